@@ -1,0 +1,3 @@
+module tikv-sidecar/tests
+
+go 1.25
