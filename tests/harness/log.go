@@ -1,0 +1,25 @@
+package harness
+
+import (
+	"regexp"
+	"strconv"
+)
+
+// StateChange is a logged change of a store's state.
+type StateChange struct {
+	StoreID  uint64
+	From, To string
+	Reason   string
+}
+
+var stateChangePattern = regexp.MustCompile(`store (\d+) \([^)]*\): (\S+) -> ([^\s:]+): (.*)`)
+
+// StateChanges returns the state changes in the log, oldest first.
+func (s *Sidecar) StateChanges() []StateChange {
+	var changes []StateChange
+	for _, parts := range stateChangePattern.FindAllStringSubmatch(s.Log(), -1) {
+		id, _ := strconv.ParseUint(parts[1], 10, 64)
+		changes = append(changes, StateChange{StoreID: id, From: parts[2], To: parts[3], Reason: parts[4]})
+	}
+	return changes
+}
