@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# Usage: check-layers.sh SOURCE_ROOT
+#
+# Checks that includes point one way (proxy -> routing -> health -> proto) and that the policy
+# in health/ and routing/ stays pure, which is what lets tests run it on simulated time.
+set -euo pipefail
+
+cd "${1:?usage: check-layers.sh SOURCE_ROOT}"
+
+INCLUDE='^\s*#\s*include\s*["<]'
+IO_HEADERS='(event2|nghttp2|openssl|grpc|grpcpp|prometheus|spdlog|sys|net|netinet|arpa)/'
+IO_HEADERS+='|(unistd|fcntl|netdb|poll|stdio)\.h|(cstdio|fstream|iostream|filesystem|thread)>'
+IO_HEADERS+='|.*\.grpc\.pb\.h'
+CLOCK_READ='::now\s*\(|absl::(Now|GetCurrentTimeNanos)\b|\b(clock_gettime|gettimeofday)\s*\('
+CLOCK_READ+='|\btime\s*\(\s*(nullptr|NULL|0|&)'
+
+violations=0
+
+# forbid RULE PATTERN DIRECTORY...: reports each C++ line that matches, unless the file is $exempt.
+forbid() {
+  local rule=$1 pattern=$2 matches
+  shift 2
+  # grep exits 1 when nothing matches, and 2 when it could not look.
+  matches=$(grep -rnE --include='*.cc' --include='*.h' -e "$pattern" "$@") || (($? == 1))
+  matches=$(awk -F: -v exempt="${exempt:-}" '$1 != exempt' <<<"$matches")
+  [[ -n $matches ]] || return 0
+  printf '%s:\n%s\n\n' "$rule" "$matches"
+  violations=$((violations + 1))
+}
+
+forbid "proto/ includes no other layer" "$INCLUDE(health|routing|proxy|conf)/" proto
+forbid "health/ includes only proto/" "$INCLUDE(routing|proxy|conf)/" health
+forbid "routing/ includes only health/ and proto/" "$INCLUDE(proxy|conf)/" routing
+exempt=proxy/main.cc forbid "in proxy/, only main.cc includes conf/" "${INCLUDE}conf/" proxy
+forbid "includes are spelled from the root" "$INCLUDE\.\./" proto health routing proxy conf
+forbid "health/ and routing/ do no I/O" "$INCLUDE($IO_HEADERS)" health routing
+forbid "health/ and routing/ take the time as an argument" "$CLOCK_READ" health routing
+
+((violations == 0))

@@ -1,0 +1,58 @@
+# shellcheck shell=bash
+# Checks and formats the sources. Sourced by ./dev, which sets ROOT and BUILD_DIR.
+
+CPP_DIRECTORIES=(proto health routing proxy conf tests/unit)
+
+# cpp_files FIND_TEST...: prints the matching C++ files, each ended by a NUL.
+cpp_files() {
+  find "${CPP_DIRECTORIES[@]/#/$ROOT/}" -type f \( "$@" \) -print0 | sort -z
+}
+
+check_cpp_format() {
+  cpp_files -name '*.cc' -o -name '*.h' | xargs -0 clang-format-16 --dry-run --Werror
+}
+
+check_layers() {
+  "$ROOT/tools/check-layers.sh" "$ROOT"
+}
+
+check_shell() {
+  (cd "$ROOT" && shellcheck --external-sources dev .ci/run tools/*.sh)
+}
+
+check_go_format() {
+  local unformatted
+  unformatted=$(gofmt -l "$ROOT/tests") || return 1
+  [[ -z $unformatted ]] || {
+    printf 'not formatted:\n%s\n' "$unformatted"
+    return 1
+  }
+}
+
+check_go_vet() {
+  go -C "$ROOT/tests" vet ./...
+}
+
+check_clang_tidy() {
+  # The compile commands are GCC's, and clang counts the warnings it hides in system headers.
+  cpp_files -name '*.cc' |
+    xargs -0 -n 1 -P "$(nproc)" clang-tidy-16 -p "$BUILD_DIR" --quiet --warnings-as-errors='*' \
+      --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument 2>&1 |
+    sed -E '/^[0-9]+ warnings? generated\.$/d'
+}
+
+# Runs every check, quickest first, so that one run shows all that is wrong.
+lint_sources() {
+  local check failed=()
+  for check in layers cpp_format go_format shell go_vet clang_tidy; do
+    say "checking ${check//_/ }"
+    "check_$check" || failed+=("$check")
+  done
+  ((${#failed[@]} == 0)) || die "failed: ${failed[*]} (./dev format mends formatting)"
+  say "all checks passed"
+}
+
+format_sources() {
+  cpp_files -name '*.cc' -o -name '*.h' | xargs -0 clang-format-16 -i
+  gofmt -w "$ROOT/tests"
+}
