@@ -1,0 +1,90 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+)
+
+type options struct {
+	workloads   []workload
+	paths       []path
+	jsonFile    string
+	rounds      int
+	duration    time.Duration
+	workers     int
+	connections int
+}
+
+// parseOptions accepts flags before, between and after the names of cases. Asked for help, it
+// writes that to help and returns flag.ErrHelp.
+func parseOptions(arguments []string, help io.Writer) (options, error) {
+	var o options
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.StringVar(&o.jsonFile, "json", "", "also write one JSON line per figure to `FILE`")
+	pathNames := flags.String("paths", strings.Join(namesOf(paths), ","), "the `PATHS` to measure")
+	flags.IntVar(&o.rounds, "rounds", 5, "measurements of each path, of which the median is reported")
+	flags.DurationVar(&o.duration, "duration", 1500*time.Millisecond, "length of one measurement")
+	flags.IntVar(&o.workers, "workers", 1, "worker threads or processes of every proxy")
+	flags.IntVar(&o.connections, "connections", 4, "connections that the callers share")
+
+	var caseNames []string
+	for {
+		if err := flags.Parse(arguments); err != nil {
+			if errors.Is(err, flag.ErrHelp) {
+				writeHelp(help, flags)
+			}
+			return o, err
+		}
+		if flags.NArg() == 0 {
+			break
+		}
+		caseNames, arguments = append(caseNames, flags.Arg(0)), flags.Args()[1:]
+	}
+	if o.rounds < 1 || o.duration <= 0 || o.workers < 1 || o.connections < 1 {
+		return o, errors.New("--rounds, --duration, --workers and --connections must be positive")
+	}
+	if caseNames == nil {
+		caseNames = namesOf(workloads)
+	}
+	var caseErr, pathErr error
+	o.workloads, caseErr = pick("case", workloads, caseNames)
+	o.paths, pathErr = pick("path", paths, strings.Split(*pathNames, ","))
+	return o, errors.Join(caseErr, pathErr)
+}
+
+func writeHelp(out io.Writer, flags *flag.FlagSet) {
+	fmt.Fprint(out, "Usage: ./dev bench [FLAGS] [CASE...]\n\nCases (all by default):\n")
+	for _, workload := range workloads {
+		fmt.Fprintf(out, "  %-14s%s\n", workload.name, workload.summary)
+	}
+	fmt.Fprint(out, "\nFlags:\n")
+	flags.SetOutput(out)
+	flags.PrintDefaults()
+}
+
+// pick returns the named items, once each and in the order of all.
+func pick[T fmt.Stringer](kind string, all []T, names []string) ([]T, error) {
+	known := namesOf(all)
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("unknown %s %q; choose from %s", kind, name, strings.Join(known, ", "))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(item T) bool {
+		return !slices.Contains(names, item.String())
+	}), nil
+}
+
+func namesOf[T fmt.Stringer](items []T) []string {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = item.String()
+	}
+	return names
+}
