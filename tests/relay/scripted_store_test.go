@@ -1,0 +1,145 @@
+package relay
+
+import (
+	"io"
+	"net"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/net/http2"
+	"google.golang.org/grpc/codes"
+)
+
+// A script is what a store does, frame by frame, once it has the whole of a call to testMethod.
+type script func(conn frameConn, streamID uint32)
+
+// answerCall sends an empty message, which to a probe is a successful read.
+func answerCall(conn frameConn, streamID uint32) {
+	conn.writeFields(streamID, false, ":status", "200", "content-type", "application/grpc")
+	conn.WriteData(streamID, false, framed(0, nil))
+	conn.writeFields(streamID, true, "grpc-status", "0")
+}
+
+// onScriptedStore runs a test against a store that follows the script for the first call, and
+// answers the later ones. Each callStore is a new call on one connection.
+func onScriptedStore(t *testing.T, first script, test func(t *testing.T, callStore func() error)) {
+	for _, route := range storeRoutes {
+		t.Run(string(route), func(t *testing.T) {
+			listener := listen(t)
+			var calls atomic.Int64
+			go acceptFrames(listener, func(conn frameConn, streamID uint32) {
+				if calls.Add(1) == 1 {
+					first(conn, streamID)
+				} else {
+					answerCall(conn, streamID)
+				}
+			})
+			address, _ := routeToStore(t, route, listener.Addr().String())
+			ctx, conn := testContext(t), dial(t, address)
+			test(t, func() error {
+				_, err := call(ctx, conn, testMethod, []byte("request"))
+				return err
+			})
+		})
+	}
+}
+
+func acceptFrames(listener net.Listener, onCall script) {
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		go serveFrames(newFrameConn(conn), onCall)
+	}
+}
+
+func serveFrames(conn frameConn, onCall script) {
+	defer conn.conn.Close()
+	if _, err := io.ReadFull(conn.conn, make([]byte, len(http2.ClientPreface))); err != nil {
+		return
+	}
+	conn.WriteSettings()
+	methods := map[uint32]string{}
+	for {
+		frame, err := conn.next()
+		if err != nil {
+			return
+		}
+		switch frame := frame.(type) {
+		case *http2.MetaHeadersFrame:
+			methods[frame.StreamID] = frame.PseudoValue("path")
+		case *http2.DataFrame:
+			switch {
+			case !frame.StreamEnded():
+			case methods[frame.StreamID] == testMethod:
+				onCall(conn, frame.StreamID)
+			default:
+				answerCall(conn, frame.StreamID)
+			}
+		}
+	}
+}
+
+// TiKV drops a connection whose peer leaves its ping unanswered.
+func TestStoresPingIsAnswered(t *testing.T) {
+	payload := [8]byte(noise(0, 8))
+	answerOnceAcknowledged := func(conn frameConn, streamID uint32) {
+		conn.WritePing(false, payload)
+		for {
+			frame, err := conn.next()
+			if err != nil {
+				return
+			}
+			if ping, ok := frame.(*http2.PingFrame); ok && ping.IsAck() && ping.Data == payload {
+				answerCall(conn, streamID)
+				return
+			}
+		}
+	}
+	onScriptedStore(t, answerOnceAcknowledged, func(t *testing.T, callStore func() error) {
+		require.NoError(t, callStore())
+	})
+}
+
+// Either the sidecar or the client may try again, but the caller must not see a failure.
+func TestCallThatTheStoreNeverBeganIsRetried(t *testing.T) {
+	for name, refuse := range map[string]script{
+		"refused stream": func(conn frameConn, streamID uint32) {
+			conn.WriteRSTStream(streamID, http2.ErrCodeRefusedStream)
+		},
+		"beyond GOAWAY": func(conn frameConn, streamID uint32) {
+			conn.WriteGoAway(max(streamID, 2)-2, http2.ErrCodeNo, nil)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onScriptedStore(t, refuse, func(t *testing.T, callStore func() error) { require.NoError(t, callStore()) })
+		})
+	}
+}
+
+// The store answers every call but the first, so success would mean that it was sent again.
+func TestCallThatTheStoreMayHaveBegunFails(t *testing.T) {
+	for name, fail := range map[string]script{
+		"GOAWAY and close": func(conn frameConn, streamID uint32) {
+			conn.WriteGoAway(streamID, http2.ErrCodeInternal, nil)
+			conn.conn.Close()
+		},
+		"close within a message": func(conn frameConn, streamID uint32) {
+			conn.writeFields(streamID, false, ":status", "200", "content-type", "application/grpc")
+			conn.WriteData(streamID, false, framed(0, []byte("answer"))[:7])
+			conn.conn.Close()
+		},
+		"malformed frame": func(conn frameConn, _ uint32) {
+			conn.WriteRawFrame(http2.FrameWindowUpdate, 0, 0, []byte{1, 2, 3})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onScriptedStore(t, fail, func(t *testing.T, callStore func() error) {
+				requireCode(t, codes.Unavailable, callStore())
+				eventually(t, "calls to work again", func() bool { return callStore() == nil })
+			})
+		})
+	}
+}

@@ -1,0 +1,49 @@
+package relay
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"tikv-sidecar/tests/harness"
+)
+
+// patience only turns a hang into a failure. No test depends on how long anything takes.
+const patience = 30 * time.Second
+
+const pollInterval = 5 * time.Millisecond
+
+// testContext ends with the test or with our patience. It has no deadline, which gRPC would send
+// along and enforce on the backend, hiding a relay that fails to pass a cancellation on.
+func testContext(t *testing.T) context.Context {
+	ctx, cancel := context.WithCancel(t.Context())
+	timer := time.AfterFunc(patience, cancel)
+	t.Cleanup(func() { timer.Stop() })
+	return ctx
+}
+
+func await[T any](t *testing.T, events <-chan T, what string) T {
+	t.Helper()
+	select {
+	case event := <-events:
+		return event
+	case <-time.After(patience):
+		require.FailNow(t, "gave up waiting for "+what)
+		panic("unreachable")
+	}
+}
+
+func eventually(t *testing.T, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !condition(); time.Sleep(pollInterval) {
+		require.True(t, time.Now().Before(deadline), "gave up waiting for %s", what)
+	}
+}
+
+func awaitLog(t *testing.T, sidecar *harness.Sidecar, text string) {
+	t.Helper()
+	eventually(t, "a log line with "+text, func() bool { return strings.Contains(sidecar.Log(), text) })
+}
