@@ -1,0 +1,59 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"tikv-sidecar/tests/cluster/internal/regions"
+)
+
+// MaxRegions is the most regions that a cluster can start with.
+const MaxRegions = 1_000_000
+
+// Config describes a cluster. A zero field takes the default in its comment.
+type Config struct {
+	Stores    int // 5, with ids from 1.
+	PDMembers int // 3, of which the first leads.
+	Regions   int // 20. Region i holds Key(i, ...) and starts out led by store i%Stores+1.
+
+	// ElectionTimeout is how long followers go on naming a dead leader: 900 ms.
+	ElectionTimeout time.Duration
+	// CampaignTime is how long they then name no leader: 100 ms.
+	CampaignTime time.Duration
+	// HeartbeatDelay is how late PD learns of a new leader, split or moved peer: at once.
+	HeartbeatDelay time.Duration
+	// ManualElections leaves a dead store's regions without a leader until Store.MoveLeaders.
+	ManualElections bool
+
+	// GzipReplies makes stores compress for every caller that accepts it. Otherwise they compress
+	// only for callers that do.
+	GzipReplies bool
+	// TraceConnections enables Cluster.Connections, at a cost for each connection.
+	TraceConnections bool
+}
+
+func (c Config) withDefaults() Config {
+	c.Stores = cmp.Or(c.Stores, 5)
+	c.PDMembers = cmp.Or(c.PDMembers, 3)
+	c.Regions = cmp.Or(c.Regions, 20)
+	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, 900*time.Millisecond)
+	c.CampaignTime = cmp.Or(c.CampaignTime, 100*time.Millisecond)
+	return c
+}
+
+func (c Config) validate() error {
+	if c.Stores < 1 || c.PDMembers < 1 || c.Regions < 1 || c.Regions > MaxRegions {
+		return fmt.Errorf("a cluster needs a store, a PD member and 1 to %d regions", MaxRegions)
+	}
+	return nil
+}
+
+func (c Config) timing() regions.Timing {
+	return regions.Timing{
+		ElectionTimeout: c.ElectionTimeout,
+		CampaignTime:    c.CampaignTime,
+		HeartbeatDelay:  c.HeartbeatDelay,
+		ManualElections: c.ManualElections,
+	}
+}

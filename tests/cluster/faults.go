@@ -1,0 +1,84 @@
+package cluster
+
+import "time"
+
+// ReadPoolState says what a store's read pool does with a read.
+type ReadPoolState int
+
+const (
+	// ReadsServed is a sound pool.
+	ReadsServed ReadPoolState = iota
+	// ReadsBusy is the half-dead store: every read is answered ServerIsBusy with no estimate.
+	ReadsBusy
+	// ReadsHang is the half-dead store whose pool is not full yet: reads wait until it is healed.
+	ReadsHang
+)
+
+// Faults is what is wrong with a running store. The zero value is a healthy store.
+type Faults struct {
+	ReadPool ReadPoolState
+	// ThrottleWrites answers every write ServerIsBusy, as flow control does.
+	ThrottleWrites bool
+	// Delay makes every request wait. A write is applied after it even if its caller has left.
+	Delay time.Duration
+
+	// Silent freezes the store: it accepts connections, answers nothing, and loses its leaders.
+	Silent bool
+	// LinkCut is silence towards this host only. The store keeps its leaders, and other stores can
+	// forward to it.
+	LinkCut bool
+
+	// EstimatedWait is a standing queue: a read with a lower busy threshold is refused with this
+	// estimate, and any other read waits that long.
+	EstimatedWait time.Duration
+	// ReadsPerSecond limits the read pool. Reads queue, and are refused when the queue is full.
+	ReadsPerSecond int
+	// RejectedGroup is a resource group whose reads and writes are answered ServerIsBusy.
+	RejectedGroup string
+
+	// ApplyLag delays applying the Raft log. A leader then acknowledges writes late, and its
+	// followers serve a RawPut's value before it does. A follower delays replica reads by the lag,
+	// and refuses stale reads that are more recent than it.
+	ApplyLag time.Duration
+}
+
+// condition is one setting of a store's faults, with a channel that is closed when it is replaced.
+type condition struct {
+	Faults
+	replaced chan struct{}
+}
+
+// Faults returns the store's current faults.
+func (s *Store) Faults() Faults { return s.condition.Load().Faults }
+
+// SetFaults replaces the faults of a running store.
+func (s *Store) SetFaults(faults Faults) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.process != nil {
+		s.setFaultsLocked(faults)
+	}
+}
+
+func (s *Store) setFaultsLocked(faults Faults) {
+	if old := s.condition.Swap(&condition{faults, make(chan struct{})}); old != nil {
+		close(old.replaced)
+	}
+	s.process.listener.SetSilent(faults.Silent || faults.LinkCut)
+	s.cluster.regions.SetAlive(s.ID, !faults.Silent)
+}
+
+// Heal ends every fault, and starts the store if it is stopped.
+func (s *Store) Heal() error {
+	s.SetFaults(Faults{})
+	return s.Start()
+}
+
+// LoseNextReply makes the store apply the next write of a command, such as "Commit", and then reset
+// all its connections in place of answering.
+func (s *Store) LoseNextReply(command string) { s.doomedCommand.Store(&command) }
+
+func (s *Store) takeDoom(command string) bool {
+	doomed := s.doomedCommand.Load()
+	return doomed != nil && *doomed == command && s.doomedCommand.CompareAndSwap(doomed, nil)
+}

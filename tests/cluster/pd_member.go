@@ -1,0 +1,164 @@
+package cluster
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pingcap/kvproto/pkg/meta_storagepb"
+	"github.com/pingcap/kvproto/pkg/pdpb"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+
+	"tikv-sidecar/tests/cluster/internal/link"
+)
+
+// PDMember is one simulated PD server. Its port carries PD's gRPC, etcd's gRPC and HTTP/1.1.
+type PDMember struct {
+	Name string
+	Addr string
+
+	id      uint64
+	cluster *Cluster
+
+	mu       sync.Mutex
+	listener *link.Listener // Nil while stopped.
+	grpc     *grpc.Server
+	http     *http.Server
+	silent   bool
+}
+
+func (c *Cluster) startPD() error {
+	for i := range c.config.PDMembers {
+		addr, err := c.newAddr()
+		if err != nil {
+			return err
+		}
+		c.members = append(c.members, &PDMember{Name: fmt.Sprintf("pd-%d", i+1), Addr: addr, id: c.ID + uint64(i+1), cluster: c})
+	}
+	for _, member := range c.members {
+		if err := member.Start(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// PDMembers returns all members, running or not.
+func (c *Cluster) PDMembers() []*PDMember { return slices.Clone(c.members) }
+
+// PDAddrs returns the addresses to give a client or a sidecar.
+func (c *Cluster) PDAddrs() []string {
+	var addrs []string
+	for _, member := range c.members {
+		addrs = append(addrs, member.Addr)
+	}
+	return addrs
+}
+
+// PDLeader returns the member that leads, or nil.
+func (c *Cluster) PDLeader() *PDMember {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.pdLeader
+}
+
+// SetPDLeader hands the leadership to a member. With nil, PD has no leader until the next call, or
+// until a member stops or starts.
+func (c *Cluster) SetPDLeader(member *PDMember) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pdLeader = member
+}
+
+// reviewPDLeader replaces a leader that is gone, at once, provided that most members are left.
+func (c *Cluster) reviewPDLeader() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	voters := slices.DeleteFunc(c.PDMembers(), func(m *PDMember) bool { return !m.IsReachable() })
+	if 2*len(voters) <= len(c.members) {
+		c.pdLeader = nil
+	} else if !slices.Contains(voters, c.pdLeader) {
+		c.pdLeader = voters[0]
+	}
+}
+
+// URL returns the member's client URL.
+func (m *PDMember) URL() string { return "http://" + m.Addr }
+
+// IsReachable reports whether the member is running and not silent.
+func (m *PDMember) IsReachable() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.listener != nil && !m.silent
+}
+
+// Start starts a stopped member. It leaves a running one alone.
+func (m *PDMember) Start() error {
+	defer m.cluster.reviewPDLeader()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.listener != nil {
+		return nil
+	}
+	listener, err := link.Listen(m.Addr, m.cluster.connectionTracer(m.Name))
+	if err != nil {
+		return fmt.Errorf("%s: %w", m.Name, err)
+	}
+	m.listener, m.silent = listener, false
+	m.grpc = grpc.NewServer(
+		grpc.UnaryInterceptor(m.guardUnary),
+		grpc.UnknownServiceHandler(m.serveEtcd),
+		// etcd's policy, which PD keeps: more pings than this end in GOAWAY.
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second}),
+	)
+	pdpb.RegisterPDServer(m.grpc, &pdService{member: m, cluster: m.cluster})
+	meta_storagepb.RegisterMetaStorageServer(m.grpc, &metaStorageService{cluster: m.cluster})
+	grpc_health_v1.RegisterHealthServer(m.grpc, health.NewServer())
+	m.http = &http.Server{Handler: m.httpHandler()}
+	http2, http1 := link.SplitByProtocol(listener)
+	go m.grpc.Serve(http2)
+	go m.http.Serve(http1)
+	return nil
+}
+
+// Stop kills the member. If it led, another takes over.
+func (m *PDMember) Stop() {
+	m.mu.Lock()
+	listener, grpcServer, httpServer := m.listener, m.grpc, m.http
+	m.listener = nil
+	m.mu.Unlock()
+	if listener == nil {
+		return
+	}
+	listener.Kill()
+	grpcServer.Stop()
+	httpServer.Close()
+	m.cluster.reviewPDLeader()
+}
+
+// SetSilent freezes or thaws a running member. If it led, another takes over.
+func (m *PDMember) SetSilent(silent bool) {
+	defer m.cluster.reviewPDLeader()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.listener != nil {
+		m.silent = silent
+		m.listener.SetSilent(silent)
+	}
+}
+
+func (m *PDMember) describe() *pdpb.Member {
+	if m == nil {
+		return nil
+	}
+	// Nothing listens on the peer URL: the members share one state in place of replicating it.
+	return &pdpb.Member{
+		Name: m.Name, MemberId: m.id, BinaryVersion: "v" + version,
+		ClientUrls: []string{m.URL()}, PeerUrls: []string{"http://" + m.Name + ".invalid:2380"},
+	}
+}

@@ -1,0 +1,124 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pingcap/kvproto/pkg/metapb"
+	"github.com/pingcap/kvproto/pkg/tikvpb"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+
+	"tikv-sidecar/tests/cluster/internal/link"
+)
+
+// version is the release that stores and PD claim to be.
+const version = "8.5.0"
+
+// streamWindow is TiKV's default grpc-stream-initial-window-size.
+const streamWindow = 2 << 20
+
+// Store is one simulated TiKV server.
+type Store struct {
+	ID uint64
+
+	cluster       *Cluster
+	labels        []*metapb.StoreLabel
+	condition     atomic.Pointer[condition]
+	doomedCommand atomic.Pointer[string]
+	readQueue     readQueue
+
+	mu        sync.Mutex
+	addr      string
+	tombstone bool
+	process   *storeProcess // Nil while stopped.
+}
+
+// storeProcess is one run of a store, from a start to the next stop.
+type storeProcess struct {
+	*Store
+	listener *link.Listener
+	server   *grpc.Server
+	life     context.Context
+	end      context.CancelFunc
+}
+
+// Addr returns the address that the store advertises.
+func (s *Store) Addr() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.addr
+}
+
+// IsRunning reports whether the store's port is open.
+func (s *Store) IsRunning() bool { return s.currentProcess() != nil }
+
+// Start starts a stopped store, with no faults. It leaves a running one alone.
+func (s *Store) Start() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tombstone {
+		return fmt.Errorf("store %d is a tombstone", s.ID)
+	}
+	if s.process != nil {
+		return nil
+	}
+	listener, err := link.Listen(s.addr, s.cluster.connectionTracer(fmt.Sprintf("store %d", s.ID)))
+	if err != nil {
+		return fmt.Errorf("store %d: %w", s.ID, err)
+	}
+	p := &storeProcess{Store: s, listener: listener}
+	p.life, p.end = context.WithCancel(context.Background())
+	service := &tikvService{process: p}
+	p.server = grpc.NewServer(
+		grpc.UnaryInterceptor(service.serveUnary),
+		grpc.MaxRecvMsgSize(math.MaxInt32),
+		grpc.MaxConcurrentStreams(1024),
+		grpc.InitialWindowSize(streamWindow),
+		grpc.InitialConnWindowSize(streamWindow),
+		// TiKV pings its callers, and does not limit their pings.
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 10 * time.Second, Timeout: 3 * time.Second}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Nanosecond, PermitWithoutStream: true}),
+	)
+	tikvpb.RegisterTikvServer(p.server, service)
+	// As in TiKV, the health service knows nothing of the read pool.
+	grpc_health_v1.RegisterHealthServer(p.server, health.NewServer())
+	s.process = p
+	s.setFaultsLocked(Faults{})
+	go p.server.Serve(listener)
+	return nil
+}
+
+// Stop kills the store: its connections are reset, and new ones are refused.
+func (s *Store) Stop() {
+	s.mu.Lock()
+	p := s.process
+	if p != nil {
+		s.process = nil
+		p.listener.Kill()
+		p.end()
+		s.cluster.regions.SetAlive(s.ID, false)
+	}
+	s.mu.Unlock()
+	if p != nil {
+		p.server.Stop()
+	}
+}
+
+// Restart stops and starts the store, which cures its faults.
+func (s *Store) Restart() error {
+	s.Stop()
+	return s.Start()
+}
+
+func (s *Store) currentProcess() *storeProcess {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.process
+}

@@ -1,0 +1,90 @@
+package cluster
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/pingcap/kvproto/pkg/errorpb"
+	"github.com/pingcap/kvproto/pkg/kvrpcpb"
+)
+
+// TiKV's reasons for ServerIsBusy. The first is the same for a wedged pool and for throttling.
+const (
+	reasonSchedulerBusy   = "scheduler is busy"
+	reasonCoprocessorFull = "Coprocessor task canceled due to exceeding max pending tasks"
+	reasonWaitTooLong     = "estimated wait time exceeds threshold"
+)
+
+// readQueueCapacity is how many reads may wait under Faults.ReadsPerSecond.
+const readQueueCapacity = 32
+
+// admit waits for the request's turn, or returns the busy error that refuses it.
+func (s *Store) admit(ctx context.Context, cmd command, address *kvrpcpb.Context) (*errorpb.Error, error) {
+	faults := s.Faults()
+	group := address.GetResourceControlContext().GetResourceGroupName()
+	if group != "" && group == faults.RejectedGroup {
+		return busy(reasonSchedulerBusy, 0), nil
+	}
+	if !cmd.isRead {
+		if faults.ThrottleWrites {
+			return busy(reasonSchedulerBusy, 0), nil
+		}
+		return nil, nil
+	}
+	if faults.ReadPool == ReadsBusy {
+		return poolFull(cmd), nil
+	}
+	threshold := time.Duration(address.GetBusyThresholdMs()) * time.Millisecond
+	if wait := faults.EstimatedWait + s.readQueue.backlog(); threshold > 0 && wait > threshold {
+		return busy(reasonWaitTooLong, wait), nil
+	}
+	queued, admitted := s.readQueue.join(faults.ReadsPerSecond)
+	if !admitted {
+		return poolFull(cmd), nil
+	}
+	if err := sleep(ctx, faults.EstimatedWait+queued); err != nil {
+		return nil, err
+	}
+	return nil, s.waitWhile(ctx, func(f Faults) bool { return f.ReadPool == ReadsHang })
+}
+
+func poolFull(cmd command) *errorpb.Error {
+	if cmd.name == "Coprocessor" {
+		return busy(reasonCoprocessorFull, 0)
+	}
+	return busy(reasonSchedulerBusy, 0)
+}
+
+func busy(reason string, wait time.Duration) *errorpb.Error {
+	return &errorpb.Error{ServerIsBusy: &errorpb.ServerIsBusy{Reason: reason, EstimatedWaitMs: uint32(wait.Milliseconds())}}
+}
+
+// readQueue is a read pool of limited speed, kept as the time at which it will have drained.
+type readQueue struct {
+	mu        sync.Mutex
+	drainedAt time.Time
+}
+
+func (q *readQueue) backlog() time.Duration {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return max(0, time.Until(q.drainedAt))
+}
+
+// join returns how long a new read takes, or false if the queue is full. A rate of 0 is no limit.
+func (q *readQueue) join(readsPerSecond int) (time.Duration, bool) {
+	if readsPerSecond == 0 {
+		return 0, true
+	}
+	serviceTime := time.Second / time.Duration(readsPerSecond)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	now := time.Now()
+	wait := max(0, q.drainedAt.Sub(now)) + serviceTime
+	if wait > readQueueCapacity*serviceTime {
+		return 0, false
+	}
+	q.drainedAt = now.Add(wait)
+	return wait, true
+}

@@ -1,0 +1,47 @@
+// Command simcluster runs the simulated TiKV cluster, and takes commands on standard input.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"tikv-sidecar/tests/cluster"
+	"tikv-sidecar/tests/cluster/console"
+	"tikv-sidecar/tests/harness"
+)
+
+func main() {
+	var config cluster.Config
+	flag.IntVar(&config.Stores, "stores", 5, "number of stores")
+	flag.IntVar(&config.PDMembers, "pd-members", 3, "number of PD members")
+	flag.IntVar(&config.Regions, "regions", 100, "number of regions")
+	flag.DurationVar(&config.ElectionTimeout, "election-timeout", 900*time.Millisecond, "how long followers go on naming a dead leader")
+	flag.DurationVar(&config.HeartbeatDelay, "pd-delay", 100*time.Millisecond, "how late PD learns of a change")
+	flag.Parse()
+	if flag.NArg() > 0 {
+		fmt.Fprintf(os.Stderr, "simcluster: unexpected argument %q\n", flag.Arg(0))
+		os.Exit(2)
+	}
+	if err := run(config); err != nil {
+		fmt.Fprintln(os.Stderr, "simcluster:", err)
+		os.Exit(1)
+	}
+}
+
+func run(config cluster.Config) error {
+	ctx, stop := harness.UntilInterrupted()
+	defer stop()
+	c, err := cluster.Start(config)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	fmt.Printf("A simulated TiKV cluster is running. To put the sidecar in front of it:\n\n")
+	fmt.Printf("  build/tikv-sidecar --pd %s --state-dir \"$(mktemp -d)\"\n\n", strings.Join(c.PDAddrs(), ","))
+	fmt.Println("Type help for the commands, and quit or Ctrl-C to stop.")
+	console.Console{Cluster: c, Out: os.Stdout}.Serve(ctx, os.Stdin)
+	return nil
+}

@@ -1,0 +1,53 @@
+// Package clients builds unmodified client-go clients.
+package clients
+
+import (
+	"context"
+	"os"
+
+	"github.com/pingcap/log"
+	"github.com/tikv/client-go/v2/config"
+	"github.com/tikv/client-go/v2/rawkv"
+	"github.com/tikv/client-go/v2/txnkv"
+	"go.uber.org/zap"
+)
+
+// client-go logs every retry to standard output, which would bury a test's or a drill's own.
+func init() {
+	if os.Getenv("CLIENT_LOG") == "" {
+		log.ReplaceGlobals(zap.NewNop(), &log.ZapProperties{Level: zap.NewAtomicLevelAt(zap.FatalLevel)})
+	}
+}
+
+// NewRaw connects a raw client that may use compare-and-swap.
+func NewRaw(pdAddrs []string) (*rawkv.Client, error) {
+	client, err := rawkv.NewClientWithOpts(context.Background(), pdAddrs)
+	if err != nil {
+		return nil, err
+	}
+	return client.SetAtomicForCAS(true), nil
+}
+
+// NewTxn connects a transactional client.
+func NewTxn(pdAddrs []string) (*txnkv.Client, error) { return txnkv.NewClient(pdAddrs) }
+
+// Transport is how clients talk to stores. The zero value is client-go's default.
+type Transport struct {
+	Unary      bool // No BatchCommands.
+	Gzip       bool
+	Forwarding bool // Reach an unreachable leader by way of a follower.
+}
+
+// Use applies the transport until restore is called. client-go has one configuration for the whole
+// process, so no client with another transport may be open meanwhile.
+func (t Transport) Use() (restore func()) {
+	return config.UpdateGlobal(func(c *config.Config) {
+		c.EnableForwarding = t.Forwarding
+		if t.Unary {
+			c.TiKVClient.MaxBatchSize = 0
+		}
+		if t.Gzip {
+			c.TiKVClient.GrpcCompressionType = "gzip"
+		}
+	})
+}
