@@ -33,6 +33,7 @@ type Cluster struct {
 
 	mu        sync.Mutex
 	stores    []*Store
+	strangers []*Store  // Stores of other clusters.
 	pdLeader  *PDMember // Nil while PD has none.
 	usedPorts int
 }
@@ -83,7 +84,10 @@ func (c *Cluster) Close() {
 	for _, member := range c.members {
 		member.Stop()
 	}
-	for _, store := range c.Stores() {
+	c.mu.Lock()
+	stores := slices.Concat(c.stores, c.strangers)
+	c.mu.Unlock()
+	for _, store := range stores {
 		store.Stop()
 	}
 	if c.etcd != nil {

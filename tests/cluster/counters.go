@@ -35,11 +35,12 @@ const (
 
 // Requests selects requests that reached a store. A zero field matches every request.
 type Requests struct {
-	Store     uint64
-	Command   string // The method without its "Kv" prefix, such as "RawGet" or "Commit".
-	Agent     string // The user-agent up to its first slash.
-	Outcome   Outcome
-	Forwarded bool // It came by way of another store.
+	Store       uint64
+	Command     string // The method without its "Kv" prefix, such as "RawGet" or "Commit".
+	Agent       string // The user-agent up to its first slash.
+	Outcome     Outcome
+	Forwarded   bool // It came by way of another store.
+	ReplicaRead bool // Its context allows a follower to serve it.
 }
 
 // PDCalls selects calls that reached a PD member. A zero field matches every call. Each message of
@@ -65,6 +66,7 @@ type counters struct {
 	pdCalls        map[PDCalls]int
 	applied        map[appliedWrite]int
 	forwardTargets map[string]int
+	dials          map[string]int
 	connections    []Connection
 }
 
@@ -72,7 +74,7 @@ type counters struct {
 func (c *Cluster) CountRequests(want Requests) int {
 	return sum(&c.counters, &c.counters.requests, func(r Requests) bool {
 		return matches(want.Store, r.Store) && matches(want.Command, r.Command) && matches(want.Agent, r.Agent) &&
-			matches(want.Outcome, r.Outcome) && matches(want.Forwarded, r.Forwarded)
+			matches(want.Outcome, r.Outcome) && matches(want.Forwarded, r.Forwarded) && matches(want.ReplicaRead, r.ReplicaRead)
 	})
 }
 
@@ -102,6 +104,11 @@ func (c *Cluster) ForwardTargets() []string {
 	return slices.Sorted(maps.Keys(c.counters.forwardTargets))
 }
 
+// CountDials returns how many connections a server, such as "store 1" or "pd-2", has accepted.
+func (c *Cluster) CountDials(server string) int {
+	return sum(&c.counters, &c.counters.dials, func(name string) bool { return name == server })
+}
+
 // Connections returns every accepted connection. It needs Config.TraceConnections.
 func (c *Cluster) Connections() []Connection {
 	c.counters.mu.Lock()
@@ -111,6 +118,7 @@ func (c *Cluster) Connections() []Connection {
 
 func (c *Cluster) connectionTracer(server string) func(net.Conn) {
 	return func(accepted net.Conn) {
+		increment(&c.counters, &c.counters.dials, server)
 		if !c.config.TraceConnections {
 			return
 		}

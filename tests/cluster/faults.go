@@ -19,6 +19,9 @@ type Faults struct {
 	ReadPool ReadPoolState
 	// ThrottleWrites answers every write ServerIsBusy, as flow control does.
 	ThrottleWrites bool
+	// WritesHang is a hung disk: writes wait until the store is healed, and are then applied if it
+	// still leads.
+	WritesHang bool
 	// Delay makes every request wait. A write is applied after it even if its caller has left.
 	Delay time.Duration
 
@@ -33,6 +36,10 @@ type Faults struct {
 	EstimatedWait time.Duration
 	// ReadsPerSecond limits the read pool. Reads queue, and are refused when the queue is full.
 	ReadsPerSecond int
+	// WritesPerSecond limits writes in the same way.
+	WritesPerSecond int
+	// QueueLength is how many requests may wait under each of these limits: 32.
+	QueueLength int
 	// RejectedGroup is a resource group whose reads and writes are answered ServerIsBusy.
 	RejectedGroup string
 

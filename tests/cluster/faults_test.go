@@ -103,3 +103,25 @@ func TestOverloadedStoreServesSomeReadsAndRefusesTheRest(t *testing.T) {
 		f.waitUntil("a read is "+string(outcome), func() bool { return f.CountRequests(cluster.Requests{Outcome: outcome}) > 0 })
 	}
 }
+
+func TestHungWriteIsAppliedAfterHealing(t *testing.T) {
+	f := start(t, cluster.Config{})
+	f.Store(1).SetFaults(cluster.Faults{WritesHang: true})
+	go f.try(f.ctx, f.write(1))
+	f.waitUntil("the write has arrived", func() bool { return f.CountRequests(cluster.Requests{Command: "RawPut"}) == 1 })
+	f.Nil(f.send(f.read(1)))
+	f.Zero(f.TimesApplied("RawPut", key))
+	f.NoError(f.Store(1).Heal())
+	f.waitUntil("the write is applied", func() bool { return f.TimesApplied("RawPut", key) == 1 })
+}
+
+func TestConnectionToASwappedAddressStaysWrongUntilItIsMadeAgain(t *testing.T) {
+	f := start(t, cluster.Config{})
+	updateDNS := f.Store(1).SwapAddresses(f.Store(2))
+	f.EqualValues(2, f.send(f.read(1)).GetStoreNotMatch().GetActualStoreId())
+	updateDNS()
+	f.NotNil(f.send(f.read(1)).GetStoreNotMatch())
+	f.wire = wire.New(f.PDAddrs()[0], f.ID)
+	defer f.wire.Close()
+	f.Nil(f.send(f.read(1)))
+}

@@ -19,6 +19,17 @@ func (c *Cluster) AddTiFlash() (*Store, error) {
 // for the old store get StoreNotMatch.
 func (c *Cluster) AddStoreAt(addr string) (*Store, error) { return c.addStore(addr, nil) }
 
+// StartStrangerAt starts a store of another cluster, which PD does not list, at an address that a
+// store has left.
+func (c *Cluster) StartStrangerAt(addr string) (*Store, error) {
+	const firstStrangerID = 900
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	stranger := &Store{ID: uint64(firstStrangerID + len(c.strangers)), cluster: c, addr: addr}
+	c.strangers = append(c.strangers, stranger)
+	return stranger, stranger.Start()
+}
+
 func (c *Cluster) addStoreOnNewPort(labels []*metapb.StoreLabel) (*Store, error) {
 	addr, err := c.newAddr()
 	if err != nil {

@@ -22,6 +22,8 @@ var (
 	errPDNotLeader  = status.Error(codes.Unavailable, "not leader")
 	errTsoNotLeader = status.Error(codes.Unknown,
 		"[PD:tso:ErrGenerateTimestamp]generate timestamp failed, requested pd is not leader of cluster")
+	errTsoStalled = status.Error(codes.Unknown,
+		"[PD:tso:ErrGenerateTimestamp]generate timestamp failed, timestamp in memory isn't initialized")
 )
 
 func isRegionLookup(method string) bool {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pingcap/kvproto/pkg/meta_storagepb"
@@ -24,12 +25,14 @@ type PDMember struct {
 
 	id      uint64
 	cluster *Cluster
+	stalled atomic.Bool
 
 	mu       sync.Mutex
 	listener *link.Listener // Nil while stopped.
 	grpc     *grpc.Server
 	http     *http.Server
 	silent   bool
+	linkCut  bool
 }
 
 func (c *Cluster) startPD() error {
@@ -109,7 +112,7 @@ func (m *PDMember) Start() error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", m.Name, err)
 	}
-	m.listener, m.silent = listener, false
+	m.listener, m.silent, m.linkCut = listener, false, false
 	m.grpc = grpc.NewServer(
 		grpc.UnaryInterceptor(m.guardUnary),
 		grpc.UnknownServiceHandler(m.serveEtcd),
@@ -148,9 +151,23 @@ func (m *PDMember) SetSilent(silent bool) {
 	defer m.mu.Unlock()
 	if m.listener != nil {
 		m.silent = silent
-		m.listener.SetSilent(silent)
+		m.listener.SetSilent(m.silent || m.linkCut)
 	}
 }
+
+// SetLinkCut makes a running member silent to this host only. It can lead, and other members can
+// forward to it.
+func (m *PDMember) SetLinkCut(cut bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.listener != nil {
+		m.linkCut = cut
+		m.listener.SetSilent(m.silent || m.linkCut)
+	}
+}
+
+// SetStalled makes the member fail timestamps while it keeps its title, as a stalled disk does.
+func (m *PDMember) SetStalled(stalled bool) { m.stalled.Store(stalled) }
 
 func (m *PDMember) describe() *pdpb.Member {
 	if m == nil {

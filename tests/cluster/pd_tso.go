@@ -42,6 +42,9 @@ func (p *pdService) Tso(stream pdpb.PD_TsoServer) error {
 		if err := p.cluster.checkClusterID(request.Header); err != nil {
 			return nil, err
 		}
+		if p.member.stalled.Load() {
+			return nil, errTsoStalled
+		}
 		if request.Count == 0 || request.Count >= logicalLimit {
 			return nil, status.Error(codes.Unknown, "tso count is out of range")
 		}

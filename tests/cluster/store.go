@@ -32,7 +32,8 @@ type Store struct {
 	labels        []*metapb.StoreLabel
 	condition     atomic.Pointer[condition]
 	doomedCommand atomic.Pointer[string]
-	readQueue     readQueue
+	readQueue     queue
+	writeQueue    queue
 
 	mu        sync.Mutex
 	addr      string

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -16,8 +17,7 @@ const (
 	reasonWaitTooLong     = "estimated wait time exceeds threshold"
 )
 
-// readQueueCapacity is how many reads may wait under Faults.ReadsPerSecond.
-const readQueueCapacity = 32
+const defaultQueueLength = 32
 
 // admit waits for the request's turn, or returns the busy error that refuses it.
 func (s *Store) admit(ctx context.Context, cmd command, address *kvrpcpb.Context) (*errorpb.Error, error) {
@@ -27,10 +27,7 @@ func (s *Store) admit(ctx context.Context, cmd command, address *kvrpcpb.Context
 		return busy(reasonSchedulerBusy, 0), nil
 	}
 	if !cmd.isRead {
-		if faults.ThrottleWrites {
-			return busy(reasonSchedulerBusy, 0), nil
-		}
-		return nil, nil
+		return s.admitWrite(ctx, faults)
 	}
 	if faults.ReadPool == ReadsBusy {
 		return poolFull(cmd), nil
@@ -39,7 +36,7 @@ func (s *Store) admit(ctx context.Context, cmd command, address *kvrpcpb.Context
 	if wait := faults.EstimatedWait + s.readQueue.backlog(); threshold > 0 && wait > threshold {
 		return busy(reasonWaitTooLong, wait), nil
 	}
-	queued, admitted := s.readQueue.join(faults.ReadsPerSecond)
+	queued, admitted := s.readQueue.join(faults.ReadsPerSecond, faults.QueueLength)
 	if !admitted {
 		return poolFull(cmd), nil
 	}
@@ -47,6 +44,17 @@ func (s *Store) admit(ctx context.Context, cmd command, address *kvrpcpb.Context
 		return nil, err
 	}
 	return nil, s.waitWhile(ctx, func(f Faults) bool { return f.ReadPool == ReadsHang })
+}
+
+func (s *Store) admitWrite(ctx context.Context, faults Faults) (*errorpb.Error, error) {
+	queued, admitted := s.writeQueue.join(faults.WritesPerSecond, faults.QueueLength)
+	if faults.ThrottleWrites || !admitted {
+		return busy(reasonSchedulerBusy, 0), nil
+	}
+	if err := sleep(ctx, queued); err != nil {
+		return nil, err
+	}
+	return nil, s.waitWhile(ctx, func(f Faults) bool { return f.WritesHang })
 }
 
 func poolFull(cmd command) *errorpb.Error {
@@ -60,29 +68,29 @@ func busy(reason string, wait time.Duration) *errorpb.Error {
 	return &errorpb.Error{ServerIsBusy: &errorpb.ServerIsBusy{Reason: reason, EstimatedWaitMs: uint32(wait.Milliseconds())}}
 }
 
-// readQueue is a read pool of limited speed, kept as the time at which it will have drained.
-type readQueue struct {
+// queue is a pool of limited speed, kept as the time at which it will have drained.
+type queue struct {
 	mu        sync.Mutex
 	drainedAt time.Time
 }
 
-func (q *readQueue) backlog() time.Duration {
+func (q *queue) backlog() time.Duration {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return max(0, time.Until(q.drainedAt))
 }
 
-// join returns how long a new read takes, or false if the queue is full. A rate of 0 is no limit.
-func (q *readQueue) join(readsPerSecond int) (time.Duration, bool) {
-	if readsPerSecond == 0 {
+// join returns how long a new request takes, or false if the queue is full. A rate of 0 is no limit.
+func (q *queue) join(perSecond, length int) (time.Duration, bool) {
+	if perSecond == 0 {
 		return 0, true
 	}
-	serviceTime := time.Second / time.Duration(readsPerSecond)
+	serviceTime := time.Second / time.Duration(perSecond)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	now := time.Now()
 	wait := max(0, q.drainedAt.Sub(now)) + serviceTime
-	if wait > readQueueCapacity*serviceTime {
+	if wait > time.Duration(cmp.Or(length, defaultQueueLength))*serviceTime {
 		return 0, false
 	}
 	q.drainedAt = now.Add(wait)

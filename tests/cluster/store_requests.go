@@ -21,6 +21,9 @@ var errAbandoned = status.Error(codes.Unavailable, "connection closed")
 func (p *storeProcess) serve(ctx context.Context, from caller, request any) (any, error) {
 	cmd := commandsByRequestType[reflect.TypeOf(request)]
 	record := Requests{Store: p.ID, Command: cmd.name, Agent: from.agent, Forwarded: from.forwarded, Outcome: Pending}
+	if addressed, ok := request.(regionRequest); ok {
+		record.ReplicaRead = addressed.GetContext().GetReplicaRead()
+	}
 	p.cluster.counters.count(record)
 	response, err := p.answer(ctx, from, cmd, request)
 	p.cluster.counters.settle(record, outcomeOf(response, err))

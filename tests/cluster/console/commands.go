@@ -24,6 +24,8 @@ var commands = []struct {
 		addFault(func(f *cluster.Faults, _ arguments) { f.ReadPool = cluster.ReadsHang })},
 	{"throttle STORE", "answer every write busy",
 		addFault(func(f *cluster.Faults, _ arguments) { f.ThrottleWrites = true })},
+	{"hang-writes STORE", "never finish a write",
+		addFault(func(f *cluster.Faults, _ arguments) { f.WritesHang = true })},
 	{"slow STORE DURATION", "delay every request",
 		addFault(func(f *cluster.Faults, a arguments) { f.Delay = a.duration })},
 	{"overload STORE NUMBER", "serve only so many reads a second",
@@ -56,7 +58,11 @@ var commands = []struct {
 	}},
 	{"pd-kill PD", "kill a member", always(func(_ Console, a arguments) { a.member.Stop() })},
 	{"pd-silence PD", "freeze a member", always(func(_ Console, a arguments) { a.member.SetSilent(true) })},
-	{"pd-heal PD", "thaw or start a member", func(_ Console, a arguments) error {
+	{"pd-cut PD", "make a member silent to this host only", always(func(_ Console, a arguments) { a.member.SetLinkCut(true) })},
+	{"pd-stall PD", "make a member fail timestamps", always(func(_ Console, a arguments) { a.member.SetStalled(true) })},
+	{"pd-heal PD", "end a member's faults, and start it if killed", func(_ Console, a arguments) error {
+		a.member.SetLinkCut(false)
+		a.member.SetStalled(false)
 		a.member.SetSilent(false)
 		return a.member.Start()
 	}},
@@ -110,6 +116,7 @@ func describe(store *cluster.Store) string {
 	faults := store.Faults()
 	add("half-dead", faults.ReadPool == cluster.ReadsBusy)
 	add("hang", faults.ReadPool == cluster.ReadsHang)
+	add("hang-writes", faults.WritesHang)
 	add("throttle", faults.ThrottleWrites)
 	add("slow", faults.Delay > 0)
 	add("overload", faults.ReadsPerSecond > 0)

@@ -1,16 +1,22 @@
 // Package link is the network between the simulated servers and their callers: sockets that can
-// be silenced, reset and traced to their owner.
+// be silenced, reset, misdirected and traced to their owner.
 package link
 
 import (
+	"cmp"
 	"net"
 	"sync"
+	"sync/atomic"
 )
 
 // Listener is a TCP listener that keeps control of the connections that it has accepted.
 type Listener struct {
 	net.Listener
-	onAccept func(net.Conn)
+	onAccept  func(net.Conn)
+	arrivals  chan net.Conn
+	standIn   atomic.Pointer[Listener]
+	closed    chan struct{}
+	closeOnce sync.Once
 
 	mu          sync.Mutex
 	conns       map[*conn]struct{}
@@ -23,14 +29,43 @@ func Listen(addr string, onAccept func(net.Conn)) (*Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Listener{Listener: listener, onAccept: onAccept, conns: map[*conn]struct{}{}}, nil
+	l := &Listener{
+		Listener: listener, onAccept: onAccept,
+		arrivals: make(chan net.Conn), closed: make(chan struct{}), conns: map[*conn]struct{}{},
+	}
+	go l.distribute()
+	return l, nil
+}
+
+func (l *Listener) distribute() {
+	defer l.Close()
+	for {
+		socket, err := l.Listener.Accept()
+		if err != nil {
+			return
+		}
+		receiver := cmp.Or(l.standIn.Load(), l)
+		select {
+		case receiver.arrivals <- socket:
+		case <-receiver.closed:
+			socket.Close()
+		}
+	}
+}
+
+// Close implements net.Listener.
+func (l *Listener) Close() error {
+	l.closeOnce.Do(func() { close(l.closed) })
+	return l.Listener.Close()
 }
 
 // Accept implements net.Listener.
 func (l *Listener) Accept() (net.Conn, error) {
-	socket, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
+	var socket net.Conn
+	select {
+	case socket = <-l.arrivals:
+	case <-l.closed:
+		return nil, net.ErrClosed
 	}
 	l.onAccept(socket)
 	c := &conn{Conn: socket, listener: l, closed: make(chan struct{})}
@@ -50,6 +85,28 @@ func (l *Listener) SetSilent(silent bool) {
 	} else if !silent && l.silenceEnds != nil {
 		close(l.silenceEnds)
 		l.silenceEnds = nil
+	}
+}
+
+// SwapWith resets the connections of two listeners, and gives each the other's new ones until undo
+// is called. Connections that are made meanwhile stay where they went.
+func (l *Listener) SwapWith(other *Listener) (undo func()) {
+	l.standIn.Store(other)
+	other.standIn.Store(l)
+	l.ResetConnections()
+	other.ResetConnections()
+	return func() {
+		l.standIn.Store(nil)
+		other.standIn.Store(nil)
+	}
+}
+
+// StrandConnections silences the open connections for good. New ones work.
+func (l *Listener) StrandConnections() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for c := range l.conns {
+		c.stranded.Store(true)
 	}
 }
 
@@ -79,6 +136,7 @@ func (l *Listener) silence() <-chan struct{} {
 type conn struct {
 	net.Conn
 	listener  *Listener
+	stranded  atomic.Bool
 	closed    chan struct{}
 	closeOnce sync.Once
 }
@@ -103,6 +161,9 @@ func (c *conn) Write(data []byte) (int, error) {
 func (c *conn) Close() error {
 	c.closeOnce.Do(func() {
 		close(c.closed)
+		if c.stranded.Load() {
+			return // The socket lasts until the listener is killed.
+		}
 		if ends := c.listener.silence(); ends != nil {
 			go func() {
 				<-ends
@@ -124,6 +185,10 @@ func (c *conn) closeSocket() {
 
 // outlastSilence waits for a silence to end. It reports false if the connection is closed first.
 func (c *conn) outlastSilence() bool {
+	if c.stranded.Load() {
+		<-c.closed
+		return false
+	}
 	ends := c.listener.silence()
 	if ends == nil {
 		return true
