@@ -1,0 +1,20 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <filesystem>
+#include <string_view>
+
+#include "proxy/options.h"
+
+namespace sidecar {
+
+inline constexpr size_t kMaxConfigBytes = size_t{64} * 1024;
+
+// An error names the file, the line and the key. A relative `state-dir` is taken from the file's
+// own directory, so that it does not depend on where the sidecar was started.
+absl::Status ApplyConfigFile(const std::filesystem::path& path, Options& options);
+absl::Status ApplyConfigText(std::string_view text, const std::filesystem::path& path,
+                             Options& options);
+
+}  // namespace sidecar

@@ -1,0 +1,98 @@
+#include "health/evidence.h"
+
+#include "proto/kv.pb.h"
+#include "proto/wire.h"
+
+namespace sidecar {
+namespace {
+
+Reply ClassifyRegionError(std::string_view encoded) {
+  pb::RegionError error;
+  if (!error.ParseFromArray(encoded.data(), static_cast<int>(encoded.size()))) {
+    return {ReplyKind::kOtherRejection};
+  }
+  if (error.has_not_leader()) {
+    const pb::Peer& leader = error.not_leader().leader();
+    if (leader.id() == 0 || leader.store_id() == 0) return {ReplyKind::kNotLeader};
+    return {ReplyKind::kNotLeader, Peer{leader.id(), leader.store_id()}};
+  }
+  if (error.has_region_not_found()) return {ReplyKind::kNoSuchRegion};
+  if (error.has_epoch_not_match() || error.has_key_not_in_region()) return {ReplyKind::kStaleRange};
+  if (error.has_server_is_busy()) {
+    const bool estimated = error.server_is_busy().estimated_wait_ms() != 0;
+    return {estimated ? ReplyKind::kBusyWithWait : ReplyKind::kBusyNoWait};
+  }
+  return {ReplyKind::kOtherRejection};
+}
+
+// RawGet reports everything but region errors as text. It can quote a key, so it is never logged.
+ProbeOutcome ClassifyRawGetError(std::string_view text) {
+  const auto says = [&](std::string_view words) {
+    return text.find(words) != std::string_view::npos;
+  };
+  // The key's range is checked on a snapshot, and only a leader gives one.
+  if (text.empty() || says("is out of [region")) return ProbeOutcome::kLeads;
+  if (says("Api version in request does not match")) return ProbeOutcome::kWrongApi;
+  if (says("timeout after")) return ProbeOutcome::kRejected;
+  return ProbeOutcome::kInconclusive;
+}
+
+}  // namespace
+
+Reply ClassifyReply(const Command& command, std::string_view response) {
+  const auto error = FindBytes(response, command.region_error_field);
+  return error ? ClassifyRegionError(*error) : Reply{};
+}
+
+ProbeResult ClassifyProbeReply(std::string_view raw_get_response) {
+  const auto error = FindBytes(raw_get_response, pb::RawGetResponse::kRegionErrorFieldNumber);
+  if (!error) {
+    const auto text = FindBytes(raw_get_response, pb::RawGetResponse::kErrorFieldNumber);
+    return {ClassifyRawGetError(text.value_or(""))};
+  }
+  const Reply reply = ClassifyRegionError(*error);
+  switch (reply.kind) {
+    case ReplyKind::kStaleRange:
+      return {ProbeOutcome::kLeads};
+    case ReplyKind::kBusyNoWait:
+    case ReplyKind::kBusyWithWait:
+      return {ProbeOutcome::kRejected};
+    default:
+      return {ProbeOutcome::kAnswered, reply.leader};
+  }
+}
+
+std::string_view NameOf(ProbeOutcome outcome) {
+  switch (outcome) {
+    case ProbeOutcome::kLeads:
+    case ProbeOutcome::kAnswered:
+      return "ok";
+    case ProbeOutcome::kRejected:
+      return "rejected";
+    case ProbeOutcome::kInconclusive:
+    case ProbeOutcome::kWrongApi:
+      return "inconclusive";
+    case ProbeOutcome::kUnanswered:
+      return "unanswered";
+    case ProbeOutcome::kUnreachable:
+      return "unreachable";
+  }
+  return "";
+}
+
+std::optional<Signal> SignalOf(const Command& command, ReplyKind reply) {
+  if (!command.is_read()) return std::nullopt;
+  switch (reply) {
+    // An evicted store leads nothing, so being turned away is the best that a read can do there.
+    case ReplyKind::kServed:
+    case ReplyKind::kNotLeader:
+    case ReplyKind::kStaleRange:
+      return Signal::kReadServed;
+    case ReplyKind::kBusyNoWait:
+      return Signal::kReadBusy;
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace sidecar

@@ -1,0 +1,72 @@
+// The one classifier: what a store's reply says about the region, and about the store.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "health/time.h"
+#include "proto/commands.h"
+#include "proto/ids.h"
+
+namespace sidecar {
+
+enum class ReplyKind : uint8_t {
+  kServed,         // No region error.
+  kNotLeader,      // Possibly with the store's own view of the leader.
+  kNoSuchRegion,   // The store has no replica of it.
+  kStaleRange,     // The epoch or key is outdated. Only a leader gets as far as checking that.
+  kBusyNoWait,     // A stuck read pool, or throttling: the reply alone cannot tell.
+  kBusyWithWait,   // Throttling.
+  kOtherRejection  // Any other region error.
+};
+
+struct Reply {
+  ReplyKind kind = ReplyKind::kServed;
+  std::optional<Peer> leader;  // With kNotLeader.
+};
+
+Reply ClassifyReply(const Command& command, std::string_view response);
+
+// How one of the sidecar's own reads ended.
+enum class ProbeOutcome : uint8_t {
+  kLeads,         // It went through the read pool, and the peer is the leader.
+  kAnswered,      // It went through the read pool, and the peer is not known to lead.
+  kRejected,      // Busy, or timed out inside the store.
+  kInconclusive,  // An answer that says nothing about the read path.
+  kWrongApi,      // The read pool works, but the store speaks the other API version.
+  kUnanswered,    // Nothing came back in time.
+  kUnreachable,   // The transport failed.
+};
+
+struct ProbeResult {
+  ProbeOutcome outcome = ProbeOutcome::kInconclusive;
+  std::optional<Peer> leader;  // The peer's view, if it does not lead itself.
+};
+
+ProbeResult ClassifyProbeReply(std::string_view raw_get_response);
+std::string_view NameOf(ProbeOutcome outcome);
+
+// A request with no reply for this long makes the sidecar look at its store.
+inline constexpr Duration kOverdue = 300ms;
+
+// What a client's traffic shows about a store.
+enum class Signal : uint8_t { kReadServed, kReadBusy, kOverdue, kTransportFailed };
+inline constexpr size_t kSignalCount = 4;
+
+// Nothing for writes and for throttling, which say nothing about the read path.
+std::optional<Signal> SignalOf(const Command& command, ReplyKind reply);
+
+// A read that the store should be able to answer, so that probes fare as the client's reads do.
+struct ProbeTarget {
+  Route route;
+  uint64_t priority = 0;
+};
+
+struct Evidence {
+  Signal signal = Signal::kReadServed;
+  Instant sent_at;  // When the request that it stems from was sent.
+  ProbeTarget target;
+};
+
+}  // namespace sidecar

@@ -1,0 +1,236 @@
+#include "health/store_health.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace sidecar {
+namespace {
+
+using enum StoreState;
+
+constexpr Duration kIdleProbePeriod = 10s;
+constexpr Duration kQuickProbePeriod = 40ms;
+constexpr Duration kOverdueProbePeriod = 1s;
+
+// A working store answers a point read in about a millisecond. These leave room for a distant
+// one, and for a connection that has yet to be made.
+constexpr Duration kProbeOverdue = 500ms;
+constexpr Duration kPingOverdue = 750ms;
+
+constexpr int kRejectionsToCondemn = 3;
+constexpr int kReadsToEndProbation = 3;
+constexpr Duration kProbationProbePeriod = 400ms;
+
+// A store that throttles one tenant keeps raising doubts that probes dismiss.
+constexpr Duration kFirstDeafness = 250ms;
+constexpr Duration kLongestDeafness = 4s;
+constexpr Duration kFalseAlarmMemory = 10s;
+
+Duration Doubled(Duration first, int times, Duration limit) {
+  return std::min(first * (int64_t{1} << std::clamp(times, 0, 16)), limit);
+}
+
+}  // namespace
+
+StoreHealth::StoreHealth(Instant now, Jitter& jitter)
+    : jitter_(jitter), since_(now), next_probe_(now + jitter.UpTo(kIdleProbePeriod)) {}
+
+void StoreHealth::OnEvidence(const Evidence& evidence, Instant now) {
+  // A reply that was on its way when the state changed describes the store as it was before. A
+  // request that is still overdue is news whenever it was sent.
+  if (evidence.sent_at < since_ && evidence.signal != Signal::kOverdue && state_ != kHealthy) {
+    return;
+  }
+  if (evidence.target.route.region != 0) target_ = evidence.target;
+  switch (evidence.signal) {
+    case Signal::kReadServed:
+      OnReadServed(now);
+      break;
+    case Signal::kReadBusy:
+      Doubt(evidence.signal, "a read was busy with no wait estimate", now);
+      break;
+    case Signal::kOverdue:
+      // Long scans and lock waits are normal, so only the probe's fate can make it suspect.
+      if (IsServing(state_)) ProbeBy(std::max(now, last_probe_ + kOverdueProbePeriod));
+      break;
+    case Signal::kTransportFailed:
+      Doubt(evidence.signal, "a connection failed", now);
+      if (state_ == kHalfDead) ProbeBy(std::max(now, last_probe_ + kQuickProbePeriod));
+      break;
+  }
+}
+
+void StoreHealth::OnProbeResult(ProbeOutcome outcome, Instant now) {
+  if (!probe_) return;
+  const bool ping_answered = probe_->ping == Ping::kAnswered;
+  probe_.reset();
+
+  switch (outcome) {
+    case ProbeOutcome::kInconclusive:
+      if (target_.route.region != 0) {
+        target_ = {};  // Perhaps the region is the trouble: try the read pool alone.
+        next_probe_ = now + kQuickProbePeriod;
+        return;
+      }
+      [[fallthrough]];  // With nothing to hold against it, the client is better off going there.
+    case ProbeOutcome::kLeads:
+    case ProbeOutcome::kAnswered:
+    case ProbeOutcome::kWrongApi:
+      OnReadServed(now);
+      break;
+    case ProbeOutcome::kRejected:
+      OnProbeRejected(now);
+      break;
+    case ProbeOutcome::kUnanswered:
+      ++failed_probes_;  // The verdict fell when it was overdue.
+      break;
+    case ProbeOutcome::kUnreachable:
+      OnProbeUnreachable(now);
+      break;
+  }
+  next_probe_ = now + Pause(outcome == ProbeOutcome::kUnanswered && ping_answered, now);
+}
+
+void StoreHealth::OnPingResult(bool answered, Instant now) {
+  ping_out_ = false;
+  if (!probe_ || probe_->ping != Ping::kOut) return;
+  probe_->ping = answered ? Ping::kAnswered : Ping::kFailed;
+  // A store that has just woken up answers the probe too, given a moment.
+  if (answered && state_ == kDown) probe_->next_look = now + kProbeOverdue;
+}
+
+void StoreHealth::ProbeAfresh(Instant now) {
+  failed_probes_ = 0;
+  ProbeBy(now);
+}
+
+StoreHealth::Check StoreHealth::Wake(Instant now) {
+  if (now < next_wake()) return Check::kNone;
+  if (probe_) return OnProbeOverdue(*probe_, now);
+  probe_ = Probe{.sent_at = now, .next_look = now + kProbeOverdue};
+  last_probe_ = now;
+  return Check::kProbe;
+}
+
+Instant StoreHealth::next_wake() const { return probe_ ? probe_->next_look : next_probe_; }
+
+void StoreHealth::OnReadServed(Instant now) {
+  switch (state_) {
+    case kHealthy:
+      return;
+    case kSuspect:
+      false_alarms_ = now < deaf_until_ + kFalseAlarmMemory ? false_alarms_ + 1 : 0;
+      deaf_until_ = now + Doubled(kFirstDeafness, false_alarms_, kLongestDeafness);
+      Enter(on_probation_ ? kProbation : kHealthy, "a read succeeded", now);
+      break;
+    case kHalfDead:
+    case kDown:
+      on_probation_ = true;
+      probation_ends_ = now + ProbationLength();
+      deaf_until_ = kLongAgo;
+      Enter(kProbation, "a read succeeded", now);
+      break;
+    case kProbation:
+      if (++served_reads_ < kReadsToEndProbation || now < probation_ends_) return;
+      on_probation_ = false;
+      relapses_ = 0;
+      Enter(kHealthy, "reads keep succeeding", now);
+      break;
+  }
+  next_probe_ = now + Pause(false, now);
+}
+
+void StoreHealth::OnProbeRejected(Instant now) {
+  if (state_ == kHealthy || state_ == kProbation) {
+    doubt_ = Signal::kReadBusy;
+    Enter(kSuspect, "a probe was rejected as busy", now);
+  } else if (state_ == kDown || (state_ == kSuspect &&
+                                 (on_probation_ || failed_probes_ + 1 >= kRejectionsToCondemn))) {
+    Condemn(kHalfDead, "it answers, but rejects every read as busy", now);
+    return;
+  }
+  ++failed_probes_;
+}
+
+void StoreHealth::OnProbeUnreachable(Instant now) {
+  if (IsServing(state_)) {
+    doubt_ = Signal::kTransportFailed;
+    Enter(kSuspect, "a probe could not reach it", now);
+  } else if (state_ != kDown && (doubt_ == Signal::kTransportFailed || failed_probes_ > 0)) {
+    Condemn(kDown, "it refuses or drops connections", now);
+    return;
+  }
+  ++failed_probes_;
+}
+
+StoreHealth::Check StoreHealth::OnProbeOverdue(Probe& probe, Instant now) {
+  // Real reads that succeeded meanwhile outweigh one slow probe.
+  if (IsServing(state_) && since_ > probe.sent_at) {
+    probe.next_look = kNever;
+    return Check::kNone;
+  }
+  if (probe.ping == Ping::kNotSent) {
+    if (IsServing(state_)) {
+      doubt_ = Signal::kOverdue;
+      Enter(kSuspect, "a probe is overdue", now);
+    }
+    probe.ping = Ping::kOut;
+    probe.next_look = now + kPingOverdue;
+    return std::exchange(ping_out_, true) ? Check::kNone : Check::kPing;
+  }
+  probe.next_look = kNever;
+  if (probe.ping == Ping::kAnswered) {
+    Condemn(kHalfDead, "it answers pings, but reads never finish", now);
+  } else {
+    Condemn(kDown, "it is silent to reads and pings", now);
+  }
+  return Check::kNone;
+}
+
+void StoreHealth::Doubt(Signal signal, std::string_view reason, Instant now) {
+  if (!IsServing(state_) || (signal == doubt_ && now < deaf_until_)) return;
+  doubt_ = signal;
+  Enter(kSuspect, reason, now);
+  ProbeBy(now);
+  // A probe that was written off as merely slow must now be settled after all.
+  if (probe_ && probe_->next_look == kNever) *probe_ = {.sent_at = now, .next_look = now};
+}
+
+void StoreHealth::Condemn(StoreState state, std::string_view reason, Instant now) {
+  if (state == state_) return;
+  if (std::exchange(on_probation_, false)) ++relapses_;
+  Enter(state, reason, now);
+}
+
+void StoreHealth::Enter(StoreState state, std::string_view reason, Instant now) {
+  state_ = state;
+  reason_ = reason;
+  since_ = now;
+  failed_probes_ = 0;
+  served_reads_ = 0;
+}
+
+void StoreHealth::ProbeBy(Instant when) { next_probe_ = std::min(next_probe_, when); }
+
+Duration StoreHealth::Pause(bool probe_is_stuck, Instant now) {
+  switch (state_) {
+    case kHealthy:
+      return jitter_.Around(kIdleProbePeriod);
+    case kSuspect:
+      return jitter_.Around(kQuickProbePeriod);
+    case kProbation:
+      return jitter_.Around(kProbationProbePeriod);
+    case kHalfDead:
+    case kDown:
+      break;
+  }
+  // A stuck probe keeps its slot in the store's read pool, even past its deadline. Little is lost
+  // by waiting: a half-dead store still gets the reads that it leads, and one success clears it.
+  if (probe_is_stuck) return jitter_.Around(Doubled(2s, failed_probes_ - 1, 60s));
+  const Duration limit = now - since_ < 1min ? 1s : 3s;
+  return jitter_.Around(Doubled(kQuickProbePeriod, failed_probes_ + relapses_, limit));
+}
+
+Duration StoreHealth::ProbationLength() const { return Doubled(1s, relapses_, 1min); }
+
+}  // namespace sidecar

@@ -1,0 +1,90 @@
+// One store's state machine, and when to probe it.
+//
+// A client's traffic only ever raises a doubt; the sidecar's own reads settle it. A busy reply
+// with no wait estimate is also what healthy throttling looks like, and the client sleeps too long
+// on each to supply the repeats. TiKV's health service says SERVING while the read pool is stuck,
+// so it serves as a ping: it tells a hung read from a silent store, and clears nobody.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "health/evidence.h"
+#include "health/jitter.h"
+#include "health/store_state.h"
+#include "health/time.h"
+
+namespace sidecar {
+
+// The prober must report the end of each probe and ping, at the latest after these.
+inline constexpr Duration kProbeTimeout = 5s;
+inline constexpr Duration kPingTimeout = 4s;
+
+class StoreHealth {
+ public:
+  enum class Check : uint8_t { kNone, kProbe, kPing };
+
+  // `jitter` must outlive this.
+  StoreHealth(Instant now, Jitter& jitter);
+
+  void OnEvidence(const Evidence& evidence, Instant now);
+  void OnProbeResult(ProbeOutcome outcome, Instant now);
+  void OnPingResult(bool answered, Instant now);
+  // Ends any backoff: it has a new address, or somebody has seen it alive.
+  void ProbeAfresh(Instant now);
+
+  // Call at next_wake(), and send what it returns. At most one probe and one ping are out.
+  Check Wake(Instant now);
+  Instant next_wake() const;
+
+  StoreState state() const { return state_; }
+  std::string_view reason() const { return reason_; }
+  Instant since() const { return since_; }
+  // Region 0 until traffic has named one that the store hosts.
+  const ProbeTarget& probe_target() const { return target_; }
+
+ private:
+  enum class Ping : uint8_t { kNotSent, kOut, kAnswered, kFailed };
+
+  struct Probe {
+    Instant sent_at;
+    Instant next_look;  // When to act on its still being unanswered.
+    Ping ping = Ping::kNotSent;
+  };
+
+  void OnReadServed(Instant now);
+  void OnProbeRejected(Instant now);
+  void OnProbeUnreachable(Instant now);
+  Check OnProbeOverdue(Probe& probe, Instant now);
+  void Doubt(Signal signal, std::string_view reason, Instant now);
+  void Condemn(StoreState state, std::string_view reason, Instant now);
+  void Enter(StoreState state, std::string_view reason, Instant now);
+  void ProbeBy(Instant when);
+  Duration Pause(bool probe_is_stuck, Instant now);
+  Duration ProbationLength() const;
+
+  Jitter& jitter_;
+  StoreState state_ = StoreState::kHealthy;
+  std::string_view reason_ = "nothing is known against it";
+  Instant since_;
+  ProbeTarget target_;
+
+  std::optional<Probe> probe_;
+  bool ping_out_ = false;
+  Instant last_probe_ = kLongAgo;
+  Instant next_probe_;
+
+  // Since the state was entered:
+  int failed_probes_ = 0;
+  int served_reads_ = 0;
+
+  Signal doubt_ = Signal::kReadServed;  // What last made it suspect.
+  int false_alarms_ = 0;                // In a row, each soon after the last.
+  Instant deaf_until_ = kLongAgo;       // To a repeat of `doubt_`, after a false alarm.
+  bool on_probation_ = false;           // Also while a doubt interrupts the probation.
+  Instant probation_ends_;
+  int relapses_ = 0;
+};
+
+}  // namespace sidecar

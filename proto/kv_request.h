@@ -1,0 +1,29 @@
+// What the sidecar reads from a KV request, and the one change that it may make to it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "proto/commands.h"
+#include "proto/ids.h"
+
+namespace sidecar {
+
+struct RequestFacts {
+  Route route;
+  uint64_t time_limit_ms = 0;  // The client's limit for this attempt; 0 if it gave none.
+  uint64_t priority = 0;       // Resource control's override, by which the read pool admits.
+  // For one region's leader, and answerable with a region error. Nothing else is ever steered.
+  bool for_leader = false;
+  // A read that gives the same result on any replica that has caught up with the leader.
+  bool snapshot_read = false;
+};
+
+// A request that is malformed or ambiguous has no facts, and so is only ever passed on.
+RequestFacts InspectRequest(const Command& command, std::string_view request);
+
+// `request`, readdressed to `follower` as a replica read. All other fields keep their bytes.
+std::string AsFollowerRead(std::string_view request, const Peer& follower);
+
+}  // namespace sidecar

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <deque>
+#include <string_view>
+
+#include "health/store_state.h"
+#include "health/time.h"
+#include "proto/ids.h"
+
+namespace sidecar {
+
+inline constexpr size_t kMaxJournalEntries = 4096;
+
+// The latest interventions, each with its evidence. The metrics count them all.
+class Journal {
+ public:
+  // All text is literal, so nothing from the cluster or a client is kept.
+  struct Entry {
+    Instant at;
+    StoreId store = 0;
+    RegionId region = 0;
+    std::string_view command;
+    std::string_view action;
+    std::string_view reason;
+    StoreId to_store = 0;
+    StoreState state = StoreState::kHealthy;
+    std::string_view evidence;  // Why the store was in that state.
+  };
+
+  void Record(const Entry& entry) {
+    if (entries_.size() == kMaxJournalEntries) entries_.pop_front();
+    entries_.push_back(entry);
+  }
+
+  const std::deque<Entry>& entries() const { return entries_; }
+
+ private:
+  std::deque<Entry> entries_;
+};
+
+}  // namespace sidecar

@@ -1,0 +1,167 @@
+#include "proxy/control/pd_client.h"
+
+#include <fmt/ranges.h>
+
+#include <random>
+
+#include "proxy/pd/member_answers.h"
+#include "proxy/pd/pd_messages.h"
+
+namespace sidecar {
+namespace {
+
+constexpr Duration kStoresTimeout = 3s;
+constexpr Duration kRegionTimeout = 1s;
+constexpr Duration kScanTimeout = 3s;
+constexpr int kRegionsPerPage = 1024;
+
+std::string CauseOf(const absl::Status& status) {
+  if (absl::IsUnimplemented(status)) return "it is not a PD: it does not know GetMembers";
+  if (absl::IsDeadlineExceeded(status)) return "no answer in time";
+  return Printable(MessageOf(status));
+}
+
+}  // namespace
+
+PdClient::PdClient(Loop& loop, RpcClient& rpc, std::vector<Address> seeds, ClusterId cluster,
+                   Observer& observer)
+    : loop_(loop),
+      rpc_(rpc),
+      observer_(observer),
+      locator_(std::move(seeds), std::random_device()()),
+      cluster_(cluster) {
+  timer_.FireIn(0s);
+}
+
+void PdClient::OnTrouble() {
+  locator_.Hurry(loop_.Now());
+  Wake();
+}
+
+void PdClient::OnOverheard(const MembersAnswer& answer) {
+  locator_.OnOverheard(answer, loop_.Now());
+  Wake();
+}
+
+void PdClient::GetStores(OnAnswer<std::vector<StoreRecord>> on_answer) {
+  Call(kGetAllStores, pb::GetAllStoresRequest(), kStoresTimeout,
+       [this, on_answer = std::move(on_answer)](const absl::StatusOr<std::string>& answer) mutable {
+         pb::GetAllStoresResponse response;
+         absl::Status status = answer.ok() ? ParseAnswer(*answer, response) : answer.status();
+         if (status.ok()) status = StatusOf(response.header(), cluster_);
+         if (!status.ok()) {
+           on_answer(status);
+           return;
+         }
+         std::vector<StoreRecord> records;
+         for (const pb::Store& store : response.stores()) {
+           if (auto record = TikvRecordOf(store)) records.push_back(*std::move(record));
+         }
+         on_answer(std::move(records));
+       });
+}
+
+void PdClient::GetRegion(RegionId region, OnAnswer<RegionPage> on_answer) {
+  pb::GetRegionByIdRequest request;
+  request.set_region_id(region);
+  Call(kGetRegionById, request, kRegionTimeout,
+       ParsingRegions(RegionAnswer::kOne, std::move(on_answer)));
+}
+
+void PdClient::ScanRegions(const std::string& start_key, OnAnswer<RegionPage> on_answer) {
+  pb::ScanRegionsRequest request;
+  request.set_start_key(start_key);
+  request.set_limit(kRegionsPerPage);
+  Call(kScanRegions, request, kScanTimeout,
+       ParsingRegions(RegionAnswer::kScan, std::move(on_answer)));
+}
+
+void PdClient::Wake() {
+  if (const std::optional<Address> member = locator_.Wake(loop_.Now())) {
+    pb::GetMembersRequest request;
+    request.mutable_header();
+    rpc_.Call({*member, kGetMembers, request.SerializeAsString(), kMembersTimeout},
+              [this, member = *member](const absl::StatusOr<std::string>& answer) {
+                OnMembers(member, answer);
+                Publish();
+                Wake();
+              });
+  }
+  timer_.FireAt(locator_.next_wake());
+}
+
+void PdClient::OnMembers(const Address& member, const absl::StatusOr<std::string>& answer) {
+  using enum PdLocator::Failure;
+  const absl::StatusOr<MembersAnswer> members =
+      answer.ok() ? ParseMembers(*answer) : answer.status();
+  if (!members.ok()) {
+    const bool timed_out = absl::IsDeadlineExceeded(members.status());
+    OnMemberFailed(member, timed_out ? kTimedOut : kUnreachable, CauseOf(members.status()));
+  } else if (cluster_ != 0 && members->cluster != cluster_) {
+    other_cluster_ = members->cluster;
+    OnMemberFailed(member, kOtherCluster,
+                   fmt::format("it belongs to another cluster, {}", other_cluster_));
+  } else {
+    cluster_ = members->cluster;
+    ever_answered_ = true;
+    failures_.clear();
+    locator_.OnAnswer(*members, loop_.Now());
+  }
+}
+
+void PdClient::OnMemberFailed(const Address& member, PdLocator::Failure failure,
+                              std::string_view cause) {
+  failures_.push_back(fmt::format("{}: {}", member.ToString(), cause));
+  locator_.OnFailure(failure, loop_.Now());
+}
+
+void PdClient::Publish() {
+  if (locator_.mid_round() && locator_.route() == view_.route) return;
+  PdView view{.cluster = cluster_, .route = locator_.route(), .problem = ""};
+  if (locator_.all_failed() || !view.route.known()) {
+    view.problem = fmt::format("{}", fmt::join(std::exchange(failures_, {}), "; "));
+    if (!ever_answered_ && other_cluster_ != 0) observer_.OnOtherCluster(other_cluster_);
+  }
+  if (view == view_) return;
+  if (!view.problem.empty()) {
+    static ThrottledWarning warning;
+    warning.Log("no PD member answers: " + view.problem);
+  } else if (view.route.forward_to.empty()) {
+    spdlog::info("PD: using {}", view.route.address.ToString());
+  } else {
+    spdlog::warn("PD: using {}, since the leader {} cannot be reached",
+                 view.route.address.ToString(), Printable(view.route.forward_to));
+  }
+  view_ = std::move(view);
+  observer_.OnPdChanged(view_);
+}
+
+template <typename Request>
+void PdClient::Call(std::string_view method, Request request, Duration timeout,
+                    RpcClient::OnDone on_done) {
+  if (!view_.problem.empty()) {
+    loop_.Post([on_done = std::move(on_done), problem = view_.problem]() mutable {
+      on_done(absl::UnavailableError(problem));
+    });
+    return;
+  }
+  request.mutable_header()->set_cluster_id(cluster_);
+  request.mutable_header()->set_caller_id("tikv-sidecar");
+  Rpc rpc{view_.route.address, method, request.SerializeAsString(), timeout};
+  if (!view_.route.forward_to.empty())
+    rpc.metadata = {std::string(kPdForwardedHost), view_.route.forward_to};
+  rpc_.Call(rpc, [this, on_done = std::move(on_done)](absl::StatusOr<std::string> answer) mutable {
+    if (!answer.ok()) OnTrouble();
+    on_done(std::move(answer));
+  });
+}
+
+RpcClient::OnDone PdClient::ParsingRegions(RegionAnswer kind,
+                                           OnAnswer<RegionPage> on_answer) const {
+  return [this, kind,
+          on_answer = std::move(on_answer)](const absl::StatusOr<std::string>& answer) mutable {
+    on_answer(answer.ok() ? ParseRegions(kind, *answer, cluster_) : answer.status());
+  };
+}
+
+}  // namespace sidecar

@@ -1,0 +1,63 @@
+// The sidecar's own conversation with PD: finding the leader, and asking it about stores and
+// regions.
+#pragma once
+
+#include <vector>
+
+#include "proxy/control/rpc_client.h"
+#include "proxy/pd/region_answers.h"
+#include "proxy/pd/store_records.h"
+#include "proxy/worker/views.h"
+#include "routing/pd_locator.h"
+
+namespace sidecar {
+
+class PdClient {
+ public:
+  class Observer {
+   public:
+    virtual ~Observer() = default;
+    virtual void OnPdChanged(const PdView& view) = 0;
+    // Since the start, only PDs of another cluster than the saved one have answered.
+    virtual void OnOtherCluster(ClusterId other) = 0;
+  };
+
+  template <typename Answer>
+  using OnAnswer = absl::AnyInvocable<void(absl::StatusOr<Answer>)>;
+
+  // With `cluster` 0, the first cluster to answer is adopted.
+  PdClient(Loop& loop, RpcClient& rpc, std::vector<Address> seeds, ClusterId cluster,
+           Observer& observer);
+
+  void OnTrouble();
+  void OnOverheard(const MembersAnswer& answer);
+
+  // Each calls back once, on the loop, and never from here.
+  void GetStores(OnAnswer<std::vector<StoreRecord>> on_answer);
+  void GetRegion(RegionId region, OnAnswer<RegionPage> on_answer);
+  void ScanRegions(const std::string& start_key, OnAnswer<RegionPage> on_answer);
+
+  const PdView& view() const { return view_; }
+
+ private:
+  void Wake();
+  void OnMembers(const Address& member, const absl::StatusOr<std::string>& answer);
+  void OnMemberFailed(const Address& member, PdLocator::Failure failure, std::string_view cause);
+  void Publish();
+  template <typename Request>
+  void Call(std::string_view method, Request request, Duration timeout, RpcClient::OnDone on_done);
+  RpcClient::OnDone ParsingRegions(RegionAnswer kind, OnAnswer<RegionPage> on_answer) const;
+
+  Loop& loop_;
+  RpcClient& rpc_;
+  Observer& observer_;
+  PdLocator locator_;
+  ClusterId cluster_;
+  ClusterId other_cluster_ = 0;
+  bool ever_answered_ = false;
+  std::vector<std::string> failures_;  // Since a member last answered, or a round last failed.
+  PdView view_;
+  Timer timer_{loop_, [this] { Wake(); }};
+};
+
+}  // namespace sidecar

@@ -1,0 +1,66 @@
+#include "proxy/control/prober.h"
+
+#include "proto/kv.pb.h"
+
+namespace sidecar {
+namespace {
+
+using namespace std::string_view_literals;  // NOLINT(google-build-using-namespace)
+
+// PD counts ids up from 1.
+constexpr RegionId kUnusedRegion = RegionId{1} << 62U;
+
+// API V2 wants the raw prefix and a keyspace, and V1 takes anything.
+constexpr std::string_view kProbeKey = "r\0\0\0tikv-sidecar-probe"sv;
+
+std::string RawGetOf(const ProbeRead& read, bool api_v2) {
+  const Route& route = read.target.route;
+  pb::RawGetRequest request;
+  request.set_key(std::string(kProbeKey));
+  pb::Context& context = *request.mutable_context();
+  context.set_region_id(route.region == 0 ? kUnusedRegion : route.region);
+  context.mutable_region_epoch()->set_conf_ver(route.epoch.conf_version);
+  context.mutable_region_epoch()->set_version(route.epoch.version);
+  context.mutable_peer()->set_id(route.peer.id);
+  context.mutable_peer()->set_store_id(route.peer.store);
+  context.set_max_execution_duration_ms(static_cast<uint64_t>(read.timeout / 1ms));
+  if (api_v2) context.set_api_version(2);
+  if (read.target.priority != 0) {
+    context.mutable_resource_control_context()->set_override_priority(read.target.priority);
+  }
+  return request.SerializeAsString();
+}
+
+ProbeOutcome OutcomeOf(const absl::Status& failure) {
+  if (absl::IsDeadlineExceeded(failure)) return ProbeOutcome::kUnanswered;
+  // A store that shuts down cancels its calls.
+  if (absl::IsUnavailable(failure) || absl::IsCancelled(failure)) return ProbeOutcome::kUnreachable;
+  return ProbeOutcome::kInconclusive;
+}
+
+}  // namespace
+
+void Prober::Ping(const Address& server, Duration timeout, absl::AnyInvocable<void(bool)> on_done) {
+  rpc_.Call({server, "/grpc.health.v1.Health/Check", "", timeout},
+            [on_done = std::move(on_done)](const absl::StatusOr<std::string>& answer) mutable {
+              on_done(answer.ok() || OutcomeOf(answer.status()) == ProbeOutcome::kInconclusive);
+            });
+}
+
+void Prober::Send(ProbeRead read, bool may_switch_api, OnRead on_read) {
+  Rpc rpc{read.server, "/tikvpb.Tikv/RawGet", RawGetOf(read, api_v2_), read.timeout};
+  if (!read.forward_to.empty()) rpc.metadata = {"tikv-forwarded-host", read.forward_to};
+  rpc_.Call(rpc, [this, read = std::move(read), may_switch_api, sent_v2 = api_v2_,
+                  on_read = std::move(on_read)](const absl::StatusOr<std::string>& answer) mutable {
+    const ProbeResult result =
+        answer.ok() ? ClassifyProbeReply(*answer) : ProbeResult{OutcomeOf(answer.status())};
+    if (result.outcome == ProbeOutcome::kWrongApi && may_switch_api) {
+      api_v2_ = !sent_v2;
+      Send(std::move(read), false, std::move(on_read));
+    } else {
+      on_read(result);
+    }
+  });
+}
+
+}  // namespace sidecar

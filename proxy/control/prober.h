@@ -1,0 +1,36 @@
+// The reads and pings that the sidecar itself sends to stores.
+#pragma once
+
+#include "health/evidence.h"
+#include "proxy/control/rpc_client.h"
+
+namespace sidecar {
+
+struct ProbeRead {
+  Address server;
+  ProbeTarget target;  // With region 0, it tries the read pool alone.
+  Duration timeout;
+  std::string forward_to;  // The real address of the store that `server` is to pass it on to.
+};
+
+class Prober {
+ public:
+  using OnRead = absl::AnyInvocable<void(ProbeResult)>;
+
+  explicit Prober(RpcClient& rpc) : rpc_(rpc) {}
+
+  // A RawGet, which goes through the read pool and the leader check as a client's read does, but
+  // touches no lock and no timestamp.
+  void Read(ProbeRead read, OnRead on_read) { Send(std::move(read), true, std::move(on_read)); }
+  // Any answer at all counts.
+  void Ping(const Address& server, Duration timeout,
+            absl::AnyInvocable<void(bool answered)> on_done);
+
+ private:
+  void Send(ProbeRead read, bool may_switch_api, OnRead on_read);
+
+  RpcClient& rpc_;
+  bool api_v2_ = false;  // All stores of a cluster speak the same version.
+};
+
+}  // namespace sidecar

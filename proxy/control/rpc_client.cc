@@ -1,0 +1,148 @@
+#include "proxy/control/rpc_client.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <grpcpp/create_channel.h>
+#include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/security/credentials.h>
+
+#include <thread>
+
+#include "proxy/version.h"
+
+namespace sidecar {
+namespace {
+
+constexpr Duration kIdleChannelLimit = 1min;
+
+std::shared_ptr<grpc::Channel> NewChannel(const std::string& server) {
+  grpc::ChannelArguments arguments;
+  arguments.SetUserAgentPrefix("tikv-sidecar/" + std::string(kVersion));
+  arguments.SetMaxReceiveMessageSize(kMaxOwnAnswerBytes);
+  // It must take the same way as the data path, and must not inherit another channel's backoff.
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
+  // PD counts the pings that size the window against its limit.
+  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 1 << 20);
+  return grpc::CreateCustomChannel("dns:///" + server, grpc::InsecureChannelCredentials(),
+                                   arguments);
+}
+
+// gRPC wraps a failed connection's cause in several lines of its own.
+std::string Gist(const std::string& message) {
+  constexpr std::string_view kLastError = "last error: ";
+  std::string_view gist = message;
+  if (const size_t at = gist.find(kLastError); at != std::string_view::npos) {
+    gist.remove_prefix(at + kLastError.size());
+    if (const size_t code = gist.find(": "); code != std::string_view::npos)
+      gist.remove_prefix(code + 2);
+  }
+  return std::string(gist);
+}
+
+}  // namespace
+
+class RpcClient::Engine {
+ public:
+  explicit Engine(Loop& loop) : loop_(loop), thread_([this] { Drain(); }) {}
+
+  ~Engine() {
+    for (const auto& [key, call] : calls_) call->context.TryCancel();
+    queue_.Shutdown();
+    thread_.join();
+  }
+
+  void Start(const Rpc& rpc, OnDone on_done) {
+    auto owned = std::make_unique<Call>();
+    Call& call = *owned;
+    calls_.emplace(&call, std::move(owned));
+    call.server = rpc.server.ToString();
+    call.channel = ChannelTo(call.server);
+    call.on_done = std::move(on_done);
+    call.method = rpc.method;
+    call.context.set_deadline(std::chrono::system_clock::now() + rpc.timeout);
+    if (!rpc.metadata.first.empty())
+      call.context.AddMetadata(rpc.metadata.first, rpc.metadata.second);
+
+    const grpc::Slice request(rpc.request);
+    call.reader =
+        grpc::GenericStub(call.channel)
+            .PrepareUnaryCall(&call.context, call.method, grpc::ByteBuffer(&request, 1), &queue_);
+    call.reader->StartCall();
+    call.reader->Finish(&call.answer, &call.status, &call);
+  }
+
+ private:
+  struct Call {
+    std::string server;
+    std::string method;
+    std::shared_ptr<grpc::Channel> channel;
+    grpc::ClientContext context;
+    std::unique_ptr<grpc::GenericClientAsyncResponseReader> reader;
+    grpc::ByteBuffer answer;
+    grpc::Status status;
+    OnDone on_done;
+  };
+
+  struct CachedChannel {
+    std::shared_ptr<grpc::Channel> channel;
+    Instant last_used;
+  };
+
+  std::shared_ptr<grpc::Channel> ChannelTo(const std::string& server) {
+    CachedChannel& cached = channels_[server];
+    if (!cached.channel) cached.channel = NewChannel(server);
+    cached.last_used = loop_.Now();
+    if (!sweep_.armed()) sweep_.FireIn(kIdleChannelLimit);
+    return cached.channel;
+  }
+
+  void Drain() {
+    void* tag = nullptr;
+    for (bool ok = false; queue_.Next(&tag, &ok);) {
+      loop_.Post([this, tag] { Finish(static_cast<Call*>(tag)); });
+    }
+  }
+
+  void Finish(Call* finished) {
+    const std::unique_ptr<Call> call = std::move(calls_.extract(finished).mapped());
+    const grpc::StatusCode code = call->status.error_code();
+    if (code == grpc::OK) {
+      grpc::Slice answer;
+      const bool has_answer = call->answer.DumpToSingleSlice(&answer).ok();
+      call->on_done(has_answer ? std::string(answer.begin(), answer.end()) : std::string());
+      return;
+    }
+    // The policy paces the attempts, so each one after a failure resolves and dials afresh.
+    if (const auto cached = channels_.find(call->server);
+        cached != channels_.end() && cached->second.channel == call->channel &&
+        (code == grpc::UNAVAILABLE || code == grpc::DEADLINE_EXCEEDED)) {
+      channels_.erase(cached);
+    }
+    call->on_done(
+        absl::Status(static_cast<absl::StatusCode>(code), Gist(call->status.error_message())));
+  }
+
+  void Sweep() {
+    const Instant limit = loop_.Now() - kIdleChannelLimit;
+    absl::erase_if(channels_, [&](const auto& entry) { return entry.second.last_used < limit; });
+  }
+
+  Loop& loop_;
+  grpc::CompletionQueue queue_;
+  absl::flat_hash_map<std::string, CachedChannel> channels_;
+  absl::flat_hash_map<Call*, std::unique_ptr<Call>> calls_;
+  Timer sweep_{loop_, [this] { Sweep(); }};
+  std::thread thread_;
+};
+
+RpcClient::RpcClient(Loop& loop) : engine_(std::make_unique<Engine>(loop)) {}
+
+RpcClient::~RpcClient() = default;
+
+void RpcClient::Call(const Rpc& rpc, OnDone on_done) { engine_->Start(rpc, std::move(on_done)); }
+
+}  // namespace sidecar

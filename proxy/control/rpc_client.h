@@ -1,0 +1,43 @@
+// The sidecar's own unary calls, over gRPC C++. They share no connection with the clients' traffic,
+// so a probe measures the store and not a queue inside the sidecar.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "proto/address.h"
+#include "proxy/transport/loop.h"
+
+namespace sidecar {
+
+inline constexpr int kMaxOwnAnswerBytes = 64 << 20;
+
+struct Rpc {
+  Address server;
+  std::string_view method;
+  std::string request;
+  Duration timeout;
+  std::pair<std::string, std::string> metadata;  // Optional.
+};
+
+class RpcClient {
+ public:
+  using OnDone = absl::AnyInvocable<void(absl::StatusOr<std::string>)>;
+
+  explicit RpcClient(Loop& loop);
+  // Cancels what is out. The loop must not run afterwards.
+  ~RpcClient();
+
+  // `on_done` is called once, on the loop, and never from here.
+  void Call(const Rpc& rpc, OnDone on_done);
+
+ private:
+  class Engine;  // Keeps gRPC's headers, which are slow to compile, in one file.
+
+  std::unique_ptr<Engine> engine_;
+};
+
+}  // namespace sidecar

@@ -1,0 +1,42 @@
+// The one thing that the sidecar stores: its port map. docs/configuration.md gives the format.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "proxy/transport/handles.h"
+#include "routing/port_map.h"
+
+namespace sidecar {
+
+inline constexpr size_t kMaxStateBytes = size_t{32} << 20U;
+
+std::string EncodePortMap(const PortMap& map);
+absl::StatusOr<PortMap> DecodePortMap(std::string_view text);
+
+class StateDir {
+ public:
+  // Creates the directory, locks it against other sidecars, and checks that it can be written.
+  static absl::StatusOr<StateDir> Open(const std::filesystem::path& path);
+
+  // An empty map if none was saved.
+  absl::StatusOr<PortMap> Load() const;
+  // Replaces the file whole, or not at all, and returns once it is on disk.
+  absl::Status Save(const PortMap& map) const;
+  // Renames the file, so that the next Load finds none.
+  absl::Status SetAside() const;
+
+  std::filesystem::path file() const;
+
+ private:
+  StateDir(std::filesystem::path path, Fd directory)
+      : path_(std::move(path)), directory_(std::move(directory)) {}
+
+  std::filesystem::path path_;
+  Fd directory_;  // Holds the lock.
+};
+
+}  // namespace sidecar

@@ -1,0 +1,143 @@
+#include "proxy/control/steering.h"
+
+#include <random>
+
+#include "proxy/log.h"
+
+namespace sidecar {
+namespace {
+
+constexpr Duration kLookupTimeout = 1s;
+
+}  // namespace
+
+Steering::Steering(Mode mode, Parts parts)
+    : mode_(mode), parts_(parts), router_(*this, std::random_device()()) {}
+
+void Steering::OnStoreListed(StoreId id, const StoreDirectory::Store& store) {
+  Feed([&](Router& router, Instant now) {
+    if (store.tombstone()) {
+      router.ForgetStore(id);
+    } else if (mode_ != Mode::kPassthrough) {
+      router.WatchStore(id, now);
+    }
+  });
+  Publish(id);
+}
+
+StoreStatus Steering::StatusOf(StoreId store) const {
+  if (mode_ != Mode::kPassthrough) return router_.StatusOf(store);
+  return {StoreState::kHealthy, "passthrough mode judges no store",
+          parts_.directory.stores().at(store).named_at};
+}
+
+void Steering::Probe(StoreId store, const ProbeTarget& target) {
+  ProbeRead read{AddressOf(store), target, kProbeTimeout};
+  read.target.route.peer.store = store;
+  prober_.Read(std::move(read), [this, store](ProbeResult result) {
+    parts_.metrics.CountProbe(store, result.outcome);
+    Feed([&](Router& router, Instant now) { router.OnProbeResult(store, result.outcome, now); });
+  });
+}
+
+void Steering::Ping(StoreId store) {
+  prober_.Ping(AddressOf(store), kPingTimeout, [this, store](bool answered) {
+    Feed([&](Router& router, Instant now) { router.OnPingResult(store, answered, now); });
+  });
+}
+
+void Steering::ProbeThrough(StoreId neighbour, StoreId store) {
+  const ProbeTarget target{.route = {.peer = {.store = store}}};
+  prober_.Read(
+      {AddressOf(neighbour), target, kLookupTimeout, AddressOf(store).ToString()},
+      [this, store](ProbeResult result) {
+        const bool reached = result.outcome == ProbeOutcome::kAnswered;
+        Feed([&](Router& router, Instant now) { router.OnNeighbourResult(store, reached, now); });
+      });
+}
+
+void Steering::AskPd(RegionId region) {
+  parts_.metrics.CountLookup(LookupSource::kPd);
+  parts_.pd.GetRegion(region, [this, region](const absl::StatusOr<RegionPage>& page) {
+    std::optional<RegionReport> report;
+    if (page.ok())
+      report = page->regions.empty() ? RegionReport{.id = region} : page->regions.front();
+    Feed([&](Router& router, Instant now) { router.OnPdLookup(region, report, now); });
+  });
+}
+
+// Scans go by key, and the sidecar keeps none, so the region is looked up first.
+void Steering::ScanPd(RegionId region) {
+  auto on_page = [this](const absl::StatusOr<RegionPage>& page) {
+    Feed([&](Router& router, Instant now) {
+      router.OnPdScan(page.ok() ? page->regions : std::span<const RegionReport>(), now);
+    });
+  };
+  parts_.metrics.CountLookup(LookupSource::kPd);
+  parts_.pd.GetRegion(region, [this, on_page](const absl::StatusOr<RegionPage>& first) {
+    if (!first.ok() || first->regions.empty()) {
+      on_page(first);
+      return;
+    }
+    parts_.metrics.CountLookup(LookupSource::kPdScan);
+    parts_.pd.ScanRegions(first->start_key, on_page);
+  });
+}
+
+void Steering::AskReplica(const Route& route) {
+  parts_.metrics.CountLookup(LookupSource::kReplica);
+  prober_.Read(
+      {AddressOf(route.peer.store), {route}, kLookupTimeout}, [this, route](ProbeResult result) {
+        Feed([&](Router& router, Instant now) { router.OnReplicaLookup(route, result, now); });
+      });
+}
+
+void Steering::Tell(Ticket ticket, const Question& question, const Verdict& verdict) {
+  if (IsIntervention(verdict.action)) {
+    parts_.metrics.CountIntervention(question.store, verdict.action);
+    const StoreStatus status = router_.StatusOf(question.store);
+    parts_.journal.Record({.at = parts_.loop.Now(),
+                           .store = question.store,
+                           .region = question.region,
+                           .command = question.command->method,
+                           .action = NameOf(verdict.action),
+                           .reason = verdict.reason,
+                           .to_store = verdict.peer.store,
+                           .state = status.state,
+                           .evidence = status.reason});
+  }
+  if (verdict.action != Action::kHold) parts_.workers.OwnerOf(ticket).Tell(ticket, verdict);
+}
+
+void Steering::StoreChanged(StoreId store, StoreState previous) {
+  const StoreStatus status = router_.StatusOf(store);
+  spdlog::log(IsIll(status.state) ? spdlog::level::warn : spdlog::level::info,
+              "store {} ({}): {} -> {}: {}", store, AddressOf(store).ToString(), NameOf(previous),
+              NameOf(status.state), status.reason);
+  if (status.state != previous) parts_.metrics.CountStateChange(store, status.state);
+  if (status.state == StoreState::kDown) parts_.refresher.Hurry();  // It may have moved.
+  Publish(store);
+}
+
+void Steering::Publish(StoreId store) {
+  const StoreDirectory::Store& listed = parts_.directory.stores().at(store);
+  const StoreStatus status = StatusOf(store);
+  parts_.metrics.SetState(store, listed.tombstone() ? std::nullopt : std::optional(status.state));
+  parts_.workers.Update(StoreView{
+      .id = store,
+      .address = listed.address,
+      .listen = listed.listen.ToString(),
+      .tombstone = listed.tombstone(),
+      .state = status.state,
+      .since = status.since,
+      .worth_waiting_until = status.cut_off ? kLongAgo : status.since + kElectionWindow,
+      .counters = parts_.metrics.RequestCountersOf(store),
+  });
+}
+
+void Steering::Wake() {
+  router_.Wake(parts_.loop.Now());
+  timer_.FireAt(router_.next_wake());
+}
+
+}  // namespace sidecar

@@ -1,0 +1,128 @@
+#include "proxy/kv/batch_call.h"
+
+#include "proxy/relay/grpc_headers.h"
+
+namespace sidecar {
+
+void BatchCall::Start() {
+  if (!store_is_down()) OpenUpstream();
+}
+
+void BatchCall::OnRequestData(std::string_view data) {
+  absl::Status status;
+  for (Message message; status.ok() && requests_.Next(data, message);) {
+    status = OnRequestBatch(message);
+  }
+  status.Update(requests_.status());
+  if (!status.ok()) FinishMalformed("a client", status);
+}
+
+absl::Status BatchCall::OnRequestBatch(const Message& message) {
+  std::string scratch;
+  const absl::StatusOr<std::string_view> batch = message.Payload(scratch);
+  if (!batch.ok()) return batch.status();
+  if (absl::Status status = ParseBatch(*batch, entries_); !status.ok()) return status;
+
+  size_t forwarded = 0;
+  for (const BatchEntry& entry : entries_) {
+    // An answer meant for one of the two could be taken for the other's.
+    if (IsOpen(entry.id)) return absl::InternalError("malformed batch: a request id is in use");
+    if (OnRequest(entry, CommandForTag(entry.tag), kNever)) entries_[forwarded++] = entry;
+  }
+  if (forwarded == entries_.size()) {
+    if (forwarded > 0 || !store_is_down()) SendBatch(message.frame);
+  } else if (forwarded > 0) {
+    SendBatch(Framed(BuildBatch(std::span(entries_).first(forwarded), *batch)));
+  }
+  return absl::OkStatus();
+}
+
+void BatchCall::OnRequestEnd() {
+  if (requests_.mid_message()) {
+    FinishMalformed("a client", absl::InternalError("malformed call: it ends inside a message"));
+    return;
+  }
+  client_ended_ = true;
+  OnRequestMoved();
+}
+
+void BatchCall::OnResponseHeaders(Headers headers) {
+  replies_ = MessageReader();
+  const std::string_view encoding = headers.Find("grpc-encoding").value_or("");
+  if (!client().responded()) client_encoding_ = encoding;
+  encoding_agreed_ = encoding == client_encoding_;
+  Respond(headers);
+}
+
+void BatchCall::OnResponseData(std::string_view data) {
+  absl::Status status;
+  for (Message message; status.ok() && replies_.Next(data, message);) {
+    status = OnReplyBatch(message);
+  }
+  status.Update(replies_.status());
+  if (!status.ok()) FinishMalformed("a store", status);
+}
+
+absl::Status BatchCall::OnReplyBatch(const Message& message) {
+  std::string scratch;
+  const absl::StatusOr<std::string_view> batch = message.Payload(scratch);
+  if (!batch.ok()) return batch.status();
+  if (absl::Status status = ParseBatch(*batch, entries_); !status.ok()) return status;
+
+  size_t passed = 0;
+  for (const BatchEntry& entry : entries_) {
+    if (OnReply(entry)) entries_[passed++] = entry;
+  }
+  if (passed == entries_.size() && (encoding_agreed_ || !message.compressed())) {
+    SendToClient(message.frame);
+    return absl::OkStatus();
+  }
+  // Even with no reply left, the envelope may carry the store's health feedback.
+  const std::string rest = BuildBatch(std::span(entries_).first(passed), *batch);
+  if (!rest.empty()) SendToClient(Framed(rest));
+  return absl::OkStatus();
+}
+
+void BatchCall::OnResponseEnd(Headers trailers) {
+  // This is how a store that shuts down ends its streams. Any other status is meant for the client.
+  const absl::StatusCode code = StatusCodeOf(trailers);
+  if (code == absl::StatusCode::kUnavailable || code == absl::StatusCode::kCancelled) {
+    OnUpstreamLost({.cause = "the store ended the stream", .connection_failed = true});
+  } else {
+    FinishWithTrailers(std::move(trailers));
+  }
+}
+
+bool BatchCall::MustPauseClient() const {
+  // Answers made here have no upstream to pause. And a down store's backlog must not stop the
+  // client, since one blocked send stalls all its connections to that store.
+  return client().backlogged() || (KvCall::MustPauseClient() && !store_is_down());
+}
+
+void BatchCall::Forward(const BatchEntry& entry) { SendBatch(Framed(BuildBatch({&entry, 1}))); }
+
+void BatchCall::PassOn(const BatchEntry& entry) { SendToClient(Framed(BuildBatch({&entry, 1}))); }
+
+void BatchCall::Answer(uint64_t id, const Command& command, std::string_view response) {
+  PassOn({.id = id, .encoded = EncodeBatchEntry(command.batch_tag, response)});
+}
+
+void BatchCall::Fail(uint64_t id, const StreamLoss& /*loss*/) { PassOn({.id = id}); }
+
+// The client's half-close is passed on once nothing more can have to go upstream.
+void BatchCall::OnRequestMoved() {
+  if (!client_ended_ || AnyKeptBack()) return;
+  StopResending();
+  if (upstream() != nullptr) {
+    EndUpstream();
+  } else {
+    Finish(absl::UnavailableError("the store cannot be reached"));
+  }
+}
+
+void BatchCall::SendBatch(const Bytes& frame) {
+  if (upstream() == nullptr) OpenUpstream();
+  SendUpstream(frame);
+}
+
+}  // namespace sidecar

@@ -1,0 +1,73 @@
+#include "proxy/kv/kv_adapter.h"
+
+#include "proxy/kv/kv_call.h"
+
+namespace sidecar {
+namespace {
+
+constexpr Duration kSweepPeriod = 100ms;
+
+}  // namespace
+
+KvAdapter::KvAdapter(Loop& loop, ControlLink& control, Mode mode, size_t worker_index)
+    : loop_(loop), control_(control), mode_(mode), last_ticket_(worker_index) {}
+
+void KvAdapter::Update(const StoreView& view) {
+  std::unique_ptr<StoreService>& service = stores_[view.id];
+  if (service) {
+    service->Update(view);
+    sweep_.FireIn(0ms);  // Requests that are inside the store may have somewhere better to go.
+  } else {
+    service = std::make_unique<StoreService>(loop_, *this, view);
+  }
+}
+
+void KvAdapter::DisconnectClients() {
+  for (const auto& [id, service] : stores_) service->DisconnectClients();
+}
+
+StoreService* KvAdapter::FindStore(StoreId store) {
+  const auto found = stores_.find(store);
+  return found == stores_.end() || found->second->view().tombstone ? nullptr : found->second.get();
+}
+
+const StoreView* KvAdapter::FindStoreAt(std::string_view address) const {
+  const absl::StatusOr<Address> parsed = ParseAddress(address);
+  const StoreView* by_real_address = nullptr;
+  for (const auto& [id, service] : stores_) {
+    const StoreView& view = service->view();
+    if (view.tombstone) continue;
+    if (view.listen == address) return &view;
+    if (parsed.ok() && view.address == *parsed) by_real_address = &view;
+  }
+  return by_real_address;
+}
+
+Ticket KvAdapter::Ask(KvCall& call, uint64_t request_id, const Question& question) {
+  last_ticket_ += kMaxWorkers;
+  askers_.emplace(last_ticket_, Asker{&call, request_id});
+  control_.Ask(last_ticket_, question);
+  return last_ticket_;
+}
+
+void KvAdapter::Withdraw(Ticket ticket) {
+  if (askers_.erase(ticket) != 0) control_.Withdraw(ticket);
+}
+
+void KvAdapter::OnVerdict(Ticket ticket, const Verdict& verdict) {
+  if (const auto node = askers_.extract(ticket)) {
+    node.mapped().call->OnVerdict(node.mapped().request_id, verdict);
+  }
+}
+
+void KvAdapter::OnRequestOpened() {
+  if (!sweep_.armed()) sweep_.FireIn(kSweepPeriod);
+}
+
+void KvAdapter::Sweep() {
+  bool requests_open = false;
+  for (KvCall* call : calls_) requests_open |= call->Sweep();
+  if (requests_open) sweep_.FireIn(kSweepPeriod);
+}
+
+}  // namespace sidecar

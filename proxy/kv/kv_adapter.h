@@ -1,0 +1,63 @@
+// One worker's share of the KV protocol: its stores, and the calls that have requests open.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include <memory>
+
+#include "proxy/kv/store_service.h"
+#include "proxy/worker/control_link.h"
+#include "routing/mode.h"
+
+namespace sidecar {
+
+class KvCall;
+
+class KvAdapter {
+ public:
+  KvAdapter(Loop& loop, ControlLink& control, Mode mode, size_t worker_index);
+
+  void Update(const StoreView& view);
+  void DisconnectClients();
+
+  // Null for a store that is unknown, or a tombstone.
+  StoreService* FindStore(StoreId store);
+  // The store that a client means by `address`, which is a listener's or a real one.
+  const StoreView* FindStoreAt(std::string_view address) const;
+
+  // The verdict goes to KvCall::OnVerdict, unless the ticket is withdrawn first.
+  Ticket Ask(KvCall& call, uint64_t request_id, const Question& question);
+  void Withdraw(Ticket ticket);
+  void OnVerdict(Ticket ticket, const Verdict& verdict);
+
+  // Each call is swept for overdue requests, for as long as any call has requests open.
+  void Register(KvCall& call) { calls_.insert(&call); }
+  void Unregister(KvCall& call) { calls_.erase(&call); }
+  void OnRequestOpened();
+
+  ControlLink& control() const { return control_; }
+  Mode mode() const { return mode_; }
+  size_t& kept_bytes() { return kept_bytes_; }
+
+ private:
+  struct Asker {
+    KvCall* call;
+    uint64_t request_id;
+  };
+
+  void Sweep();
+
+  Loop& loop_;
+  ControlLink& control_;
+  Mode mode_;
+  Ticket last_ticket_;
+  size_t kept_bytes_ = 0;
+  absl::flat_hash_map<Ticket, Asker> askers_;
+  absl::flat_hash_set<KvCall*> calls_;
+  Timer sweep_{loop_, [this] { Sweep(); }};
+  // Tombstones stay, since calls elsewhere may still refer to them. The port range bounds them.
+  absl::flat_hash_map<StoreId, std::unique_ptr<StoreService>> stores_;
+};
+
+}  // namespace sidecar

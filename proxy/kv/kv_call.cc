@@ -1,0 +1,285 @@
+#include "proxy/kv/kv_call.h"
+
+#include <algorithm>
+
+#include "proto/made_up_replies.h"
+#include "proxy/kv/kv_adapter.h"
+#include "proxy/log.h"
+
+namespace sidecar {
+namespace {
+
+// A batched request can be abandoned without a word, and a hung store never replies. Every client
+// has given up long before this much has passed since a deadline.
+constexpr Duration kForgetAfterDeadline = 5min;
+constexpr uint64_t kLongestTimeLimitMs = uint64_t{24} * 3600 * 1000;
+
+// A follower's read index waits for the leader, so it can hang with it.
+constexpr Duration kFollowerReadLimit = 30s;
+
+Instant DeadlineOf(const RequestFacts& facts, Instant call_deadline, Instant now) {
+  if (facts.time_limit_ms == 0 || facts.time_limit_ms > kLongestTimeLimitMs) return call_deadline;
+  return std::min(call_deadline, now + std::chrono::milliseconds(facts.time_limit_ms));
+}
+
+}  // namespace
+
+KvCall::KvCall(CallStart start, StoreService& store) : Call(std::move(start)), store_(store) {
+  store_.adapter().Register(*this);
+}
+
+KvCall::~KvCall() {
+  for (auto& [id, request] : requests_) Withdraw(request);
+  store_.adapter().Unregister(*this);
+}
+
+bool KvCall::OnRequest(const BatchEntry& entry, const Command& command, Instant call_deadline) {
+  store_.CountRequest(command);
+  if (requests_.size() >= kMaxOpenRequestsPerCall) {
+    const std::string cause = fmt::format("store {}: over the limit of {} open requests in a call",
+                                          store_.view().id, kMaxOpenRequestsPerCall);
+    static ThrottledWarning warning;
+    warning.Log(cause);
+    Fail(entry.id, {.cause = cause, .connection_failed = true, .unprocessed = true});
+    return false;
+  }
+  store_.adapter().OnRequestOpened();
+  Request& request = requests_[entry.id];
+  request.command = &command;
+  request.facts = InspectRequest(command, entry.body);
+  request.deadline = DeadlineOf(request.facts, call_deadline, loop().Now());
+
+  const bool steered = steers() && request.facts.for_leader;
+  const bool in_doubt = !IsServing(store_.view().state);
+  // A read may be sent again, or elsewhere. A write is kept only for the moment that it takes to
+  // ask, and not for a down store, where it will never be forwarded.
+  if (steered && (command.is_read() || (in_doubt && !store_is_down()))) {
+    request.bytes = KeptBytes::Of(entry, store_.adapter().kept_bytes());
+  }
+  if (steered && in_doubt && (request.bytes || store_is_down())) {
+    Ask(entry.id, request);
+    return false;
+  }
+  if (store_is_down()) {
+    FailBecause(entry.id, request, "the store is down");
+    return false;
+  }
+  request.stage = Stage::kStuck;
+  request.sent_at = loop().Now();
+  return true;
+}
+
+bool KvCall::OnReply(const BatchEntry& entry) {
+  const auto found = requests_.find(entry.id);
+  if (found == requests_.end() || found->second.stage != Stage::kStuck) return true;
+  Request& request = found->second;
+  const Command& command = *request.command;
+  Withdraw(request);
+
+  if (entry.tag == command.batch_tag && command.region_error_field != 0) {
+    const ReplyKind reply = ClassifyReply(command, entry.body).kind;
+    store_.ObserveReply(command, request.facts, request.sent_at, reply);
+    if (reply == ReplyKind::kBusyNoWait && !request.answered && steers() &&
+        request.facts.for_leader && (command.is_read() || !IsServing(store_.view().state))) {
+      request.busy_reply = KeptBytes::Of(entry, store_.adapter().kept_bytes());
+    }
+    if (request.busy_reply) {
+      request.stage = Stage::kRejected;
+      Ask(entry.id, request);
+      return false;
+    }
+  }
+  const bool wanted = !request.answered;
+  requests_.erase(found);
+  return wanted;
+}
+
+void KvCall::OnUpstreamLost(const StreamLoss& loss) {
+  store_.ObserveLoss(loss);
+  for (auto next = requests_.begin(); next != requests_.end();) {
+    auto& [id, request] = *next++;
+    if (request.stage != Stage::kStuck) continue;
+    Withdraw(request);
+    request.stage = Stage::kBounced;
+    // Only a request that cannot have changed anything may still end in a region error.
+    const bool harmless = request.command->is_read() || loss.unprocessed;
+    if (!request.answered && harmless && loss.connection_failed && steers() &&
+        request.facts.for_leader) {
+      Ask(id, request);
+      continue;
+    }
+    if (!request.answered) Fail(id, loss);
+    Close(id, request);
+  }
+  OnRequestMoved();
+}
+
+void KvCall::OnVerdict(uint64_t id, const Verdict& verdict) {
+  Request& request = requests_.at(id);
+  request.ticket = 0;
+  const Command& command = *request.command;
+  switch (verdict.action) {
+    case Action::kForward:
+      ForwardKept(id, request);
+      break;
+    case Action::kPassOn:
+      if (request.stage == Stage::kRejected) {
+        PassOn({.id = id, .encoded = request.busy_reply.encoded()});
+        Close(id, request);
+      } else {
+        request.left_alone_in = store_.view().since;
+      }
+      break;
+    case Action::kFail:
+      FailBecause(id, request, verdict.reason);
+      break;
+    case Action::kHint:
+      Answer(id, command, NotLeaderReply(command, request.facts.route.region, verdict.peer));
+      Close(id, request);
+      break;
+    case Action::kRegionNotFound:
+      Answer(id, command, RegionNotFoundReply(command, request.facts.route.region));
+      Close(id, request);
+      break;
+    case Action::kFollowerRead:
+      ReadFromFollower(id, request, verdict.peer);
+      break;
+    case Action::kHold:
+      break;
+  }
+  OnRequestMoved();
+}
+
+bool KvCall::Sweep() {
+  if (finished()) return false;
+  if (store_is_down() && upstream() != nullptr && !upstream()->left_host()) {
+    // These wait for a connection that will not come, and must not be sent if it does.
+    DropUpstream();
+    OnUpstreamLost({.cause = fmt::format("store {} is down", store_.view().id),
+                    .connection_failed = true,
+                    .unprocessed = true});
+  }
+  UpdateFlowControl();
+  const Instant now = loop().Now();
+  for (auto next = requests_.begin(); next != requests_.end();) {
+    auto& [id, request] = *next++;
+    Look(id, request, now);
+  }
+  return !requests_.empty();
+}
+
+bool KvCall::AnyKeptBack() const {
+  return std::ranges::any_of(requests_,
+                             [](const auto& entry) { return entry.second.stage != Stage::kStuck; });
+}
+
+bool KvCall::steers() const { return store_.adapter().mode() == Mode::kEnforce; }
+
+void KvCall::Ask(uint64_t id, Request& request) {
+  if (request.follower_read) return;  // It is asked about again if the follower fails.
+  const bool sendable = request.bytes && may_resend_ && !request.resent;
+  request.ticket =
+      store_.adapter().Ask(*this, id,
+                           {.store = store_.view().id,
+                            .region = request.facts.route.region,
+                            .command = request.command,
+                            .stage = request.stage,
+                            .deadline = request.deadline,
+                            .sendable = sendable,
+                            .follower_may_serve = request.bytes && request.facts.snapshot_read});
+}
+
+void KvCall::Withdraw(Request& request) {
+  if (request.ticket != 0) store_.adapter().Withdraw(std::exchange(request.ticket, 0));
+}
+
+void KvCall::ForwardKept(uint64_t id, Request& request) {
+  request.resent = request.stage != Stage::kUnsent;
+  request.stage = Stage::kStuck;
+  request.sent_at = loop().Now();
+  request.busy_reply = {};
+  Forward({.id = id, .encoded = request.bytes.encoded()});
+  if (!request.command->is_read()) {
+    request.bytes = {};
+  } else if (IsIll(store_.view().state)) {
+    Ask(id, request);  // It may never come back, so it is watched from the start.
+  }
+}
+
+void KvCall::ReadFromFollower(uint64_t id, Request& request, const Peer& follower) {
+  request.facts.snapshot_read = false;  // One try.
+  StoreService* other = store_.adapter().FindStore(follower.store);
+  if (other == nullptr) {
+    Ask(id, request);
+    return;
+  }
+  // The client's metadata goes along, but not a timeout that has been running.
+  Headers headers{{":path", std::string(kKvServicePrefix).append(request.command->method)}};
+  for (const Header& header : request_headers()) {
+    if (header.name != ":path" && header.name != "grpc-timeout") headers.Add(header);
+  }
+  if (request.stage != Stage::kStuck) request.sent_at = loop().Now();
+  request.follower_read = std::make_unique<SideCall>(
+      other->side_upstream(), headers, AsFollowerRead(request.bytes.body(), follower),
+      [this, id](std::optional<std::string_view> response) { OnFollowerDone(id, response); });
+}
+
+void KvCall::OnFollowerDone(uint64_t id, std::optional<std::string_view> response) {
+  Request& request = requests_.at(id);
+  request.follower_read.reset();
+  if (response && ClassifyReply(*request.command, *response).kind == ReplyKind::kServed) {
+    Answer(id, *request.command, *response);
+    Close(id, request);
+    OnRequestMoved();
+  } else {
+    Ask(id, request);
+  }
+}
+
+void KvCall::Look(uint64_t id, Request& request, Instant now) {
+  if (request.follower_read &&
+      now > std::min(request.deadline, request.sent_at + kFollowerReadLimit)) {
+    OnFollowerDone(id, std::nullopt);
+    return;
+  }
+  if (request.stage != Stage::kStuck) return;
+  const Instant given_up = request.answered ? request.sent_at : request.deadline;
+  if (given_up != kNever && now > given_up + kForgetAfterDeadline) {
+    Withdraw(request);
+    if (!request.answered) Fail(id, {.cause = "no reply long after the deadline"});
+    requests_.erase(id);
+    return;
+  }
+  if (request.answered) return;
+
+  const StoreView& store = store_.view();
+  const bool read = request.command->is_read();
+  const bool overdue = now - request.sent_at >= kOverdue;
+  if (overdue) store_.ObserveOverdue(*request.command, request.facts, request.sent_at);
+  if (!steers() || IsServing(store.state) || request.ticket != 0) return;
+  if (!overdue && !(read && IsIll(store.state))) return;
+  if (request.facts.for_leader) {
+    if (request.left_alone_in != store.since) Ask(id, request);
+  } else if (read && store_is_down()) {
+    FailBecause(id, request, "the store is down");
+  }
+}
+
+void KvCall::FailBecause(uint64_t id, Request& request, std::string_view reason) {
+  Fail(id, {.cause = fmt::format("store {}: {}", store_.view().id, reason),
+            .connection_failed = true,
+            .unprocessed = request.stage != Stage::kStuck});
+  Close(id, request);
+}
+
+void KvCall::Close(uint64_t id, Request& request) {
+  if (request.stage != Stage::kStuck) {
+    requests_.erase(uint64_t{id});
+    return;
+  }
+  request.answered = true;
+  request.bytes = {};
+  request.follower_read.reset();
+}
+
+}  // namespace sidecar

@@ -1,0 +1,49 @@
+// One store's listener on one worker: picks the call for each method, and reports what the traffic
+// shows about the store.
+#pragma once
+
+#include <array>
+
+#include "health/evidence.h"
+#include "proto/kv_request.h"
+#include "proxy/relay/service.h"
+#include "proxy/worker/views.h"
+
+namespace sidecar {
+
+class KvAdapter;
+
+class StoreService final : public Service {
+ public:
+  StoreService(Loop& loop, KvAdapter& adapter, StoreView view);
+
+  void Update(const StoreView& view);
+
+  void CountRequest(const Command& command) const;
+  void ObserveReply(const Command& command, const RequestFacts& facts, Instant sent_at,
+                    ReplyKind reply);
+  // Ignored if the store has since answered others of its kind: then this one is merely long.
+  void ObserveOverdue(const Command& command, const RequestFacts& facts, Instant sent_at);
+  void ObserveLoss(const StreamLoss& loss);
+
+  const StoreView& view() const { return view_; }
+  KvAdapter& adapter() const { return adapter_; }
+  // For calls on behalf of other stores' clients.
+  Upstream& side_upstream() { return side_upstream_; }
+
+ private:
+  std::unique_ptr<Call> NewCall(CallStart start) override;
+  std::unique_ptr<Call> NewForwardedCall(CallStart start, std::string_view target);
+  std::unique_ptr<Call> NewHealthCheckOfDownStore(CallStart start);
+  const Address& server() const override { return view_.address; }
+  void Report(const Evidence& evidence);
+
+  KvAdapter& adapter_;
+  StoreView view_;
+  Upstream side_upstream_;
+  Instant last_reply_ = kLongAgo;
+  Instant last_read_reply_ = kLongAgo;
+  std::array<Instant, kSignalCount> next_report_{};
+};
+
+}  // namespace sidecar

@@ -1,0 +1,94 @@
+#include "proxy/pd/front_door.h"
+
+#include <optional>
+
+#include "proxy/log.h"
+
+namespace sidecar {
+namespace {
+
+constexpr std::string_view kHttp2Start = "PRI ";
+constexpr Duration kFirstBytesTimeout = 20s;
+
+std::string Unavailable(std::string_view cause) {
+  const std::string body = fmt::format("tikv-sidecar: PD cannot be reached: {}\n", cause);
+  return fmt::format(
+      "HTTP/1.1 503 Service Unavailable\r\nContent-Type: text/plain\r\nContent-Length: {}\r\n"
+      "Connection: close\r\n\r\n{}",
+      body.size(), body);
+}
+
+}  // namespace
+
+struct FrontDoor::Visitor {
+  std::shared_ptr<void> lease;
+  std::unique_ptr<Socket> socket;
+  std::string first_bytes;
+  std::optional<Timer> patience;
+  std::optional<Tunnel> tunnel;
+};
+
+void FrontDoor::Admit(Fd client, std::shared_ptr<void> lease) {
+  auto owned = std::make_shared<Visitor>();
+  Visitor& visitor = *owned;
+  visitors_.emplace(&visitor, std::move(owned));
+  visitor.lease = std::move(lease);
+  visitor.socket = std::make_unique<Socket>(grpc_.loop(), std::move(client));
+  visitor.socket->Watch([this, &visitor] { Greet(visitor); }, [] {});
+  visitor.patience.emplace(grpc_.loop(), [this, &visitor] { Dismiss(visitor); });
+  visitor.patience->FireIn(kFirstBytesTimeout);
+}
+
+void FrontDoor::CloseTunnels() {
+  for (auto next = visitors_.begin(); next != visitors_.end();) {
+    Visitor& visitor = *(next++)->first;
+    if (visitor.tunnel) Dismiss(visitor);
+  }
+}
+
+void FrontDoor::CloseAll() {
+  while (!visitors_.empty()) Dismiss(*visitors_.begin()->first);
+}
+
+void FrontDoor::Greet(Visitor& visitor) {
+  const absl::StatusOr<std::string_view> input = visitor.socket->Read();
+  if (!input.ok()) {
+    Dismiss(visitor);
+    return;
+  }
+  const std::string& bytes = visitor.first_bytes.append(*input);
+  if (bytes.size() < kHttp2Start.size()) return;
+
+  if (bytes.starts_with(kHttp2Start)) {
+    grpc_.Serve(std::move(visitor.socket), std::move(visitor.lease), bytes);
+    Dismiss(visitor);
+  } else if (bytes.front() >= 'A' && bytes.front() <= 'Z') {
+    OpenTunnel(visitor);
+  } else {
+    static ThrottledWarning warning;
+    warning.Log(fmt::format("malformed request from {}: it is neither HTTP/2 nor HTTP/1.1{}",
+                            visitor.socket->PeerName(),
+                            bytes.front() == '\x16' ? ", and looks like TLS" : ""));
+    Dismiss(visitor);
+  }
+}
+
+void FrontDoor::OpenTunnel(Visitor& visitor) {
+  visitor.patience.reset();
+  visitor.tunnel.emplace(grpc_.loop(), std::move(visitor.socket),
+                         std::exchange(visitor.first_bytes, {}),
+                         [this, &visitor] { Dismiss(visitor); });
+  if (pd_.route.known()) {
+    visitor.tunnel->Connect(pd_.route.address, Unavailable);
+  } else {
+    visitor.tunnel->Refuse(Unavailable(pd_.problem));
+  }
+}
+
+void FrontDoor::Dismiss(Visitor& visitor) {
+  if (visitor.socket) visitor.socket->Close();
+  if (visitor.patience) visitor.patience->Cancel();
+  if (auto node = visitors_.extract(&visitor)) grpc_.loop().Retire(std::move(node.mapped()));
+}
+
+}  // namespace sidecar

@@ -1,0 +1,36 @@
+// Tells gRPC from HTTP/1.1 on the PD port, by a connection's first bytes, and keeps the tunnels
+// that carry HTTP/1.1 to PD.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <memory>
+
+#include "proxy/relay/service.h"
+#include "proxy/transport/tunnel.h"
+#include "proxy/worker/views.h"
+
+namespace sidecar {
+
+class FrontDoor {
+ public:
+  // Both must outlive this.
+  FrontDoor(Service& grpc, const PdView& pd) : grpc_(grpc), pd_(pd) {}
+
+  void Admit(Fd client, std::shared_ptr<void> lease);
+  void CloseTunnels();
+  void CloseAll();
+
+ private:
+  struct Visitor;
+
+  void Greet(Visitor& visitor);
+  void OpenTunnel(Visitor& visitor);
+  void Dismiss(Visitor& visitor);
+
+  Service& grpc_;
+  const PdView& pd_;
+  absl::flat_hash_map<Visitor*, std::shared_ptr<Visitor>> visitors_;
+};
+
+}  // namespace sidecar

@@ -1,0 +1,45 @@
+#include "proxy/pd/pd_call.h"
+
+#include "proxy/pd/pd_service.h"
+#include "proxy/relay/grpc_headers.h"
+
+namespace sidecar {
+
+void PdCall::OnResponseEnd(Headers trailers) {
+  NoteStatus(trailers);
+  FinishWithTrailers(std::move(trailers));
+}
+
+void PdCall::OnUpstreamLost(const StreamLoss& loss) {
+  if (loss.connection_failed) pd_.ReportTrouble();
+  FinishAfterLoss(loss);
+}
+
+void PdCall::NoteStatus(const Headers& trailers) {
+  // A former leader's Tso says so under UNKNOWN.
+  if (StatusCodeOf(trailers) == absl::StatusCode::kUnavailable ||
+      trailers.Find("grpc-message").value_or("").find("leader") != std::string_view::npos) {
+    pd_.ReportTrouble();
+  }
+}
+
+LeaderCall::LeaderCall(CallStart start, PdService& pd, std::optional<RegionAnswer> overhear)
+    : PdCall(std::move(start), pd), overhear_(overhear) {
+  pd.Register(*this);
+}
+
+LeaderCall::~LeaderCall() { pd().Unregister(*this); }
+
+void LeaderCall::OnResponseData(std::string_view data) {
+  SendToClient({data});
+  if (!overhear_) return;
+  for (Message message; answers_.Next(data, message);) {
+    std::string scratch;
+    const absl::StatusOr<std::string_view> answer = message.Payload(scratch);
+    if (answer.ok() && answer->size() <= kMaxOverheardBytes) {
+      pd().control().ReportRegions(*overhear_, std::string(*answer));
+    }
+  }
+}
+
+}  // namespace sidecar

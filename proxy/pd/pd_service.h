@@ -1,0 +1,53 @@
+// The PD listener on one worker: picks the call for each method, and follows the leader.
+#pragma once
+
+#include <absl/container/flat_hash_set.h>
+
+#include <memory>
+#include <string>
+
+#include "proxy/pd/front_door.h"
+#include "proxy/relay/service.h"
+#include "proxy/worker/control_link.h"
+#include "proxy/worker/views.h"
+#include "routing/mode.h"
+
+namespace sidecar {
+
+class PdService final : public Service {
+ public:
+  PdService(Loop& loop, ControlLink& control, Mode mode, Address listen);
+
+  // Takes a connection that may speak gRPC or HTTP/1.1.
+  void Accept(Fd client, std::shared_ptr<void> lease) {
+    door_.Admit(std::move(client), std::move(lease));
+  }
+  void Update(const PdView& view);
+  void Shutdown();
+
+  void ReportTrouble();
+  // Registered calls are ended when the leader changes.
+  void Register(Call& call) { leader_calls_.insert(&call); }
+  void Unregister(Call& call) { leader_calls_.erase(&call); }
+
+  ControlLink& control() const { return control_; }
+  const PdView& view() const { return view_; }
+  const Address& listen() const { return listen_; }
+
+ private:
+  std::unique_ptr<Call> NewCall(CallStart start) override;
+  std::unique_ptr<Call> NewRewritingCall(CallStart& start, std::string_view path);
+  absl::StatusOr<std::string> OnMembers(std::string_view answer);
+  const Address& server() const override { return view_.route.address; }
+
+  ControlLink& control_;
+  Mode mode_;
+  Address listen_;
+  std::string url_;
+  PdView view_;
+  Instant next_report_ = kLongAgo;
+  absl::flat_hash_set<Call*> leader_calls_;
+  FrontDoor door_;
+};
+
+}  // namespace sidecar

@@ -1,0 +1,49 @@
+#include "proxy/pd/stores_call.h"
+
+#include "proxy/pd/pd_messages.h"
+#include "proxy/pd/pd_service.h"
+#include "proxy/relay/grpc_headers.h"
+
+namespace sidecar {
+
+void StoresCall::Rewrite(std::string_view answer) {
+  absl::Status status = ParseAnswer(answer, response_);
+  if (status.ok() && !response_.stores().empty()) {
+    status = StatusOf(response_.header(), pd().view().cluster);
+  }
+  if (!status.ok()) {
+    Deliver(status);
+    return;
+  }
+  std::vector<StoreRecord> records;
+  for (pb::Store& store : *response_.mutable_stores()) {
+    if (std::optional<StoreRecord> record = TikvRecordOf(store)) {
+      records.push_back(*std::move(record));
+      tikv_stores_.push_back(&store);
+    }
+  }
+  pd().control().AdmitStores(std::move(records),
+                             [&worker = loop(), weak = std::weak_ptr(self_)](auto listeners) {
+                               worker.Post([weak, listeners = std::move(listeners)] {
+                                 if (const auto self = weak.lock()) (*self)->OnAdmitted(listeners);
+                               });
+                             });
+}
+
+void StoresCall::OnAdmitted(const std::vector<absl::StatusOr<std::string>>& listeners) {
+  const bool whole_list = PathOf(request_headers()) == kGetAllStores;
+  for (size_t i = 0; i < listeners.size(); ++i) {
+    if (listeners[i].ok()) {
+      tikv_stores_[i]->set_address(*listeners[i]);
+    } else if (whole_list || tikv_stores_[i]->state() == pb::Store::TOMBSTONE) {
+      // One store without a port must not cost the client all the others.
+      tikv_stores_[i]->set_address(Address{pd().listen().host, 0}.ToString());
+    } else {
+      Deliver(absl::UnavailableError(listeners[i].status().message()));
+      return;
+    }
+  }
+  Deliver(response_.SerializeAsString());
+}
+
+}  // namespace sidecar

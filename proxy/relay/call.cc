@@ -1,0 +1,148 @@
+#include "proxy/relay/call.h"
+
+#include "proxy/log.h"
+#include "proxy/relay/grpc_headers.h"
+
+namespace sidecar {
+
+Call::Call(CallStart start)
+    : client_(start.client),
+      request_(std::move(start.request)),
+      server_(start.upstream),
+      started_at_(loop().Now()) {}
+
+Call::~Call() {
+  if (upstream_ != nullptr) upstream_->Release();
+}
+
+void Call::Finish(const absl::Status& status) {
+  FinishWithTrailers(WithStatus(client_.responded() ? Headers() : ResponseHeaders(), status));
+}
+
+void Call::FinishWithReply(std::string_view payload) {
+  SendToClient(Framed(payload));
+  Finish(absl::OkStatus());
+}
+
+void Call::OpenUpstream() {
+  if (finished_) return;
+  DropUpstream();
+  upstream_ = &server_.Open(request_, *this);
+  UpdateFlowControl();
+}
+
+void Call::SendUpstream(const Bytes& data) {
+  if (upstream_ == nullptr) return;
+  upstream_->Send(data);
+  if (upstream_->backlogged()) UpdateFlowControl();
+}
+
+void Call::EndUpstream() {
+  if (upstream_ != nullptr) upstream_->End();
+}
+
+void Call::DropUpstream() {
+  if (upstream_ == nullptr) return;
+  std::exchange(upstream_, nullptr)->Release();
+  UpdateFlowControl();
+}
+
+void Call::Respond(const Headers& headers) {
+  if (!finished_ && !client_.responded()) client_.Respond(headers, false);
+}
+
+void Call::SendToClient(const Bytes& data) {
+  if (finished_) return;
+  if (!client_.responded()) Respond(ResponseHeaders());
+  client_.Send(data);
+  if (client_.backlogged()) UpdateFlowControl();
+}
+
+void Call::FinishWithTrailers(Headers trailers) {
+  if (std::exchange(finished_, true)) return;
+  DropUpstream();
+  // Whether these are a whole response or only its end need not match what the client has had.
+  const bool whole = !trailers.empty() && (*trailers.begin()).name == ":status";
+  if (whole && !client_.responded()) {
+    client_.Respond(trailers, true);
+    return;
+  }
+  if (whole) {
+    trailers.Remove(":status");
+    trailers.Remove("content-type");
+  } else if (!client_.responded()) {
+    client_.Respond(ResponseHeaders(), false);
+  }
+  client_.End(std::move(trailers));
+}
+
+void Call::FinishWithGathered(UnaryReply reply) {
+  if (!reply.headers.empty()) Respond(reply.headers);
+  if (reply.message) SendToClient(reply.message->frame);
+  FinishWithTrailers(std::move(reply.trailers));
+}
+
+void Call::FinishAfterLoss(const StreamLoss& loss) {
+  if (finished_) return;
+  if (loss.unprocessed && !loss.connection_failed && !client_.responded()) {
+    finished_ = true;
+    client_.Refuse();
+  } else if (loop().Now() >= deadline()) {
+    Finish(absl::DeadlineExceededError(loss.cause));
+  } else {
+    Finish(absl::UnavailableError(loss.cause +
+                                  (loss.unprocessed ? "" : "; the call's outcome is unknown")));
+  }
+}
+
+void Call::FinishMalformed(std::string_view sender, const absl::Status& status) {
+  if (finished_) return;
+  static ThrottledWarning warning;
+  warning.Log(
+      fmt::format("{} from {} in {}", MessageOf(status), sender, Printable(PathOf(request_))));
+  Finish(status);
+}
+
+void Call::UpdateFlowControl() {
+  client_.SetPaused(!finished_ && MustPauseClient());
+  if (upstream_ != nullptr) upstream_->SetPaused(client_.backlogged());
+}
+
+Instant Call::deadline() const { return DeadlineOf(request_, started_at_); }
+
+void Call::OnHeaders(Stream& /*stream*/, Headers headers, bool end) {
+  if (end) {
+    DropUpstream();
+    OnResponseEnd(std::move(headers));
+  } else {
+    OnResponseHeaders(std::move(headers));
+  }
+}
+
+void Call::OnData(Stream& stream, std::string_view data) {
+  if (finished_) return;
+  if (&stream == &client_) {
+    OnRequestData(data);
+  } else {
+    OnResponseData(data);
+  }
+}
+
+void Call::OnEnd(Stream& stream) {
+  if (finished_) return;
+  if (&stream == &client_) {
+    OnRequestEnd();
+  } else {
+    OnHeaders(stream, {}, true);
+  }
+}
+
+void Call::OnDrained(Stream& /*stream*/) { UpdateFlowControl(); }
+
+void Call::OnLost(const StreamLoss& loss) {
+  upstream_ = nullptr;
+  UpdateFlowControl();
+  OnUpstreamLost(loss);
+}
+
+}  // namespace sidecar

@@ -1,0 +1,87 @@
+// One call of a client. As it stands it relays any gRPC method byte for byte; the adapters override
+// the events that they care about.
+//
+// The client's stream owns the call, and outlives its upstream: a call may have none, or several in
+// turn. The call is destroyed when the client's stream closes, which cancels the upstream.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <optional>
+
+#include "proxy/relay/unary_reply.h"
+#include "proxy/relay/upstream.h"
+
+namespace sidecar {
+
+struct CallStart {
+  Stream& client;
+  Headers request;
+  Upstream& upstream;
+};
+
+class Call : public StreamHandler {
+ public:
+  explicit Call(CallStart start);
+  Call(Call&&) = delete;
+  ~Call() override;
+
+  virtual void Start() { OpenUpstream(); }
+
+  // Ends the call with a status of the sidecar's own. Like all that follows, it does nothing once
+  // the call has ended.
+  void Finish(const absl::Status& status);
+  // Ends it with one message of the sidecar's own, and OK.
+  void FinishWithReply(std::string_view payload);
+
+ protected:
+  virtual void OnRequestData(std::string_view data) { SendUpstream({data}); }
+  virtual void OnRequestEnd() { EndUpstream(); }
+  virtual void OnResponseHeaders(Headers headers) { Respond(headers); }
+  virtual void OnResponseData(std::string_view data) { SendToClient({data}); }
+  // The upstream is gone by the time of these two.
+  virtual void OnResponseEnd(Headers trailers) { FinishWithTrailers(std::move(trailers)); }
+  virtual void OnUpstreamLost(const StreamLoss& loss) { FinishAfterLoss(loss); }
+  // Whether the client has to wait before it sends more.
+  virtual bool MustPauseClient() const { return upstream_ != nullptr && upstream_->backlogged(); }
+
+  void OpenUpstream();
+  void SendUpstream(const Bytes& data);
+  void EndUpstream();
+  void DropUpstream();
+
+  void Respond(const Headers& headers);
+  // Responds first, if nothing has.
+  void SendToClient(const Bytes& data);
+  void FinishWithTrailers(Headers trailers);
+  void FinishWithGathered(UnaryReply reply);
+  // UNAVAILABLE, and never CANCELLED, which clients take for their own doing and do not retry.
+  void FinishAfterLoss(const StreamLoss& loss);
+  // Also logs it, naming `sender`.
+  void FinishMalformed(std::string_view sender, const absl::Status& status);
+
+  void UpdateFlowControl();
+
+  const Stream& client() const { return client_; }
+  const Stream* upstream() const { return upstream_; }
+  const Headers& request_headers() const { return request_; }
+  Instant deadline() const;
+  bool finished() const { return finished_; }
+  Loop& loop() const { return server_.loop(); }
+
+ private:
+  void OnHeaders(Stream& stream, Headers headers, bool end) final;
+  void OnData(Stream& stream, std::string_view data) final;
+  void OnEnd(Stream& stream) final;
+  void OnDrained(Stream& stream) final;
+  void OnLost(const StreamLoss& loss) final;
+
+  Stream& client_;
+  Headers request_;
+  Upstream& server_;
+  Instant started_at_;
+  Stream* upstream_ = nullptr;
+  bool finished_ = false;
+};
+
+}  // namespace sidecar

@@ -1,0 +1,30 @@
+// gRPC's use of HTTP/2 headers and trailers.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <optional>
+#include <string_view>
+
+#include "health/time.h"
+#include "proxy/transport/headers.h"
+
+namespace sidecar {
+
+Headers ResponseHeaders();
+
+// Adds `status`, whose message may hold any bytes.
+Headers WithStatus(Headers headers, const absl::Status& status);
+
+// Unknown if there is none.
+absl::StatusCode StatusCodeOf(const Headers& trailers);
+
+std::string_view PathOf(const Headers& request);
+
+// kNever without a valid `grpc-timeout`.
+Instant DeadlineOf(const Headers& request, Instant received_at);
+
+// Whether Message::Payload can read what this side sends.
+bool HasKnownEncoding(const Headers& headers);
+
+}  // namespace sidecar

@@ -1,0 +1,119 @@
+#include "proxy/relay/grpc_message.h"
+
+#include <fmt/format.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "proxy/transport/handles.h"
+
+namespace sidecar {
+namespace {
+
+constexpr size_t kPrefixBytes = 5;
+
+// A length is only a claim, so past this the buffer grows with what really arrives.
+constexpr size_t kTrustedBytes = size_t{4} << 20U;
+
+absl::Status Inflate(std::string_view input, std::string& output) {
+  constexpr int kEitherHeader = MAX_WBITS + 32;
+  z_stream stream{};
+  if (inflateInit2(&stream, kEitherHeader) != Z_OK) return absl::InternalError("out of memory");
+  const std::unique_ptr<z_stream, FreeWith<inflateEnd>> end(&stream);
+  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(input.data()));
+  stream.avail_in = static_cast<uInt>(input.size());
+
+  size_t size = 0;
+  for (int result = Z_OK; result != Z_STREAM_END || stream.avail_in > 0;) {
+    if (result == Z_STREAM_END) inflateReset(&stream);  // Gzip members may be concatenated.
+    if (size > kMaxInflatedBytes) {
+      return absl::ResourceExhaustedError(
+          fmt::format("a message inflates past the limit of {} bytes", kMaxInflatedBytes));
+    }
+    output.resize(std::min(2 * std::max(size, input.size()) + 256, kMaxInflatedBytes + 1));
+    stream.next_out = reinterpret_cast<Bytef*>(output.data() + size);
+    stream.avail_out = static_cast<uInt>(output.size() - size);
+    result = inflate(&stream, Z_NO_FLUSH);
+    size = output.size() - stream.avail_out;
+    if (result != Z_OK && result != Z_STREAM_END) {
+      return absl::InternalError("malformed message: it is marked compressed but does not inflate");
+    }
+  }
+  output.resize(size);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::string_view> Message::Payload(std::string& scratch) const {
+  const std::string_view body = frame.view.substr(kPrefixBytes);
+  if (!compressed() || body.empty()) return body;
+  if (absl::Status status = Inflate(body, scratch); !status.ok()) return status;
+  return std::string_view(scratch);
+}
+
+Bytes Framed(std::string_view payload) {
+  Block block = NewBlock(kPrefixBytes + payload.size());
+  char* const frame = block.get();
+  frame[0] = 0;
+  for (size_t i = 1; i < kPrefixBytes; ++i) {
+    frame[i] = static_cast<char>(payload.size() >> (8 * (kPrefixBytes - 1 - i)));
+  }
+  std::ranges::copy(payload, frame + kPrefixBytes);
+  return {{frame, kPrefixBytes + payload.size()}, std::move(block)};
+}
+
+bool MessageReader::Next(std::string_view& input, Message& message) {
+  if (input.empty() || !status_.ok()) return false;
+  if (gathered_ == 0 && input.size() >= kPrefixBytes) {
+    frame_size_ = ReadPrefix(input.data());
+    if (frame_size_ == 0) return false;
+    if (frame_size_ <= input.size()) {
+      message.frame = {input.substr(0, frame_size_)};
+      input.remove_prefix(std::exchange(frame_size_, 0));
+      return true;
+    }
+  } else if (frame_size_ == 0) {
+    Gather(input, kPrefixBytes);
+    if (gathered_ < kPrefixBytes) return false;
+    frame_size_ = ReadPrefix(block_.get());
+    if (frame_size_ == 0) return false;
+  }
+
+  Gather(input, frame_size_);
+  if (gathered_ < frame_size_) return false;
+  message.frame.view = {block_.get(), frame_size_};
+  message.frame.block = std::move(block_);
+  capacity_ = gathered_ = frame_size_ = 0;
+  return true;
+}
+
+size_t MessageReader::ReadPrefix(const char* prefix) {
+  size_t size = 0;
+  for (size_t i = 1; i < kPrefixBytes; ++i) size = size << 8U | static_cast<uint8_t>(prefix[i]);
+  if (const auto flag = static_cast<uint8_t>(prefix[0]); flag > 1) {
+    status_ =
+        absl::InternalError(fmt::format("malformed message: its compression flag is {}", flag));
+  } else if (size > limit_) {
+    status_ = absl::ResourceExhaustedError(
+        fmt::format("a message of {} bytes is over the limit of {}", size, limit_));
+  }
+  return status_.ok() ? kPrefixBytes + size : 0;
+}
+
+void MessageReader::Gather(std::string_view& input, size_t target) {
+  const size_t count = std::min(input.size(), target - gathered_);
+  if (count == 0) return;
+  if (gathered_ + count > capacity_) {
+    capacity_ = std::min(target, std::max(kTrustedBytes, 4 * (gathered_ + count)));
+    Block larger = NewBlock(capacity_);
+    std::copy_n(block_.get(), gathered_, larger.get());
+    block_ = std::move(larger);
+  }
+  std::memcpy(block_.get() + gathered_, input.data(), count);
+  gathered_ += count;
+  input.remove_prefix(count);
+}
+
+}  // namespace sidecar

@@ -1,0 +1,53 @@
+// gRPC's framing of messages within a stream. Only calls that are inspected need it.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string>
+#include <string_view>
+
+#include "proxy/transport/byte_queue.h"
+
+namespace sidecar {
+
+inline constexpr size_t kMaxMessageBytes = (size_t{1} << 31U) - 1;  // Protobuf's own limit.
+inline constexpr size_t kMaxInflatedBytes = size_t{1} << 30U;
+
+struct Message {
+  Bytes frame;  // As it came, with its five-byte prefix.
+
+  bool compressed() const { return frame.view.front() != 0; }
+
+  // The protobuf inside. A gzip or deflate message is inflated into `scratch`.
+  absl::StatusOr<std::string_view> Payload(std::string& scratch) const;
+};
+
+// `payload` as an uncompressed message, which is valid under any `grpc-encoding`.
+Bytes Framed(std::string_view payload);
+
+// Cuts a stream into messages, wherever its frames happen to end.
+class MessageReader {
+ public:
+  explicit MessageReader(size_t limit = kMaxMessageBytes) : limit_(limit) {}
+
+  // Takes from `input` until a message is whole. One that lies within `input` is not copied. False
+  // when `input` is used up, and after an error.
+  bool Next(std::string_view& input, Message& message);
+
+  const absl::Status& status() const { return status_; }
+  bool mid_message() const { return gathered_ > 0; }
+
+ private:
+  // The whole frame's size; 0 on an error.
+  size_t ReadPrefix(const char* prefix);
+  void Gather(std::string_view& input, size_t target);
+
+  size_t limit_;
+  absl::Status status_;
+  Block block_;
+  size_t capacity_ = 0;
+  size_t gathered_ = 0;
+  size_t frame_size_ = 0;  // 0 until the prefix is whole.
+};
+
+}  // namespace sidecar

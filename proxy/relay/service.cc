@@ -1,0 +1,55 @@
+#include "proxy/relay/service.h"
+
+namespace sidecar {
+
+// One client's connection, and its way upstream.
+class Service::Session final : public Connection::Owner {
+ public:
+  Session(Service& service, std::unique_ptr<Socket> client, std::shared_ptr<void> lease)
+      : service_(service),
+        lease_(std::move(lease)),
+        upstream_(service.loop_, service.server()),
+        client_(service.loop_, *this, std::move(client)) {}
+
+  std::unique_ptr<StreamHandler> OnRequest(Stream& stream, Headers headers) override {
+    std::unique_ptr<Call> call = service_.NewCall({stream, std::move(headers), upstream_});
+    call->Start();
+    return call;
+  }
+
+  void OnClosed(Connection& /*connection*/) override {
+    service_.loop_.Retire(std::move(service_.sessions_.extract(this).mapped()));
+  }
+
+  Upstream& upstream() { return upstream_; }
+  Connection& client() { return client_; }
+
+ private:
+  Service& service_;
+  std::shared_ptr<void> lease_;
+  Upstream upstream_;
+  Connection client_;
+};
+
+void Service::Serve(std::unique_ptr<Socket> client, std::shared_ptr<void> lease,
+                    std::string_view first_bytes) {
+  auto session = std::make_shared<Session>(*this, std::move(client), std::move(lease));
+  sessions_.emplace(session.get(), session);
+  if (!first_bytes.empty()) session->client().Receive(first_bytes);
+}
+
+void Service::DisconnectClients() {
+  while (!sessions_.empty()) sessions_.begin()->second->client().Close("shutting down");
+}
+
+void Service::DisconnectUpstreams(std::string_view cause) {
+  for (const auto& [key, session] : sessions_) session->upstream().Disconnect(cause);
+}
+
+std::unique_ptr<Call> RefusedCall(CallStart start, const absl::Status& status) {
+  auto call = std::make_unique<Call>(std::move(start));
+  call->Finish(status);
+  return call;
+}
+
+}  // namespace sidecar

@@ -1,0 +1,23 @@
+#include "proxy/relay/unary_reply.h"
+
+#include "proxy/relay/grpc_headers.h"
+
+namespace sidecar {
+
+absl::Status UnaryReply::AddData(std::string_view data) {
+  for (Message next; reader.Next(data, next);) {
+    if (message) return absl::InternalError("malformed response: two messages in a unary call");
+    message = Message{next.frame.Owned()};
+  }
+  return reader.status();
+}
+
+std::optional<std::string_view> UnaryReply::Payload(std::string& scratch) const {
+  if (!message || reader.mid_message() || StatusCodeOf(trailers) != absl::StatusCode::kOk) {
+    return std::nullopt;
+  }
+  const absl::StatusOr<std::string_view> payload = message->Payload(scratch);
+  return payload.ok() ? std::optional(*payload) : std::nullopt;
+}
+
+}  // namespace sidecar

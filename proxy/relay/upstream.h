@@ -1,0 +1,39 @@
+// The way to one server, for one client connection.
+//
+// Each client connection has its own, so that the server sees the parallelism that the client
+// chose, and no client can use up another's streams. It dials on demand, and again after a loss.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "proxy/transport/connection.h"
+
+namespace sidecar {
+
+class Upstream final : Connection::Owner {
+ public:
+  // `server` must outlive this. When it changes, new streams go to the new address.
+  Upstream(Loop& loop, const Address& server) : loop_(loop), server_(server) {}
+
+  // Never fails here: a failure is told to `handler` later.
+  Stream& Open(const Headers& request, StreamHandler& handler);
+
+  // Fails all open streams. Must not be called from a stream's callback.
+  void Disconnect(std::string_view cause);
+
+  Loop& loop() const { return loop_; }
+
+ private:
+  std::unique_ptr<StreamHandler> OnRequest(Stream& stream, Headers headers) override;
+  void OnClosed(Connection& connection) override;
+
+  Loop& loop_;
+  const Address& server_;
+  Address dialled_;
+  Instant next_dial_ = kLongAgo;
+  Connection* current_ = nullptr;
+  std::vector<std::shared_ptr<Connection>> connections_;  // The others only finish their streams.
+};
+
+}  // namespace sidecar

@@ -1,0 +1,94 @@
+// One HTTP/2 connection, in either role: nghttp2's session, joined to a socket and to its streams.
+//
+// The connection's own window is always given back at once, and a stream's only when it is not
+// paused. So a slow reader holds back its own sender, and nobody else on the connection.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <nghttp2/nghttp2.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "proto/address.h"
+#include "proxy/transport/dialer.h"
+#include "proxy/transport/socket.h"
+#include "proxy/transport/stream.h"
+
+namespace sidecar {
+
+inline constexpr uint32_t kStreamWindowBytes = 2U << 20U;  // As TiKV's own.
+inline constexpr uint32_t kMaxStreamsPerConnection = 16'384;
+inline constexpr size_t kMaxHeaderBytes = size_t{256} * 1024;
+
+class Connection {
+ public:
+  class Owner {
+   public:
+    virtual ~Owner() = default;
+    // The handler for a stream that the peer has opened. It lives as long as the stream.
+    virtual std::unique_ptr<StreamHandler> OnRequest(Stream& stream, Headers headers) = 0;
+    // All streams are gone. The owner must retire the connection, not destroy it.
+    virtual void OnClosed(Connection& connection) = 0;
+  };
+
+  // Serves a client.
+  Connection(Loop& loop, Owner& owner, std::unique_ptr<Socket> accepted);
+  // Dials a server after `delay`. Streams can be opened at once, and wait for its first SETTINGS.
+  Connection(Loop& loop, Owner& owner, const Address& server, Duration delay);
+  Connection(Connection&&) = delete;
+
+  // Null once the connection takes no more streams: after a GOAWAY, or 2^30 of them.
+  Stream* Open(const Headers& request, StreamHandler& handler);
+
+  // Takes bytes that were read from the socket before it came here.
+  void Receive(std::string_view input);
+
+  void CloseWhenIdle();
+  // Must not be called from a stream's callback.
+  void Close(std::string_view cause);
+
+  // The peer has shown that it speaks HTTP/2.
+  bool established() const { return established_; }
+
+ private:
+  friend class Stream;
+  struct Callbacks;
+
+  void StartSession();
+  void Attach(std::unique_ptr<Socket> socket);
+  void OnReadable();
+  void Flush();
+  bool Serialize();
+  void CheckLiveness();
+  void WarnMalformed(std::string_view detail) const;
+
+  Stream* Find(int32_t id);
+  void OnHeadersReceived(Stream& stream, const nghttp2_frame& frame);
+  void OnStreamClosed(int32_t id, uint32_t error_code);
+  void SubmitResponse(Stream& stream, const Headers& headers, bool end);
+  void ScheduleFlush() { flush_.Schedule(); }
+  nghttp2_session* session() { return session_.get(); }
+  bool dialled() const { return !authority_.empty(); }
+
+  Loop& loop_;
+  Owner& owner_;
+  std::string authority_;  // The server's address, if dialled from here.
+  std::unique_ptr<nghttp2_session, FreeWith<nghttp2_session_del>> session_;
+  std::optional<Dialer> dialer_;
+  std::unique_ptr<Socket> socket_;
+  ByteQueue outgoing_;
+  Headers incoming_headers_;  // Header blocks never interleave.
+  Deferred flush_{loop_, [this] { Flush(); }};
+  Timer liveness_{loop_, [this] { CheckLiveness(); }};
+  Instant last_heard_;
+  bool pinged_ = false;
+  bool established_ = false;
+  bool close_when_idle_ = false;
+  bool closed_ = false;
+  std::string protocol_error_;
+  absl::flat_hash_map<int32_t, std::unique_ptr<Stream>> streams_;
+};
+
+}  // namespace sidecar

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+#include <event2/util.h>
+
+#include <memory>
+
+#include "proto/address.h"
+#include "proxy/transport/socket.h"
+
+namespace sidecar {
+
+// One attempt to connect: resolves the name afresh, without blocking, and tries its addresses in
+// turn. Destroying it cancels it.
+class Dialer {
+ public:
+  using OnDone = absl::AnyInvocable<void(absl::StatusOr<std::unique_ptr<Socket>>)>;
+
+  // Starts after `delay`. `on_done` is called once, never from here, and must not destroy this.
+  Dialer(Loop& loop, Address address, Duration delay, OnDone on_done);
+  Dialer(Dialer&&) = delete;
+
+ private:
+  void Resolve();
+  void OnResolved(int error, evutil_addrinfo* addresses);
+  void TryNext();
+  void OnConnectEnded(bool timed_out);
+
+  Loop& loop_;
+  Address address_;
+  OnDone on_done_;
+  Timer start_;
+  // A lookup cannot be cancelled at once, so it holds this weakly.
+  std::shared_ptr<Dialer*> self_ = std::make_shared<Dialer*>(this);
+  std::unique_ptr<evutil_addrinfo, FreeWith<evutil_freeaddrinfo>> addresses_;
+  const evutil_addrinfo* next_ = nullptr;
+  int last_error_ = 0;
+  Fd fd_;
+  EventHandle connected_;
+};
+
+}  // namespace sidecar

@@ -1,0 +1,43 @@
+// Owners for the C libraries' handles.
+#pragma once
+
+#include <event2/event.h>
+#include <unistd.h>
+
+#include <memory>
+#include <string>
+#include <system_error>
+#include <utility>
+
+namespace sidecar {
+
+template <auto Free>
+struct FreeWith {
+  void operator()(auto* handle) const { Free(handle); }
+};
+
+using EventHandle = std::unique_ptr<event, FreeWith<event_free>>;
+
+class Fd {
+ public:
+  explicit Fd(int fd = -1) : fd_(fd) {}
+  Fd(Fd&& other) noexcept : fd_(other.release()) {}
+  Fd& operator=(Fd&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Fd() {
+    if (valid()) close(fd_);
+  }
+
+  bool valid() const { return fd_ >= 0; }
+  int get() const { return fd_; }
+  int release() { return std::exchange(fd_, -1); }
+
+ private:
+  int fd_;
+};
+
+inline std::string ErrorText(int error) { return std::generic_category().message(error); }
+
+}  // namespace sidecar

@@ -1,0 +1,68 @@
+#include "proxy/transport/listener.h"
+
+#include <netdb.h>
+#include <sys/socket.h>
+
+#include "proxy/log.h"
+
+namespace sidecar {
+namespace {
+
+constexpr int kAcceptsPerTurn = 64;
+constexpr Duration kPauseAfterError = 100ms;
+
+}  // namespace
+
+absl::StatusOr<Fd> Listen(const Address& address) {
+  const std::string failure = "cannot listen on " + address.ToString() + ": ";
+  addrinfo hints{};
+  hints.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV | AI_PASSIVE;
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* found = nullptr;
+  if (getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found) !=
+      0) {
+    return absl::InvalidArgumentError(failure + "the host is not an IP address");
+  }
+  const std::unique_ptr<addrinfo, FreeWith<freeaddrinfo>> local(found);
+
+  Fd fd(socket(local->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  const int on = 1;
+  if (fd.valid() && setsockopt(fd.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
+      bind(fd.get(), local->ai_addr, local->ai_addrlen) == 0 && listen(fd.get(), SOMAXCONN) == 0) {
+    return fd;
+  }
+  const int error = errno;
+  const auto code =
+      error == EADDRINUSE ? absl::StatusCode::kAlreadyExists : absl::StatusCode::kUnavailable;
+  return absl::Status(code, failure + ErrorText(error));
+}
+
+Listener::Listener(Loop& loop, Fd listening, OnAccepted on_accepted)
+    : fd_(std::move(listening)),
+      on_accepted_(std::move(on_accepted)),
+      event_(event_new(
+          loop.base(), fd_.get(), EV_READ | EV_PERSIST,
+          [](evutil_socket_t, int16_t, void* self) { static_cast<Listener*>(self)->Accept(); },
+          this)),
+      resume_(loop, [this] { event_add(event_.get(), nullptr); }) {
+  event_add(event_.get(), nullptr);
+}
+
+void Listener::Accept() {
+  for (int i = 0; i < kAcceptsPerTurn; ++i) {
+    Fd fd(accept4(fd_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    if (fd.valid()) {
+      on_accepted_(std::move(fd));
+      continue;
+    }
+    if (errno == EAGAIN || errno == EINTR || errno == ECONNABORTED) return;
+    // Most likely out of descriptors. The connection stays in the backlog, and would spin the loop.
+    static ThrottledWarning warning;
+    warning.Log("cannot accept a connection: " + ErrorText(errno));
+    event_del(event_.get());
+    resume_.FireIn(kPauseAfterError);
+    return;
+  }
+}
+
+}  // namespace sidecar

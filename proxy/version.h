@@ -1,0 +1,9 @@
+#pragma once
+
+#include <string_view>
+
+namespace sidecar {
+
+inline constexpr std::string_view kVersion = SIDECAR_VERSION;  // From CMakeLists.txt.
+
+}  // namespace sidecar

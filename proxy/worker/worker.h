@@ -1,0 +1,38 @@
+// One thread of the data path. It owns its connections from accept to close, and shares nothing
+// with other workers.
+#pragma once
+
+#include <memory>
+#include <thread>
+
+#include "proxy/kv/kv_adapter.h"
+#include "proxy/pd/pd_service.h"
+#include "proxy/worker/control_link.h"
+#include "proxy/worker/views.h"
+
+namespace sidecar {
+
+// Every method is for other threads: it posts the work, and returns at once.
+class Worker {
+ public:
+  // `pd_listen` is the PD address that clients are told.
+  Worker(size_t index, Mode mode, const Address& pd_listen, ControlLink& control);
+  // Closes all connections and joins the thread.
+  ~Worker();
+
+  // `lease` is dropped when the connection closes.
+  void ServePd(Fd client, std::shared_ptr<void> lease);
+  void ServeStore(StoreId store, Fd client, std::shared_ptr<void> lease);
+
+  void Update(StoreView view);
+  void Update(PdView view);
+  void Tell(Ticket ticket, const Verdict& verdict);
+
+ private:
+  Loop loop_;
+  KvAdapter kv_;
+  PdService pd_;
+  std::thread thread_;
+};
+
+}  // namespace sidecar

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "health/time.h"
+
+namespace sidecar {
+
+// A token bucket, kept as the time at which it is full again.
+class Budget {
+ public:
+  constexpr Budget(int per_second, int burst)
+      : cost_(Duration(1s) / per_second), depth_(cost_ * (burst - 1)) {}
+
+  // When the next token can be had, which may be in the past.
+  Instant next_token() const { return full_at_ == kLongAgo ? kLongAgo : full_at_ - depth_; }
+
+  // Takes the first token that can be had by `latest`, and says when it may be used.
+  std::optional<Instant> Reserve(Instant now, Instant latest) {
+    const Instant usable_at = std::max(now, next_token());
+    if (usable_at > latest) return std::nullopt;
+    full_at_ = std::max(full_at_, now) + cost_;
+    return usable_at;
+  }
+
+  bool Take(Instant now) { return Reserve(now, now).has_value(); }
+
+  void Refund(int tokens) {
+    if (full_at_ != kLongAgo) full_at_ -= cost_ * tokens;
+  }
+
+ private:
+  Duration cost_;
+  Duration depth_;
+  Instant full_at_ = kLongAgo;
+};
+
+}  // namespace sidecar

@@ -1,0 +1,121 @@
+#include "routing/ladder.h"
+
+#include <algorithm>
+
+namespace sidecar {
+namespace {
+
+using enum Action;
+
+// The sidecar's answer has to reach a client that is still listening.
+constexpr Duration kLargestDeadlineMargin = 200ms;
+
+// A stuck request costs nothing extra to watch, since it is waiting anyway.
+constexpr Duration kStuckWatchLimit = 1min;
+
+// A region error says that nothing happened, which is not known of such a write.
+bool MayHaveApplied(const Question& question) {
+  return question.stage == Stage::kStuck && !question.command->is_read();
+}
+
+// A Commit or Prewrite may be the retry of one in doubt, and some clients report only their last
+// error, or take a new commit timestamp when they drop the region.
+bool MayBeToldNotFound(const Question& question) {
+  return !MayHaveApplied(question) && question.command->effect != Effect::kTxnOutcome;
+}
+
+bool WaitingCanHelp(const Question& question, const Situation& situation) {
+  if (situation.cut_off) return false;
+  if (!situation.region.leader_may_move) return false;
+  switch (question.stage) {
+    case Stage::kUnsent:
+      return situation.state == StoreState::kDown;
+    case Stage::kRejected:
+      return question.command->is_read();  // A write's busy reply is throttling.
+    case Stage::kBounced:
+      return situation.state != StoreState::kHalfDead;
+    case Stage::kStuck:
+      return true;
+  }
+  return false;
+}
+
+// What the client would have got without the sidecar.
+Verdict AsDirect(const Question& question, const Situation& situation) {
+  const bool read = question.command->is_read();
+  const bool down = situation.state == StoreState::kDown;
+  // The client would have sent this read again by now, and it would have worked.
+  if (read && question.sendable && question.stage != Stage::kStuck && situation.held_while_ill &&
+      IsServing(situation.state)) {
+    return {kForward, "the store serves again"};
+  }
+  switch (question.stage) {
+    case Stage::kUnsent:
+      // The client may have abandoned a held write, and it must not land on top of a newer one.
+      if (!down && question.sendable && (read || !situation.held)) return {kForward};
+      break;
+    case Stage::kRejected:
+      return {kPassOn};
+    case Stage::kStuck:
+      if (!down || !read) return {kPassOn};
+      break;
+    case Stage::kBounced:
+      break;
+  }
+  if (situation.cut_off) return {kFail, "the store cannot be reached from this host"};
+  return {kFail,
+          down ? "the store is down, and no other leader is known" : "the connection failed"};
+}
+
+}  // namespace
+
+bool WantsFollower(const Question& question, const Situation& situation) {
+  return situation.state == StoreState::kHalfDead && question.follower_may_serve &&
+         situation.region.follower && !situation.region.leader && !situation.region.route_outdated;
+}
+
+Instant HoldLimit(const Question& question, const Situation& situation) {
+  Instant limit = situation.asked_at + kBusyHoldLimit;
+  if (situation.state == StoreState::kDown && question.stage != Stage::kRejected) {
+    limit = situation.waiting_since + kElectionWindow;
+  } else if (question.stage == Stage::kStuck) {
+    limit = situation.asked_at + kStuckWatchLimit;
+  }
+  if (question.deadline == kNever) return limit;
+  const Duration left = std::max(question.deadline - situation.asked_at, Duration::zero());
+  return std::min(limit, question.deadline - std::min(left / 10, kLargestDeadlineMargin));
+}
+
+Verdict Decide(const Question& question, const Situation& situation, Instant now) {
+  if (IsServing(situation.state)) return AsDirect(question, situation);
+  // Its client would send it again, and a slow store would then apply both.
+  if (MayHaveApplied(question) && question.command->effect == Effect::kWrite) return {kPassOn};
+
+  if (situation.region.leader) {
+    if (MayHaveApplied(question)) return {kFail, "the leader moved while the write was in flight"};
+    return {kHint, "the leader is confirmed on another store", *situation.region.leader};
+  }
+
+  if (WantsFollower(question, situation) && situation.follower_budget) {
+    return {kFollowerRead, "the store is half-dead and still leads", *situation.region.follower};
+  }
+
+  // Waiting for a leader cannot help a route that PD has disowned, so this comes before the hold.
+  const bool may_say_not_found = MayBeToldNotFound(question) && situation.may_say_not_found;
+  if (situation.region.route_outdated && may_say_not_found) {
+    return {kRegionNotFound, "PD no longer has the region on this store"};
+  }
+
+  if (WaitingCanHelp(question, situation) && now < HoldLimit(question, situation)) {
+    return {kHold, "no new leader is known yet"};
+  }
+
+  const Verdict direct = AsDirect(question, situation);
+  if (direct.action == kFail && situation.held && may_say_not_found &&
+      question.command->gives_up_on_transport_error) {
+    return {kRegionNotFound, "no leader was found in time"};
+  }
+  return direct;
+}
+
+}  // namespace sidecar

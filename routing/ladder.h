@@ -1,0 +1,45 @@
+// The decision for one request: the first step that applies. docs/decisions.md gives the reasons.
+#pragma once
+
+#include <optional>
+
+#include "health/store_state.h"
+#include "routing/question.h"
+
+namespace sidecar {
+
+// TiKV's followers stand for election after 10 to 20 s of silence.
+inline constexpr Duration kElectionWindow = 25s;
+
+// client-go sleeps 1 to 2 s on its first busy reply, and longer on each one after it.
+inline constexpr Duration kBusyHoldLimit = 2s;
+
+// What is known about the request's region, from the side of the store that it was sent to.
+struct Whereabouts {
+  std::optional<Peer> leader;    // Just confirmed, on another store that is not down.
+  std::optional<Peer> follower;  // A healthy voter that has caught up.
+  bool route_outdated = false;   // PD has just said that the store cannot lead it.
+  bool leader_may_move = false;  // Waiting can help: another replica could lead, and be found.
+};
+
+struct Situation {
+  StoreState state = StoreState::kHealthy;
+  bool cut_off = false;  // The store is down from here, but other stores reach it.
+  Whereabouts region;
+  Instant waiting_since;  // Since when this region's leader has been sought.
+
+  Instant asked_at;
+  bool held = false;            // The request has been held already...
+  bool held_while_ill = false;  // ...and the store was found half-dead or down.
+  bool follower_budget = false;
+  bool may_say_not_found = false;  // The pace for this region allows it.
+};
+
+bool WantsFollower(const Question& question, const Situation& situation);
+
+// The last moment at which Decide() may still say kHold.
+Instant HoldLimit(const Question& question, const Situation& situation);
+
+Verdict Decide(const Question& question, const Situation& situation, Instant now);
+
+}  // namespace sidecar

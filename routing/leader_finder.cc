@@ -1,0 +1,192 @@
+#include "routing/leader_finder.h"
+
+#include <algorithm>
+
+namespace sidecar {
+namespace {
+
+// An older description still names replicas to ask, but proves nothing against a client's route.
+constexpr Duration kFreshDescription = 3s;
+constexpr Duration kSearchIdleLimit = 30s;
+constexpr Duration kAgeingPeriod = 1min;
+
+// Polling at an eighth of the time waited so far adds at most that share to the outage.
+constexpr int kWaitPerPeriod = 8;
+constexpr Duration kShortestPeriod = 40ms;
+constexpr Duration kLongestAwaitedPeriod = 250ms;
+constexpr Duration kLongestPeriod = 2s;
+constexpr int kReplicaLookupsPerPdLookup = 4;
+
+}  // namespace
+
+Whereabouts LeaderFinder::Locate(RegionId region, StoreId store, Instant now) const {
+  Whereabouts where;
+  if (const auto leader = beliefs_.LeaderOf(region, now); leader && leader->store != store) {
+    where.leader = leader;
+  }
+  const Description* description = regions_.Find(region);
+  if (description == nullptr) {
+    const Search* search = FindSearch(region, store, now);
+    where.leader_may_move = search == nullptr || !search->pd_failed;
+    return where;
+  }
+
+  const auto& voters = description->replicas.voters;
+  const size_t caught_up = voters.size() - description->replicas.lagging;
+  bool votes_here = false;
+  size_t down = 0;
+  size_t serving_elsewhere = 0;
+  for (size_t turn = 0; turn < voters.size(); ++turn) {
+    const size_t index = (turn + region) % voters.size();  // Spreads follower reads.
+    const StoreState state = stores_.StateOf(voters[index].store);
+    if (state == StoreState::kDown) ++down;
+    if (voters[index].store == store) {
+      votes_here = true;
+    } else if (IsServing(state)) {
+      ++serving_elsewhere;
+      if (!where.follower && index < caught_up) where.follower = voters[index];
+    }
+  }
+  where.route_outdated = !votes_here && now - description->as_of < kFreshDescription;
+  where.leader_may_move = !votes_here || (serving_elsewhere > 0 && down * 2 < voters.size());
+  return where;
+}
+
+Instant LeaderFinder::SoughtSince(RegionId region, StoreId store, Instant now) const {
+  const Search* search = FindSearch(region, store, now);
+  return search == nullptr ? now : search->started;
+}
+
+void LeaderFinder::Seek(RegionId region, StoreId store, bool awaited, Instant now) {
+  const bool running = FindSearch(region, store, now) != nullptr;
+  Search& search = searches_.Write(region);
+  if (!running) search = {.away_from = store, .started = now};
+  search.last_wanted = now;
+
+  const Duration waited = now - std::max(search.started, stores_.StatusOf(store).since);
+  const Duration longest =
+      awaited && waited < kElectionWindow ? kLongestAwaitedPeriod : kLongestPeriod;
+  const Duration period =
+      jitter_.Around(std::clamp(waited / kWaitPerPeriod, kShortestPeriod, longest));
+
+  // PD is left alone until the replicas have had their say.
+  const bool has_replica = Locate(region, store, now).follower.has_value();
+  if (has_replica) replica_lookups_.Want(region, period, awaited, now);
+  if (!has_replica || search.replicas_asked >= kReplicaLookupsPerPdLookup) {
+    pd_lookups_.Want(region, period * kReplicaLookupsPerPdLookup, awaited, now);
+  }
+}
+
+void LeaderFinder::OnPdLookup(RegionId region, const std::optional<RegionReport>& report,
+                              Instant now) {
+  const bool was_unknown = regions_.Find(region) == nullptr;
+  if (report) Learn(*report, now);
+  searches_.Write(region).pd_failed = !report;
+  const bool found = EndSearchIfFound(region, now);
+  pd_lookups_.Finish(region, found, now);
+  if (report && (found || was_unknown)) ConsiderScan(region, now);
+}
+
+void LeaderFinder::OnPdScan(std::span<const RegionReport> page, Instant now) {
+  size_t news = 0;
+  for (const RegionReport& report : page) {
+    if (Learn(report, now)) ++news;
+    EndSearchIfFound(report.id, now);
+  }
+  scans_.OnScanEnded(news, now);
+}
+
+void LeaderFinder::OnPdAnswerOverheard(std::span<const RegionReport> reports, Instant now) {
+  for (const RegionReport& report : reports) {
+    Learn(report, now);
+    EndSearchIfFound(report.id, now);
+  }
+}
+
+void LeaderFinder::OnReplicaLookup(const Route& asked, const ProbeResult& result, Instant now) {
+  if (result.outcome == ProbeOutcome::kLeads) {
+    beliefs_.Prove(asked.region, asked.peer, now);
+  } else if (result.outcome == ProbeOutcome::kAnswered) {
+    beliefs_.Deny(asked.region, asked.peer.store);
+    if (result.leader && result.leader->store != asked.peer.store) {
+      beliefs_.Hear(asked.region, *result.leader, now);
+    }
+  }
+  const bool found = EndSearchIfFound(asked.region, now);
+  replica_lookups_.Finish(asked.region, found, now);
+  if (found) ConsiderScan(asked.region, now);
+}
+
+void LeaderFinder::Wake(Instant now) {
+  while (const auto region = replica_lookups_.Start(now)) AskNextReplica(*region, now);
+  while (const auto region = pd_lookups_.Start(now)) effects_.AskPd(*region);
+  if (now >= next_ageing_) {
+    next_ageing_ = now + kAgeingPeriod;
+    beliefs_.Age();
+    searches_.Age();
+    pd_lookups_.Age();
+    replica_lookups_.Age();
+  }
+}
+
+Instant LeaderFinder::next_wake() const {
+  return std::min({replica_lookups_.next_wake(), pd_lookups_.next_wake(), next_ageing_});
+}
+
+const LeaderFinder::Search* LeaderFinder::FindSearch(RegionId region, StoreId store,
+                                                     Instant now) const {
+  const Search* search = searches_.Find(region);
+  const bool running = search != nullptr && search->away_from == store &&
+                       now - search->last_wanted < kSearchIdleLimit;
+  return running ? search : nullptr;
+}
+
+bool LeaderFinder::Learn(const RegionReport& report, Instant now) {
+  const bool was_unknown = regions_.Find(report.id) == nullptr;
+  regions_.Write(report.id) = {report.replicas, now};
+
+  // Beliefs are kept only where they may be needed.
+  const bool concerned = searches_.Find(report.id) != nullptr ||
+                         std::ranges::any_of(report.replicas.voters, [&](const Peer& voter) {
+                           return !IsServing(stores_.StateOf(voter.store));
+                         });
+  if (!concerned || !report.leader) return was_unknown;
+  const std::optional<Peer> before = beliefs_.LeaderOf(report.id, now);
+  beliefs_.Hear(report.id, *report.leader, now);
+  return was_unknown || beliefs_.LeaderOf(report.id, now) != before;
+}
+
+bool LeaderFinder::EndSearchIfFound(RegionId region, Instant now) {
+  const Search* search = searches_.Find(region);
+  if (search == nullptr || search->away_from == 0) return false;
+  const std::optional<Peer> leader = beliefs_.LeaderOf(region, now);
+  if (!leader || leader->store == search->away_from) return false;
+  searches_.Write(region).away_from = 0;
+  pd_lookups_.Cancel(region);
+  replica_lookups_.Cancel(region);
+  return true;
+}
+
+void LeaderFinder::ConsiderScan(RegionId region, Instant now) {
+  if (scans_.OnAvoidableLookup(now)) effects_.ScanPd(region);
+}
+
+void LeaderFinder::AskNextReplica(RegionId region, Instant now) {
+  Search& search = searches_.Write(region);
+  if (const Description* description = regions_.Find(region)) {
+    absl::InlinedVector<Peer, 4> candidates;
+    for (const Peer& voter : description->replicas.voters) {
+      if (voter.store != search.away_from && IsServing(stores_.StateOf(voter.store))) {
+        candidates.push_back(voter);
+      }
+    }
+    if (!candidates.empty()) {
+      const Peer& peer = candidates[(region + search.replicas_asked++) % candidates.size()];
+      effects_.AskReplica({region, description->replicas.epoch, peer});
+      return;
+    }
+  }
+  replica_lookups_.Finish(region, false, now);
+}
+
+}  // namespace sidecar

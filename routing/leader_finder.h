@@ -1,0 +1,86 @@
+// Finds where the regions of a store that is not serving are led now.
+//
+// The region's other replicas know first, and asking them also wakes a hibernating region, so they
+// get most of the polling. PD says who those replicas are, mostly in answers that the client asked
+// for anyway, and gives whole pages of leaders once many regions turn out to have moved.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "routing/effects.h"
+#include "routing/ladder.h"
+#include "routing/leader_beliefs.h"
+#include "routing/lookup_pacer.h"
+#include "routing/region.h"
+#include "routing/scan_pacer.h"
+
+namespace sidecar {
+
+inline constexpr size_t kMaxKnownRegions = 220'000;
+inline constexpr size_t kMaxSearches = 100'000;
+
+// Lookups that find nothing, per second and as a burst.
+inline constexpr Budget kFirstPdLookups{500, 256};
+inline constexpr Budget kRepeatedPdLookups{10, 10};
+inline constexpr Budget kFirstReplicaLookups{2000, 512};
+inline constexpr Budget kRepeatedReplicaLookups{200, 100};
+
+class LeaderFinder {
+ public:
+  LeaderFinder(const StoreMonitor& stores, Effects& effects, Jitter& jitter)
+      : stores_(stores), effects_(effects), jitter_(jitter), beliefs_(stores) {}
+
+  Whereabouts Locate(RegionId region, StoreId store, Instant now) const;
+
+  // Since when a leader for `region` other than `store` has been sought without success.
+  Instant SoughtSince(RegionId region, StoreId store, Instant now) const;
+
+  // Plans one more round of lookups. `awaited` says that a request is held for the result.
+  void Seek(RegionId region, StoreId store, bool awaited, Instant now);
+
+  // Without a report, the lookup failed.
+  void OnPdLookup(RegionId region, const std::optional<RegionReport>& report, Instant now);
+  void OnPdScan(std::span<const RegionReport> page, Instant now);
+  void OnPdAnswerOverheard(std::span<const RegionReport> reports, Instant now);
+  void OnReplicaLookup(const Route& asked, const ProbeResult& result, Instant now);
+  void OnLeadershipDenied(RegionId region, StoreId store) { beliefs_.Deny(region, store); }
+
+  void Wake(Instant now);
+  Instant next_wake() const;
+
+ private:
+  struct Description {
+    Replicas replicas;
+    Instant as_of;
+  };
+
+  struct Search {
+    StoreId away_from = 0;  // 0 once it has succeeded.
+    Instant started;
+    Instant last_wanted;
+    uint32_t replicas_asked = 0;
+    bool pd_failed = false;
+  };
+
+  const Search* FindSearch(RegionId region, StoreId store, Instant now) const;
+  // True if the report told something new.
+  bool Learn(const RegionReport& report, Instant now);
+  bool EndSearchIfFound(RegionId region, Instant now);
+  void ConsiderScan(RegionId region, Instant now);
+  void AskNextReplica(RegionId region, Instant now);
+
+  const StoreMonitor& stores_;
+  Effects& effects_;
+  Jitter& jitter_;
+  LeaderBeliefs beliefs_;
+  RegionCache<Description> regions_{kMaxKnownRegions};
+  RegionCache<Search> searches_{kMaxSearches};
+  LookupPacer pd_lookups_{kFirstPdLookups, kRepeatedPdLookups};
+  LookupPacer replica_lookups_{kFirstReplicaLookups, kRepeatedReplicaLookups};
+  ScanPacer scans_;
+  Instant next_ageing_ = kLongAgo;
+};
+
+}  // namespace sidecar

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace sidecar {
+
+// Every mode rewrites addresses.
+enum class Mode : uint8_t {
+  kPassthrough,  // Only relays.
+  kObserve,      // Also judges the stores and reports, but steers nothing.
+  kEnforce,
+};
+
+inline constexpr std::array kModes = {Mode::kPassthrough, Mode::kObserve, Mode::kEnforce};
+
+constexpr std::string_view NameOf(Mode mode) {
+  constexpr std::array<std::string_view, kModes.size()> kNames = {"passthrough", "observe",
+                                                                  "enforce"};
+  return kNames.at(static_cast<size_t>(mode));
+}
+
+}  // namespace sidecar

@@ -1,0 +1,120 @@
+#include "routing/pd_locator.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace sidecar {
+namespace {
+
+constexpr Duration kSettledPause = 2s;
+constexpr Duration kUnsettledPause = 250ms;
+
+// A leader that is merely slow keeps its calls while the others still name it.
+constexpr int kStrikesToLeave = 3;
+
+}  // namespace
+
+PdLocator::PdLocator(std::vector<Address> seeds, uint64_t seed)
+    : seeds_(std::move(seeds)), jitter_(seed) {}
+
+std::optional<Address> PdLocator::Wake(Instant now) {
+  if (now < next_wake()) return std::nullopt;
+  if (asked_.empty()) {
+    rounds_.Take(now);
+    next_round_ = kNever;
+  }
+  const Address member =
+      std::exchange(next_, std::nullopt).value_or(route_.known() ? route_.address : seeds_.front());
+  asking_ = true;
+  asked_.push_back(member);
+  return member;
+}
+
+Instant PdLocator::next_wake() const {
+  if (asking_) return kNever;
+  return next_ ? kLongAgo : std::max(next_round_, rounds_.next_token());
+}
+
+void PdLocator::OnAnswer(const MembersAnswer& answer, Instant now) {
+  asking_ = false;
+  all_failed_ = false;
+  const Address member = asked_.back();
+  if (member == route_.address) strikes_ = 0;
+  if (!answer.members.empty()) members_ = answer.members;
+  named_leader_ = answer.leader_url;
+
+  if (answer.leader == member) {
+    MoveTo(member, "");
+    EndRound(kSettledPause, now);
+    return;
+  }
+  follower_ = member;
+  if (answer.leader && !WasAsked(*answer.leader)) {
+    next_ = answer.leader;
+  } else {
+    SettleForFollower(now);
+  }
+}
+
+void PdLocator::OnFailure(Failure failure, Instant now) {
+  asking_ = false;
+  if (asked_.back() == route_.address) {
+    strikes_ =
+        failure == Failure::kTimedOut ? std::min(strikes_ + 1, kStrikesToLeave) : kStrikesToLeave;
+    // A client that reached another cluster's PD would be told so, and would end its process.
+    if (failure == Failure::kOtherCluster) MoveTo({}, "");
+  }
+  if (follower_) {
+    SettleForFollower(now);
+    return;
+  }
+  for (const std::vector<Address>* candidates : {&members_, &seeds_}) {
+    const auto fresh =
+        std::ranges::find_if(*candidates, [&](const Address& member) { return !WasAsked(member); });
+    if (fresh == candidates->end()) continue;
+    next_ = *fresh;
+    return;
+  }
+  all_failed_ = true;
+  EndRound(kUnsettledPause, now);
+}
+
+void PdLocator::OnOverheard(const MembersAnswer& answer, Instant now) {
+  if (!answer.leader || answer.leader_url == named_leader_) return;
+  named_leader_ = answer.leader_url;
+  rounds_.Refund(1);  // News is worth a round, and comes once per election.
+  Hurry(now);
+}
+
+void PdLocator::Hurry(Instant now) { next_round_ = std::min(next_round_, now); }
+
+bool PdLocator::WasAsked(const Address& member) const {
+  return std::ranges::find(asked_, member) != asked_.end();
+}
+
+bool PdLocator::CurrentMemberIsLost() const {
+  return !route_.known() || strikes_ >= kStrikesToLeave;
+}
+
+void PdLocator::MoveTo(const Address& member, std::string forward_to) {
+  if (member != route_.address && std::exchange(strikes_, 0) > 0) ++route_.members_abandoned;
+  route_.address = member;
+  route_.forward_to = std::move(forward_to);
+}
+
+// There is no leader, or none that this host reaches. A follower still serves etcd and the member
+// list, and can forward the rest.
+void PdLocator::SettleForFollower(Instant now) {
+  if (follower_ && (CurrentMemberIsLost() || follower_ == route_.address)) {
+    MoveTo(*follower_, named_leader_);
+  }
+  EndRound(kUnsettledPause, now);
+}
+
+void PdLocator::EndRound(Duration pause, Instant now) {
+  asked_.clear();
+  follower_.reset();
+  Hurry(now + jitter_.Around(pause));
+}
+
+}  // namespace sidecar

@@ -1,0 +1,86 @@
+// Which PD member the clients' calls go to, and whom to ask about that next.
+//
+// A round asks the current member, then the leader that it names, or else the other members in
+// turn. Rounds are budgeted, so a PD without a leader gets one lookup a second from a sidecar
+// however many clients are failing behind it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "health/jitter.h"
+#include "proto/address.h"
+#include "proto/ids.h"
+#include "routing/budget.h"
+
+namespace sidecar {
+
+inline constexpr size_t kMaxPdMembers = 64;
+inline constexpr Duration kMembersTimeout = 1s;
+
+struct MembersAnswer {
+  ClusterId cluster = 0;
+  std::vector<Address> members;
+  std::optional<Address> leader;
+  std::string leader_url;  // As PD spells it, which is the only way that it accepts it back.
+};
+
+struct PdRoute {
+  Address address;  // Port 0 until a member has answered.
+  std::string
+      forward_to;  // The leader's URL, if `address` is a follower that has to pass calls on.
+  // Counts the members that were left because they had failed. Calls to those are not waited for.
+  uint64_t members_abandoned = 0;
+
+  bool known() const { return address.port != 0; }
+  bool operator==(const PdRoute&) const = default;
+};
+
+class PdLocator {
+ public:
+  enum class Failure : uint8_t { kTimedOut, kUnreachable, kOtherCluster };
+
+  PdLocator(std::vector<Address> seeds, uint64_t seed);
+
+  // Whom to ask now. Each must be followed by OnAnswer or OnFailure.
+  std::optional<Address> Wake(Instant now);
+  Instant next_wake() const;
+
+  void OnAnswer(const MembersAnswer& answer, Instant now);
+  void OnFailure(Failure failure, Instant now);
+  // The current member's answer to a client.
+  void OnOverheard(const MembersAnswer& answer, Instant now);
+  // A client's call has failed in a way that suggests a change.
+  void Hurry(Instant now);
+
+  const PdRoute& route() const { return route_; }
+  bool mid_round() const { return !asked_.empty(); }
+  // Every member was asked in the last round, and none answered.
+  bool all_failed() const { return all_failed_; }
+
+ private:
+  bool WasAsked(const Address& member) const;
+  bool CurrentMemberIsLost() const;
+  void MoveTo(const Address& member, std::string forward_to);
+  void SettleForFollower(Instant now);
+  void EndRound(Duration pause, Instant now);
+
+  std::vector<Address> seeds_;
+  std::vector<Address> members_;
+  Jitter jitter_;
+  Budget rounds_{1, 4};
+  PdRoute route_;
+  int strikes_ = 0;  // Against the current member.
+  bool all_failed_ = false;
+  std::string named_leader_;
+  Instant next_round_ = kLongAgo;
+
+  // The round in progress.
+  std::vector<Address> asked_;
+  std::optional<Address> next_;
+  std::optional<Address> follower_;  // It answered, but does not lead.
+  bool asking_ = false;
+};
+
+}  // namespace sidecar

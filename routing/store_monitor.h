@@ -1,0 +1,68 @@
+// The health of all stores. Each is probed on its own, so one that hangs delays no other.
+#pragma once
+
+#include <absl/container/node_hash_map.h>
+
+#include <vector>
+
+#include "health/store_health.h"
+#include "routing/agenda.h"
+#include "routing/effects.h"
+
+namespace sidecar {
+
+struct StoreStatus {
+  StoreState state = StoreState::kDown;
+  std::string_view reason = "PD does not list it";
+  Instant since;
+  bool cut_off = false;  // Down from here, but other stores reach it, so no election will come.
+};
+
+class StoreMonitor {
+ public:
+  StoreMonitor(Effects& effects, Jitter& jitter) : effects_(effects), jitter_(jitter) {}
+
+  // A store that is new, or has a new address.
+  void Watch(StoreId store, Instant now);
+  void Forget(StoreId store);
+
+  void OnEvidence(StoreId store, const Evidence& evidence, Instant now);
+  void OnProbeResult(StoreId store, ProbeOutcome outcome, Instant now);
+  void OnPingResult(StoreId store, bool answered, Instant now);
+
+  // Asks a neighbour whether a down store lives. Paced, so call it whenever a request waits.
+  void CheckForCutLink(StoreId store, StoreId neighbour, Instant now);
+  void OnNeighbourResult(StoreId store, bool reached, Instant now);
+
+  void Wake(Instant now);
+  Instant next_wake() const { return agenda_.next(); }
+
+  // An unknown store is down.
+  StoreStatus StatusOf(StoreId store) const;
+  StoreState StateOf(StoreId store) const { return StatusOf(store).state; }
+
+  // The stores whose status has changed since the last call.
+  std::vector<StoreId> TakeChanged() { return std::exchange(changed_, {}); }
+
+ private:
+  struct Entry {
+    Entry(Instant now, Jitter& jitter) : health(now, jitter) {}
+
+    StoreHealth health;
+    bool cut_off = false;
+    bool asking_neighbour = false;
+    Instant asked_neighbour_at = kLongAgo;
+    int neighbour_sightings = 0;  // In a row.
+  };
+
+  template <typename Change>
+  void Update(StoreId store, Change change);
+
+  Effects& effects_;
+  Jitter& jitter_;
+  absl::node_hash_map<StoreId, Entry> stores_;
+  Agenda agenda_;
+  std::vector<StoreId> changed_;
+};
+
+}  // namespace sidecar
