@@ -30,6 +30,8 @@ class Budget {
     if (full_at_ != kLongAgo) full_at_ -= cost_ * tokens;
   }
 
+  constexpr int64_t most_in_a_second() const { return (1s + depth_) / cost_ + 1; }
+
  private:
   Duration cost_;
   Duration depth_;

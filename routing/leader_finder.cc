@@ -15,7 +15,11 @@ constexpr int kWaitPerPeriod = 8;
 constexpr Duration kShortestPeriod = 40ms;
 constexpr Duration kLongestAwaitedPeriod = 250ms;
 constexpr Duration kLongestPeriod = 2s;
-constexpr int kReplicaLookupsPerPdLookup = 4;
+
+// While there are replicas to ask, PD can only add that the region has others now.
+constexpr int kReplicaLookupsBeforePd = 4;
+constexpr int kPdPeriodsWithReplica = 20;
+constexpr int kPdPeriodsAlone = 4;
 
 }  // namespace
 
@@ -72,8 +76,9 @@ void LeaderFinder::Seek(RegionId region, StoreId store, bool awaited, Instant no
   // PD is left alone until the replicas have had their say.
   const bool has_replica = Locate(region, store, now).follower.has_value();
   if (has_replica) replica_lookups_.Want(region, period, awaited, now);
-  if (!has_replica || search.replicas_asked >= kReplicaLookupsPerPdLookup) {
-    pd_lookups_.Want(region, period * kReplicaLookupsPerPdLookup, awaited, now);
+  if (!has_replica || search.replicas_asked >= kReplicaLookupsBeforePd) {
+    const int periods = has_replica ? kPdPeriodsWithReplica : kPdPeriodsAlone;
+    pd_lookups_.Want(region, period * periods, awaited, now);
   }
 }
 

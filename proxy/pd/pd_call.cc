@@ -31,7 +31,7 @@ LeaderCall::LeaderCall(CallStart start, PdService& pd, std::optional<RegionAnswe
 LeaderCall::~LeaderCall() { pd().Unregister(*this); }
 
 void LeaderCall::OnResponseData(std::string_view data) {
-  SendToClient({data});
+  PdCall::OnResponseData(data);
   if (!overhear_) return;
   for (Message message; answers_.Next(data, message);) {
     std::string scratch;

@@ -16,12 +16,24 @@ Call::~Call() {
 }
 
 void Call::Finish(const absl::Status& status) {
+  if (relayed_.mid_message() && !finished_) {
+    // After half a message, gRPC reports any status or reset as INTERNAL, which clients do not
+    // retry. They only see UNAVAILABLE if the connection breaks, as it would have directly.
+    finished_ = true;
+    DropUpstream();
+    client_.BreakConnection();
+  }
   FinishWithTrailers(WithStatus(client_.responded() ? Headers() : ResponseHeaders(), status));
 }
 
 void Call::FinishWithReply(std::string_view payload) {
   SendToClient(Framed(payload));
   Finish(absl::OkStatus());
+}
+
+void Call::OnResponseData(std::string_view data) {
+  relayed_.Pass(data);
+  SendToClient({data});
 }
 
 void Call::OpenUpstream() {

@@ -38,7 +38,7 @@ class Call : public StreamHandler {
   virtual void OnRequestData(std::string_view data) { SendUpstream({data}); }
   virtual void OnRequestEnd() { EndUpstream(); }
   virtual void OnResponseHeaders(Headers headers) { Respond(headers); }
-  virtual void OnResponseData(std::string_view data) { SendToClient({data}); }
+  virtual void OnResponseData(std::string_view data);
   // The upstream is gone by the time of these two.
   virtual void OnResponseEnd(Headers trailers) { FinishWithTrailers(std::move(trailers)); }
   virtual void OnUpstreamLost(const StreamLoss& loss) { FinishAfterLoss(loss); }
@@ -81,6 +81,7 @@ class Call : public StreamHandler {
   Upstream& server_;
   Instant started_at_;
   Stream* upstream_ = nullptr;
+  MessageBoundary relayed_;
   bool finished_ = false;
 };
 

@@ -64,6 +64,21 @@ Bytes Framed(std::string_view payload) {
   return {{frame, kPrefixBytes + payload.size()}, std::move(block)};
 }
 
+void MessageBoundary::Pass(std::string_view data) {
+  while (!data.empty()) {
+    size_t count = 1;
+    if (prefix_seen_ == 0 && left_ > 0) {
+      count = std::min<size_t>(left_, data.size());
+      left_ -= static_cast<uint32_t>(count);
+    } else {
+      // The flag is shifted out by the four bytes after it.
+      left_ = left_ << 8U | static_cast<uint8_t>(data.front());
+      if (++prefix_seen_ == kPrefixBytes) prefix_seen_ = 0;
+    }
+    data.remove_prefix(count);
+  }
+}
+
 bool MessageReader::Next(std::string_view& input, Message& message) {
   if (input.empty() || !status_.ok()) return false;
   if (gathered_ == 0 && input.size() >= kPrefixBytes) {

@@ -25,10 +25,22 @@ struct Message {
 // `payload` as an uncompressed message, which is valid under any `grpc-encoding`.
 Bytes Framed(std::string_view payload);
 
+// Knows whether a stream that passes unread is between two messages.
+class MessageBoundary {
+ public:
+  void Pass(std::string_view data);
+  bool mid_message() const { return prefix_seen_ > 0 || left_ > 0; }
+
+ private:
+  uint32_t left_ = 0;  // Of the body; while the prefix is cut, the part of its length seen so far.
+  uint8_t prefix_seen_ = 0;
+};
+
 // Cuts a stream into messages, wherever its frames happen to end.
 class MessageReader {
  public:
-  explicit MessageReader(size_t limit = kMaxMessageBytes) : limit_(limit) {}
+  MessageReader() = default;
+  explicit MessageReader(size_t limit) : limit_(limit) {}
 
   // Takes from `input` until a message is whole. One that lies within `input` is not copied. False
   // when `input` is used up, and after an error.
@@ -42,7 +54,7 @@ class MessageReader {
   size_t ReadPrefix(const char* prefix);
   void Gather(std::string_view& input, size_t target);
 
-  size_t limit_;
+  size_t limit_ = kMaxMessageBytes;
   absl::Status status_;
   Block block_;
   size_t capacity_ = 0;

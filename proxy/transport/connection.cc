@@ -144,7 +144,7 @@ void Connection::Flush() {
       nghttp2_session_want_read(session()) == 0 && nghttp2_session_want_write(session()) == 0;
   if (!protocol_error_.empty()) {
     Close("malformed HTTP/2: " + protocol_error_);
-  } else if ((over && outgoing_.empty()) || (close_when_idle_ && streams_.empty())) {
+  } else if (broken_ || (over && outgoing_.empty()) || (close_when_idle_ && streams_.empty())) {
     Close("the connection was shut down");
   }
 }
@@ -179,6 +179,7 @@ void Connection::CheckLiveness() {
 }
 
 void Connection::WarnMalformed(std::string_view detail) const {
+  if (peer_leaving_) return;
   static ThrottledWarning warning;
   warning.Log(fmt::format("malformed HTTP/2 from {}: {}",
                           dialled() || !socket_ ? authority_ : socket_->PeerName(), detail));

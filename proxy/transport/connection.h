@@ -86,6 +86,8 @@ class Connection {
   bool pinged_ = false;
   bool established_ = false;
   bool close_when_idle_ = false;
+  bool broken_ = false;
+  bool peer_leaving_ = false;
   bool closed_ = false;
   std::string protocol_error_;
   absl::flat_hash_map<int32_t, std::unique_ptr<Stream>> streams_;

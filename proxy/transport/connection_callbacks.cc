@@ -116,8 +116,10 @@ int Connection::Callbacks::OnFrameReceived(nghttp2_session* /*session*/, const n
   return 0;
 }
 
-int Connection::Callbacks::OnInvalidFrame(nghttp2_session* /*session*/,
-                                          const nghttp2_frame* /*frame*/, int error, void* self) {
+int Connection::Callbacks::OnInvalidFrame(nghttp2_session* /*session*/, const nghttp2_frame* frame,
+                                          int error, void* self) {
+  // A grpc-go client that closes names one of its own streams in its GOAWAY, and means no harm.
+  if (frame->hd.type == NGHTTP2_GOAWAY) Self(self).peer_leaving_ = true;
   // These two are races that a correct peer can lose.
   if (error != NGHTTP2_ERR_STREAM_CLOSED && error != NGHTTP2_ERR_REFUSED_STREAM) {
     Self(self).WarnMalformed(nghttp2_strerror(error));

@@ -27,6 +27,11 @@ void Stream::End(Headers trailers) {
 
 void Stream::Refuse() { Reset(NGHTTP2_REFUSED_STREAM); }
 
+void Stream::BreakConnection() {
+  connection_.broken_ = true;
+  connection_.ScheduleFlush();
+}
+
 void Stream::Release() {
   handler_ = nullptr;
   if (!end_sent_ || !end_received_) Reset(NGHTTP2_CANCEL);

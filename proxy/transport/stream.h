@@ -55,6 +55,8 @@ class Stream {
 
   // Tells the peer that nothing was done with its stream, which lets gRPC repeat the call unseen.
   void Refuse();
+  // Closes the whole connection, with all its streams.
+  void BreakConnection();
   // Gives up a stream that was opened from here, cancelling it unless both sides have finished.
   // Its handler is not called again, and must not use it again.
   void Release();

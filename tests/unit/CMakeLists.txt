@@ -1,0 +1,10 @@
+find_package(GTest CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_executable(unit_tests ${sources})
+target_link_libraries(unit_tests PRIVATE sidecar_conf GTest::gmock GTest::gtest_main)
+target_compile_definitions(unit_tests PRIVATE SIDECAR_SOURCE_DIR="${CMAKE_SOURCE_DIR}")
+# Optimising a test takes longer than running it, except for the simulation's world.
+target_compile_options(unit_tests PRIVATE -O0)
+set_source_files_properties(policy_world.cc policy_callers.cc PROPERTIES COMPILE_OPTIONS -O1)
+add_test(NAME unit_tests COMMAND unit_tests --gtest_brief=1)

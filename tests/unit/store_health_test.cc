@@ -1,0 +1,94 @@
+#include "health/store_health.h"
+
+#include <gtest/gtest.h>
+
+namespace sidecar {
+namespace {
+
+using enum StoreState;
+using enum ProbeOutcome;
+using Check = StoreHealth::Check;
+
+class StoreHealthTest : public testing::Test {
+ protected:
+  void See(Signal signal) { health_.OnEvidence({signal, now_}, now_); }
+
+  Check Wake() {
+    now_ = std::max(now_, health_.next_wake());
+    return health_.Wake(now_);
+  }
+
+  StoreState Probe(ProbeOutcome outcome) {
+    EXPECT_EQ(Wake(), Check::kProbe);
+    health_.OnProbeResult(outcome, now_);
+    return health_.state();
+  }
+
+  void ProbeUntil(StoreState state, ProbeOutcome outcome) {
+    for (int i = 0; i < 1000 && health_.state() != state; ++i) Probe(outcome);
+    ASSERT_EQ(health_.state(), state);
+  }
+
+  Instant now_;
+  Jitter jitter_{1};
+  StoreHealth health_{now_, jitter_};
+};
+
+TEST_F(StoreHealthTest, TrafficOnlyRaisesADoubtAndProbesSettleIt) {
+  for (int i = 0; i < 100; ++i) See(Signal::kReadBusy);
+  EXPECT_EQ(health_.state(), kSuspect);
+  EXPECT_EQ(Probe(kRejected), kSuspect);
+  EXPECT_EQ(Probe(kRejected), kSuspect);
+  EXPECT_EQ(Probe(kRejected), kHalfDead);
+}
+
+TEST_F(StoreHealthTest, OneServedReadClearsASuspect) {
+  See(Signal::kReadBusy);
+  EXPECT_EQ(Probe(kRejected), kSuspect);
+  See(Signal::kReadServed);
+  EXPECT_EQ(health_.state(), kHealthy);
+}
+
+TEST_F(StoreHealthTest, AReplyFromBeforeTheDoubtClearsNothing) {
+  const Instant earlier = std::exchange(now_, now_ + 1s);
+  See(Signal::kReadBusy);
+  health_.OnEvidence({Signal::kReadServed, earlier}, now_);
+  EXPECT_EQ(health_.state(), kSuspect);
+}
+
+TEST_F(StoreHealthTest, ARefusalIsConfirmedByAProbe) {
+  See(Signal::kTransportFailed);
+  EXPECT_EQ(Probe(kUnreachable), kDown);
+}
+
+TEST_F(StoreHealthTest, APingTellsAHungReadFromSilenceAndClearsNobody) {
+  EXPECT_EQ(Wake(), Check::kProbe);
+  EXPECT_EQ(Wake(), Check::kPing);
+  health_.OnPingResult(true, now_);
+  Wake();
+  EXPECT_EQ(health_.state(), kHalfDead);
+  health_.OnProbeResult(kUnanswered, now_);
+
+  EXPECT_EQ(Wake(), Check::kProbe);
+  EXPECT_EQ(Wake(), Check::kPing);
+  Wake();
+  EXPECT_EQ(health_.state(), kDown);
+}
+
+TEST_F(StoreHealthTest, ProbationGrowsWithEachRelapse) {
+  const auto probation_after = [&](int relapses) {
+    for (int i = 0; i <= relapses; ++i) {
+      ProbeUntil(kHalfDead, kRejected);
+      EXPECT_EQ(Probe(kAnswered), kProbation);
+    }
+    const Instant start = now_;
+    ProbeUntil(kHealthy, kAnswered);
+    return now_ - start;
+  };
+  const Duration first = probation_after(0);
+  EXPECT_GT(probation_after(3), 4 * first);
+  EXPECT_LT(probation_after(0), 2 * first) << "a full recovery is a clean slate";
+}
+
+}  // namespace
+}  // namespace sidecar
