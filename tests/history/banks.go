@@ -1,0 +1,163 @@
+package history
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	tikverr "github.com/tikv/client-go/v2/error"
+	"github.com/tikv/client-go/v2/kv"
+	"github.com/tikv/client-go/v2/tikv"
+	"github.com/tikv/client-go/v2/txnkv"
+	"github.com/tikv/client-go/v2/txnkv/transaction"
+
+	"tikv-sidecar/tests/cluster"
+	"tikv-sidecar/tests/harness/clients"
+)
+
+const (
+	openBanks      = 20
+	callersPerBank = 2
+	// A bank is then left for a new one, since the mock storage slows with each version of a key.
+	operationsPerBank = 100
+	accounts          = 6
+	openingBalance    = 100 // Of an account that has never been written.
+	auditOneIn        = 3
+	txnTimeout        = time.Second
+	lockWaitMS        = 100
+)
+
+// client-go's limits are scaled down like the faults. With its defaults no commit would run out of
+// retries, and each lost rollback would close a bank for 20 s.
+func init() {
+	const lockTTLMS, retryBudgetMS = 2000, 1000
+	transaction.ManagedLockTTL = lockTTLMS
+	transaction.CommitMaxBackoff = retryBudgetMS
+	transaction.PrewriteMaxBackoff.Store(retryBudgetMS)
+}
+
+// bank is a set of accounts with a constant total. They lie in pairs in neighbouring regions, so a
+// transfer may touch one region or two.
+type bank int
+
+func (b bank) key(account int, name string) []byte {
+	return cluster.Key((int(b)*accounts+account)/2%regions, fmt.Sprintf("%d/%d/%s", b, account, name))
+}
+
+func (b bank) accountKey(account int) []byte { return b.key(account, "balance") }
+
+func balanceOf(value []byte) int {
+	if len(value) == 0 {
+		return openingBalance
+	}
+	balance, _ := strconv.Atoi(string(value)) // Garbage counts as 0, which no audit accepts.
+	return balance
+}
+
+// transfer is one transaction. It also writes a receipt, which shows whether it committed.
+type transfer struct {
+	bank             bank
+	from, to, amount int
+	startTS          uint64
+	pessimistic      bool
+	async, onePhase  bool
+	err              error // What the commit reported.
+}
+
+func (t transfer) receiptKey() []byte { return t.bank.key(t.from, fmt.Sprint("receipt-", t.startTS)) }
+
+// banks is the transactional workload.
+type banks struct {
+	run    *run
+	client *txnkv.Client
+
+	mu     sync.Mutex
+	ledger map[bank][]transfer // Every transfer that reached its commit.
+}
+
+func newBanks(r *run) (*banks, error) {
+	client, err := clients.NewTxn(r.pdAddrs())
+	if err != nil {
+		return nil, err
+	}
+	client.SetTiKVClient(r.behindRelay(client.GetTiKVClient()))
+	return &banks{run: r, client: client, ledger: map[bank][]transfer{}}, nil
+}
+
+func (w *banks) close() { w.client.Close() }
+
+func (w *banks) callers() (callers []caller) {
+	for first := range openBanks {
+		var turns atomic.Int64
+		for range callersPerBank {
+			callers = append(callers, func(ctx context.Context, random *rand.Rand) error {
+				ctx, cancel := context.WithTimeout(ctx, txnTimeout)
+				defer cancel()
+				b := bank(first + openBanks*int(turns.Add(1)/operationsPerBank))
+				if random.IntN(auditOneIn) == 0 {
+					return w.audit(ctx, b)
+				}
+				pair := random.Perm(accounts)
+				return w.carryOut(ctx, transfer{
+					bank: b, from: pair[0], to: pair[1], amount: 1 + random.IntN(9),
+					pessimistic: random.IntN(2) == 0, async: random.IntN(3) == 0, onePhase: random.IntN(3) == 0,
+				})
+			})
+		}
+	}
+	return callers
+}
+
+func (w *banks) carryOut(ctx context.Context, t transfer) (err error) {
+	if t.startTS, err = w.client.GetTimestamp(ctx); err != nil {
+		return err
+	}
+	txn, err := w.client.Begin(tikv.WithStartTS(t.startTS))
+	if err != nil {
+		return err
+	}
+	txn.SetPessimistic(t.pessimistic)
+	txn.SetEnableAsyncCommit(t.async)
+	txn.SetEnable1PC(t.onePhase)
+	if err := w.prepare(ctx, txn, t); err != nil {
+		txn.Rollback() // Locks that it leaves behind expire.
+		return err
+	}
+	// A deadline would make the client call a commit undetermined, which excuses either outcome.
+	if t.err = txn.Commit(context.WithoutCancel(ctx)); t.err == nil {
+		w.run.commits.Add(1)
+	} else if tikverr.IsErrorUndetermined(t.err) {
+		w.run.inDoubt.Add(1)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.ledger[t.bank] = append(w.ledger[t.bank], t)
+	return t.err
+}
+
+func (w *banks) prepare(ctx context.Context, txn *txnkv.KVTxn, t transfer) (err error) {
+	keys, readTS := [][]byte{t.bank.accountKey(t.from), t.bank.accountKey(t.to)}, t.startTS
+	if t.pessimistic {
+		if readTS, err = w.client.GetTimestamp(ctx); err != nil {
+			return err
+		}
+		if err := txn.LockKeys(ctx, kv.NewLockCtx(readTS, lockWaitMS, time.Now()), keys...); err != nil {
+			return err
+		}
+	}
+	snapshot := w.client.GetSnapshot(readTS)
+	for i, change := range []int{-t.amount, t.amount} {
+		entry, err := snapshot.Get(ctx, keys[i])
+		if err != nil && !tikverr.IsErrNotFound(err) {
+			return err
+		}
+		if err := txn.Set(keys[i], fmt.Append(nil, balanceOf(entry.Value)+change)); err != nil {
+			return err
+		}
+	}
+	return txn.Set(t.receiptKey(), []byte("done"))
+}
