@@ -65,16 +65,17 @@ func TestNoClientConnectionBypassesTheSidecar(t *testing.T) {
 
 func TestMemberListsNameOnlyThePathsOwnAddresses(t *testing.T) {
 	t.Parallel()
-	onBothPaths(t, cluster.Config{}, func(e *env) {
+	onAnyCluster(t, cluster.Config{}, func(e *env) {
 		members, err := e.wire.PD.GetMembers(e.ctx, &pdpb.GetMembersRequest{})
 		e.NoError(err)
-		e.Equal(e.cluster.ID, members.Header.ClusterId)
+		e.Equal(e.clusterID, members.Header.ClusterId)
 		var urls []string
 		for _, member := range members.Members {
 			urls = append(urls, member.ClientUrls...)
 		}
-		e.Equal(e.pdURLs(), urls)
-		e.Equal(e.pdURLs()[:1], members.Leader.GetClientUrls())
+		e.ElementsMatch(e.pdURLs(), urls)
+		e.NotEmpty(members.Leader.GetClientUrls())
+		e.Subset(e.pdURLs(), members.Leader.ClientUrls)
 		e.NotZero(members.Leader.MemberId)
 		e.Subset(e.pdURLs(), members.EtcdLeader.GetClientUrls())
 
@@ -145,8 +146,8 @@ func TestStoreForwardingReachesTheRealAddress(t *testing.T) {
 		onBothPaths(t, cluster.Config{}, func(e *env) {
 			key := cluster.Key(0, "forwarded")
 			ctx := withHeader(e.ctx, "tikv-forwarded-host", e.storeAddr(illStore))
-			got := e.attempt(ctx, e.storeAddr(followerStore), transport, wire.RawPut(e.cluster.RequestContext(key, illStore), key, "v"))
-			e.True(got.served(), "%v", got)
+			got := e.attempt(ctx, e.storeAddr(followerStore), transport, wire.RawPut(e.atIllStore(key), key, "v"))
+			e.requireServed(got)
 			e.Equal(1, e.cluster.CountRequests(cluster.Requests{Store: illStore, Forwarded: true}))
 			e.Equal([]string{e.cluster.Store(illStore).Addr()}, e.cluster.ForwardTargets())
 		})

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tikv/client-go/v2/rawkv"
+
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
 	"tikv-sidecar/tests/harness/wire"
@@ -14,25 +16,22 @@ import (
 
 var halfDead = cluster.Faults{ReadPool: cluster.ReadsBusy}
 
-// requireStuckOnHalfDeadStore shows the fault: the client asks a store that leads nothing again
-// and again, and never the leader.
-func requireStuckOnHalfDeadStore(e *env) {
-	client, keys := e.warmClient()
-	e.cluster.Store(illStore).SetFaults(halfDead)
-	e.cluster.Store(illStore).MoveLeaders()
-
+// requireStuck shows a fault: the client asks the ill store for a key, again and again if it is
+// answered, and never another store.
+func (e *env) requireStuck(client *rawkv.Client, key []byte) {
+	e.t.Helper()
 	ctx, giveUp := context.WithCancel(e.ctx)
 	defer giveUp()
-	result := make(chan error, 1)
-	go func() {
-		_, err := client.Get(ctx, keys[0])
-		result <- err
-	}()
-	e.waitUntil("the client has asked the ill store twice", func() bool {
-		return e.clientRequests(illStore, "RawGet", cluster.Busy) >= 2 || len(result) > 0
-	})
+	reading := inBackground(func() error { return readOwnName(ctx, client, key) })
+	if e.cluster.Store(illStore).Faults().Silent {
+		e.pause(4 * briefWait)
+	} else {
+		e.waitUntil("the client has asked the ill store twice", func() bool {
+			return e.clientRequests(illStore, "RawGet", cluster.Busy) >= 2 || len(reading) > 0
+		})
+	}
 	giveUp()
-	e.Error(<-result)
+	e.Error(<-reading)
 	e.Equal(e.clientRequests(illStore, "RawGet", ""), e.clientRequests(0, "RawGet", ""), "another store was asked")
 }
 
@@ -57,7 +56,7 @@ func (e *env) requireBackInService(key []byte) {
 	e.NoError(e.cluster.Store(illStore).Heal())
 	e.NoError(e.cluster.TransferLeader(e.cluster.RegionOf(key).Meta.Id, illStore))
 	e.waitUntil("the healed store serves", func() bool {
-		return e.send(wire.Batch, wire.RawGet(e.cluster.RequestContext(key, illStore), key)).served()
+		return e.send(wire.Batch, wire.RawGet(e.atIllStore(key), key)).served()
 	})
 	_, err := e.sidecar.WaitState(illStore, "probation", "healthy")
 	e.NoError(err)
@@ -66,13 +65,13 @@ func (e *env) requireBackInService(key []byte) {
 func TestHalfDeadStoreIsEscaped(t *testing.T) {
 	t.Parallel()
 	onBothPaths(t, cluster.Config{Regions: 100}, func(e *env) {
-		if e.sidecar == nil {
-			requireStuckOnHalfDeadStore(e)
-			return
-		}
 		client, keys := e.warmClient()
 		e.cluster.Store(illStore).SetFaults(halfDead)
 		e.cluster.Store(illStore).MoveLeaders()
+		if e.sidecar == nil {
+			e.requireStuck(client, keys[0])
+			return
+		}
 		e.readBack(client, keys[0])
 		_, err := e.sidecar.WaitState(illStore, "half-dead")
 		e.NoError(err)
@@ -138,10 +137,7 @@ func TestHintNamesTheRealLeader(t *testing.T) {
 		e.cluster.Store(illStore).MoveLeaders()
 		e.waitForVerdict("half-dead")
 		for _, key := range keys {
-			region := e.cluster.RegionOf(key)
-			got := e.send(transport, wire.RawGet(e.cluster.RequestContext(key, illStore), key))
-			e.Equal(region.Meta.Id, got.regionError.GetNotLeader().GetRegionId(), "%v", got)
-			e.Equal(region.Leader.String(), got.regionError.NotLeader.Leader.String())
+			e.requireHint(e.send(transport, wire.RawGet(e.atIllStore(key), key)), key)
 		}
 	})
 }

@@ -1,23 +1,19 @@
 package e2e
 
 import (
+	"fmt"
+	"slices"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/pingcap/kvproto/pkg/kvrpcpb"
-	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness/wire"
 )
 
-const schedulerBusy = `server_is_busy:<reason:"scheduler is busy" > `
-
-func (e *env) requireBusy(got answer) {
-	e.t.Helper()
-	e.NotNil(got.regionError, "%v", got)
-	e.Equal(schedulerBusy, got.regionError.String())
-}
-
+// Throttled writes must not drive reads off a sound store.
 func TestWriteThrottlingReachesTheClientUnchanged(t *testing.T) {
 	t.Parallel()
 	forEachTransport(t, func(t *testing.T, transport wire.Transport) {
@@ -27,7 +23,7 @@ func TestWriteThrottlingReachesTheClientUnchanged(t *testing.T) {
 			const rounds = 25
 			for range rounds {
 				for _, key := range keys {
-					address := e.cluster.RequestContext(key, illStore)
+					address := e.atIllStore(key)
 					e.requireBusy(e.send(transport, wire.RawPut(address, key, "throttled")))
 					e.requireBusy(e.send(transport, wire.Prewrite(address, key, "throttled", 10)))
 				}
@@ -43,24 +39,116 @@ func TestWriteThrottlingReachesTheClientUnchanged(t *testing.T) {
 	})
 }
 
+func TestResourceControlRejectionsReachTheClientUnchanged(t *testing.T) {
+	t.Parallel()
+	forEachTransport(t, func(t *testing.T, transport wire.Transport) {
+		onBothPaths(t, cluster.Config{}, func(e *env) {
+			ts, allowed := e.commitForReading(illKey), e.atIllStore(illKey)
+			rejected := allowed
+			rejected.ResourceControlContext = &kvrpcpb.ResourceControlContext{ResourceGroupName: "reports"}
+			e.cluster.Store(illStore).SetFaults(cluster.Faults{RejectedGroup: "reports"})
+			const rounds = 50
+			for range rounds {
+				for _, got := range e.sendAtOnce(transport,
+					wire.Get(rejected, illKey, ts), wire.Coprocessor(rejected, illKey, ts), wire.RawPut(rejected, illKey, "v"),
+				) {
+					e.requireBusy(got)
+				}
+				e.pause(pollInterval)
+			}
+			e.requireCommittedValue(e.send(transport, wire.Get(allowed, illKey, ts)))
+			e.Equal(3*rounds, e.clientRequests(0, "", cluster.Busy))
+			e.requireNothingRerouted()
+			e.requireNobodyEjected()
+		})
+	})
+}
+
+func TestWaitEstimateReachesTheClientUnchanged(t *testing.T) {
+	t.Parallel()
+	forEachTransport(t, func(t *testing.T, transport wire.Transport) {
+		onBothPaths(t, cluster.Config{}, func(e *env) {
+			ts, impatient := e.commitForReading(illKey), e.atIllStore(illKey)
+			impatient.BusyThresholdMs = 10
+			e.cluster.Store(illStore).SetFaults(cluster.Faults{EstimatedWait: 80 * time.Millisecond})
+			for range 50 {
+				got := e.send(transport, wire.Get(impatient, illKey, ts))
+				e.EqualValues(80, got.regionError.GetServerIsBusy().GetEstimatedWaitMs(), "%v", got)
+				e.pause(pollInterval)
+			}
+			e.requireCommittedValue(e.send(transport, wire.Get(e.atIllStore(illKey), illKey, ts)))
+			e.requireNoIntervention()
+			if e.sidecar != nil {
+				e.Empty(e.sidecar.StateChanges())
+			}
+		})
+	})
+}
+
+// These callers hardly back off, so every queue stays full and most probes are refused too.
+func TestClusterThatIsOverloadedEverywhereEjectsNobody(t *testing.T) {
+	t.Parallel()
+	const callersPerStore, readsPerCaller = 12, 100
+	onBothPaths(t, cluster.Config{}, func(e *env) {
+		var keys [][]byte
+		addrs := e.storeAddrs()
+		for _, store := range e.cluster.Stores() {
+			store.SetFaults(cluster.Faults{ReadsPerSecond: 100, QueueLength: 4})
+			keys = append(keys, e.cluster.KeysLedBy(store.ID)[0])
+		}
+		var busy atomic.Int64
+		e.NoError(forEachKey(slices.Repeat(keys, callersPerStore), func(key []byte) error {
+			leader := e.cluster.RegionOf(key).Leader.StoreId
+			for range readsPerCaller {
+				got := e.attempt(e.ctx, addrs[leader], wire.Unary, wire.Get(e.cluster.RequestContext(key, leader), key, startTS))
+				if got.regionError.GetServerIsBusy() != nil {
+					busy.Add(1)
+				} else if !got.served() {
+					return fmt.Errorf("%v", got)
+				}
+				e.pause(2 * pollInterval)
+			}
+			return nil
+		}))
+		e.Positive(busy.Load())
+		e.requireNobodyEjected()
+		e.requireNothingRerouted()
+		reads := len(keys) * callersPerStore * readsPerCaller
+		e.Equal(reads, e.clientRequests(0, "Get", ""))
+		e.EqualValues(busy.Load(), e.clientRequests(0, "Get", cluster.Busy))
+		e.LessOrEqual(e.sidecarRequests(0, ""), reads/10)
+	})
+}
+
+func TestClientGetsTheStoresOwnReplyWhenEveryStoreIsIll(t *testing.T) {
+	t.Parallel()
+	onBothPaths(t, cluster.Config{}, func(e *env) {
+		for _, store := range e.cluster.Stores() {
+			store.SetFaults(halfDead)
+		}
+		e.waitForVerdict("half-dead")
+		for _, transport := range wire.Transports {
+			address := e.atIllStore(illKey)
+			for _, got := range e.sendAtOnce(transport, wire.Get(address, illKey, startTS), wire.RawGet(address, illKey)) {
+				e.requireBusy(got)
+			}
+		}
+	})
+}
+
 func TestHalfDeadStoreThatStillLeadsGetsNoHintAndKeepsItsWrites(t *testing.T) {
 	t.Parallel()
 	onBothPaths(t, cluster.Config{}, func(e *env) {
 		key := cluster.Key(0, "key")
-		address := e.cluster.RequestContext(key, illStore)
+		address := e.atIllStore(key)
 		e.cluster.Store(illStore).SetFaults(halfDead)
-		if e.sidecar != nil {
-			e.waitForVerdict("half-dead")
-		}
+		e.waitForVerdict("half-dead")
 		for _, transport := range wire.Transports {
 			e.requireBusy(e.send(transport, wire.RawGet(address, key)))
 			got := e.send(transport, wire.RawPut(address, key, "v"))
-			e.True(got.served(), "%v", got)
+			e.requireServed(got)
 		}
-		checker := grpc_health_v1.NewHealthClient(e.wire.Conn(e.storeAddr(illStore)))
-		health, err := checker.Check(e.ctx, &grpc_health_v1.HealthCheckRequest{})
-		e.NoError(err)
-		e.Equal(grpc_health_v1.HealthCheckResponse_SERVING, health.Status)
+		e.waitUntil("a health check passes", func() bool { return e.checkHealth(e.storeAddr(illStore)) })
 	})
 }
 
@@ -70,13 +158,13 @@ func TestReplicaAndStaleReadsAreNeverHinted(t *testing.T) {
 	forEachTransport(t, func(t *testing.T, transport wire.Transport) {
 		e := newSidecarEnv(t, cluster.Config{ManualElections: true}, "enforce")
 		key, store := cluster.Key(0, "key"), e.cluster.Store(illStore)
-		replica, stale := e.cluster.RequestContext(key, illStore), e.cluster.RequestContext(key, illStore)
+		replica, stale := e.atIllStore(key), e.atIllStore(key)
 		replica.ReplicaRead, stale.StaleRead = true, true
 
 		store.SetFaults(halfDead)
 		store.MoveLeaders()
 		e.waitForVerdict("half-dead")
-		leaderRead := e.send(transport, wire.Get(e.cluster.RequestContext(key, illStore), key, 10))
+		leaderRead := e.send(transport, wire.Get(e.atIllStore(key), key, 10))
 		e.NotNil(leaderRead.regionError.GetNotLeader().GetLeader(), "a leader read is hinted: %v", leaderRead)
 		for _, address := range []kvrpcpb.Context{replica, stale} {
 			e.requireBusy(e.send(transport, wire.Get(address, key, 10)))
@@ -98,13 +186,16 @@ func TestObserveAndPassthroughSteerNothing(t *testing.T) {
 			t.Parallel()
 			e := newSidecarEnv(t, cluster.Config{ManualElections: true}, mode)
 			e.NotEqual(e.cluster.Store(illStore).Addr(), e.storeAddr(illStore), "every mode rewrites addresses")
-			requireStuckOnHalfDeadStore(e)
+			client, keys := e.warmClient()
+			e.cluster.Store(illStore).SetFaults(halfDead)
+			e.cluster.Store(illStore).MoveLeaders()
+			e.requireStuck(client, keys[0])
 			if mode == "observe" {
 				e.waitForVerdict("half-dead")
 			}
 
 			key := cluster.Key(0, "key")
-			address := e.cluster.RequestContext(key, illStore)
+			address := e.atIllStore(key)
 			for _, transport := range wire.Transports {
 				e.requireBusy(e.send(transport, wire.RawGet(address, key)))
 			}
@@ -113,12 +204,11 @@ func TestObserveAndPassthroughSteerNothing(t *testing.T) {
 				got := e.send(transport, wire.RawGet(address, key))
 				e.Error(got.failure, "%v", got)
 			}
-			for _, action := range []string{"hint", "region_not_found", "hold", "follower_read"} {
-				e.Zero(e.metric("interventions_total", "action", action), action)
-			}
+			e.requireNothingRerouted()
+			e.Zero(e.metric("interventions_total", "action", "hold"))
 			if mode == "passthrough" {
 				e.Empty(e.sidecar.StateChanges())
-				e.Zero(e.cluster.CountRequests(cluster.Requests{Agent: "tikv-sidecar"}), "passthrough must not probe")
+				e.Zero(e.sidecarRequests(0, ""), "passthrough must not probe")
 			}
 		})
 	}

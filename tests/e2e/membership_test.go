@@ -10,6 +10,14 @@ import (
 	"tikv-sidecar/tests/harness/wire"
 )
 
+func (e *env) waitUntilUnlisted(storeID uint64) {
+	e.t.Helper()
+	e.waitUntil("the tombstone has left the list", func() bool {
+		_, listed := e.stores()[storeID]
+		return !listed
+	})
+}
+
 func TestStoreThatJoinsIsReached(t *testing.T) {
 	t.Parallel()
 	onBothPaths(t, cluster.Config{}, func(e *env) {
@@ -44,7 +52,7 @@ func TestTombstoneIsLeftAndItsPortLeadsNowhereElse(t *testing.T) {
 	t.Parallel()
 	onBothPaths(t, cluster.Config{}, func(e *env) {
 		client, keys := e.warmClient()
-		oldAddr, staleRead := e.storeAddr(illStore), wire.RawGet(e.cluster.RequestContext(keys[0], illStore), keys[0])
+		oldAddr, staleRead := e.storeAddr(illStore), wire.RawGet(e.atIllStore(keys[0]), keys[0])
 		e.NoError(e.cluster.Store(illStore).Remove())
 		e.readBack(client, keys...)
 
@@ -54,10 +62,7 @@ func TestTombstoneIsLeftAndItsPortLeadsNowhereElse(t *testing.T) {
 		if e.sidecar == nil {
 			return
 		}
-		e.waitUntil("the tombstone has left the list", func() bool {
-			_, listed := e.stores()[illStore]
-			return !listed
-		})
+		e.waitUntilUnlisted(illStore)
 		joined, err := e.cluster.AddStore()
 		e.NoError(err)
 		e.NotEqual(oldAddr, e.storeAddr(joined.ID))

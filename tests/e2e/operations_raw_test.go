@@ -11,10 +11,15 @@ import (
 	"tikv-sidecar/tests/cluster"
 )
 
+// key returns a key in the region with that index. A real cluster has regions of its own choosing.
+func (e *env) key(region int, name string) []byte {
+	return append([]byte(e.keyPrefix), cluster.Key(region, name)...)
+}
+
 // keysIn returns sorted keys, three in each of the regions from first to last.
-func keysIn(first, last int) (keys [][]byte) {
+func (e *env) keysIn(first, last int) (keys [][]byte) {
 	for region := first; region <= last; region++ {
-		keys = append(keys, cluster.Key(region, "a"), cluster.Key(region, "b"), cluster.Key(region, "c"))
+		keys = append(keys, e.key(region, "a"), e.key(region, "b"), e.key(region, "c"))
 	}
 	return keys
 }
@@ -26,7 +31,7 @@ func reversed(keys [][]byte) [][]byte {
 }
 
 func rawPointOperations(e *env) {
-	client, key := e.rawClient(), cluster.Key(0, "point")
+	client, key := e.rawClient(), e.key(0, "point")
 	expect := func(want []byte) {
 		e.t.Helper()
 		got, err := client.Get(e.ctx, key)
@@ -43,8 +48,8 @@ func rawPointOperations(e *env) {
 }
 
 func rawBatchesAndScans(e *env) {
-	client, keys := e.rawClient(), keysIn(1, 6)
-	start, end := cluster.Key(1, ""), cluster.Key(7, "")
+	client, keys := e.rawClient(), e.keysIn(1, 6)
+	start, end := e.key(1, ""), e.key(7, "")
 	expectScan := func(want [][]byte) {
 		e.t.Helper()
 		gotKeys, gotValues, err := client.Scan(e.ctx, start, end, 100)
@@ -53,15 +58,17 @@ func rawBatchesAndScans(e *env) {
 		e.Equal(want, gotValues)
 	}
 	e.NoError(client.BatchPut(e.ctx, keys, keys))
-	values, err := client.BatchGet(e.ctx, [][]byte{keys[17], cluster.Key(3, "missing"), keys[0]})
+	values, err := client.BatchGet(e.ctx, [][]byte{keys[17], e.key(3, "missing"), keys[0]})
 	e.NoError(err)
 	e.Equal([][]byte{keys[17], nil, keys[0]}, values)
 	expectScan(keys)
 
 	// The client's cache is now outdated, in a region's bounds and in another's leader.
-	e.NoError(e.cluster.Split(cluster.Key(3, "b")))
-	moved := e.cluster.RegionOf(cluster.Key(5, "a"))
-	e.NoError(e.cluster.TransferLeader(moved.Meta.Id, moved.Meta.Peers[1].StoreId))
+	if e.cluster != nil {
+		e.NoError(e.cluster.Split(e.key(3, "b")))
+		moved := e.cluster.RegionOf(e.key(5, "a"))
+		e.NoError(e.cluster.TransferLeader(moved.Meta.Id, moved.Meta.Peers[1].StoreId))
+	}
 	expectScan(keys)
 	backwards, _, err := client.ReverseScan(e.ctx, end, start, 10)
 	e.NoError(err)
@@ -76,7 +83,7 @@ func rawBatchesAndScans(e *env) {
 }
 
 func rawCompareAndSwap(e *env) {
-	client, key := e.rawClient(), cluster.Key(8, "cas")
+	client, key := e.rawClient(), e.key(8, "cas")
 	for _, step := range []struct {
 		expected, next, previous []byte
 		swapped                  bool
@@ -95,7 +102,7 @@ func rawCompareAndSwap(e *env) {
 
 // rawLargeValues exceeds a flow-control window, and then the size of a Raft entry.
 func rawLargeValues(e *env) {
-	client, key := e.rawClient(), cluster.Key(9, "large")
+	client, key := e.rawClient(), e.key(9, "large")
 	value := make([]byte, 3<<20)
 	rand.NewChaCha8([32]byte{}).Read(value)
 	e.NoError(client.Put(e.ctx, key, value))
@@ -113,7 +120,7 @@ func rawConcurrentCallers(e *env) {
 	for caller := range failures {
 		callers.Go(func() {
 			for round := 0; round < 20 && failures[caller] == nil; round++ {
-				key := cluster.Key(10+round%5, fmt.Sprint(caller, "-", round))
+				key := e.key(10+round%5, fmt.Sprint(caller, "-", round))
 				putErr := client.Put(e.ctx, key, key)
 				value, getErr := client.Get(e.ctx, key)
 				if putErr != nil || getErr != nil || !bytes.Equal(value, key) {

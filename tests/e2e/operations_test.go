@@ -49,7 +49,7 @@ func TestOperationsGiveTheSameResultsOnEveryPath(t *testing.T) {
 	} {
 		t.Run(variant.name, func(t *testing.T) {
 			t.Cleanup(variant.transport.Use())
-			onBothPaths(t, cluster.Config{Regions: suiteRegions, GzipReplies: variant.gzipReplies}, func(e *env) {
+			onAnyCluster(t, cluster.Config{Regions: suiteRegions, GzipReplies: variant.gzipReplies}, func(e *env) {
 				runOperations(e)
 				if e.sidecar != nil {
 					e.Positive(e.metric("requests_total", "kind", "read"))

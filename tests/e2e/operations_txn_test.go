@@ -11,7 +11,6 @@ import (
 	"github.com/tikv/client-go/v2/txnkv"
 	"github.com/tikv/client-go/v2/txnkv/transaction"
 
-	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness/wire"
 )
 
@@ -58,14 +57,14 @@ func (e *env) requireCommitted(client *txnkv.Client, want string, keys ...[]byte
 
 func commitProtocols(e *env) {
 	client := e.txnClient()
-	for protocol, keys := range map[string][][]byte{"2pc": keysIn(15, 17), "async_commit": keysIn(18, 20), "1pc": keysIn(21, 21)} {
+	for protocol, keys := range map[string][][]byte{"2pc": e.keysIn(15, 17), "async_commit": e.keysIn(18, 20), "1pc": e.keysIn(21, 21)} {
 		e.commitAs(protocol, e.begin(client), protocol, keys...)
 		e.requireCommitted(client, protocol, keys...)
 	}
 }
 
 func optimisticConflict(e *env) {
-	client, shared, private := e.txnClient(), cluster.Key(22, "shared"), cluster.Key(23, "private")
+	client, shared, private := e.txnClient(), e.key(22, "shared"), e.key(23, "private")
 	loser := e.begin(client)
 	e.NoError(loser.Set(shared, []byte("loser")))
 	e.NoError(loser.Set(private, []byte("loser")))
@@ -77,7 +76,7 @@ func optimisticConflict(e *env) {
 }
 
 func pessimisticLocks(e *env) {
-	client, keys := e.txnClient(), keysIn(24, 25)
+	client, keys := e.txnClient(), e.keysIn(24, 25)
 	lock := func() (*txnkv.KVTxn, error) {
 		txn := e.begin(client)
 		txn.SetPessimistic(true)
@@ -99,12 +98,14 @@ func pessimisticLocks(e *env) {
 }
 
 func snapshotsAndScans(e *env) {
-	client, keys := e.txnClient(), keysIn(26, 31)
-	start, end := cluster.Key(26, ""), cluster.Key(32, "")
+	client, keys := e.txnClient(), e.keysIn(26, 31)
+	start, end := e.key(26, ""), e.key(32, "")
 	e.commitAs("2pc", e.begin(client), "old", keys...)
 	reader := e.begin(client)
 	e.commitAs("2pc", e.begin(client), "new", keys...)
-	e.NoError(e.cluster.Split(cluster.Key(28, "b")))
+	if e.cluster != nil {
+		e.NoError(e.cluster.Split(e.key(28, "b")))
+	}
 
 	collect := func(rows interface {
 		Valid() bool
@@ -133,14 +134,17 @@ func abandonedLocks(e *env) {
 	abandon := func(async bool, primary, secondary []byte, prewritten ...[]byte) {
 		startTS := oracle.GoTimeToTS(time.Now().Add(-time.Minute))
 		for _, key := range prewritten {
-			request := wire.Prewrite(e.cluster.RequestContext(key, e.cluster.RegionOf(key).Leader.StoreId), key, "abandoned", startTS)
+			region, err := client.GetPDClient().GetRegion(e.ctx, key)
+			e.NoError(err)
+			address := kvrpcpb.Context{RegionId: region.Meta.Id, RegionEpoch: region.Meta.RegionEpoch, Peer: region.Leader}
+			request := wire.Prewrite(address, key, "abandoned", startTS)
 			prewrite := request.Prewrite()
 			prewrite.PrimaryLock, prewrite.LockTtl, prewrite.UseAsyncCommit = primary, 1, async
 			if async && string(key) == string(primary) {
 				prewrite.Secondaries = [][]byte{secondary}
 			}
 			got := e.send(wire.Unary, request)
-			e.True(got.served(), "%v", got)
+			e.requireServed(got)
 			e.Empty(got.response.(*kvrpcpb.PrewriteResponse).Errors)
 		}
 	}
@@ -154,7 +158,7 @@ func abandonedLocks(e *env) {
 		{"async-complete", true, 2, "abandoned"},
 		{"async-incomplete", true, 1, ""},
 	} {
-		keys := [][]byte{cluster.Key(33, scenario.name), cluster.Key(34, scenario.name)}
+		keys := [][]byte{e.key(33, scenario.name), e.key(34, scenario.name)}
 		abandon(scenario.async, keys[0], keys[1], keys[:scenario.prewritten]...)
 		e.requireCommitted(client, scenario.want, keys...)
 	}

@@ -17,16 +17,40 @@ const startTS = 100
 func (e *env) waitUntilServing(transport wire.Transport, key []byte) {
 	e.t.Helper()
 	e.waitUntil("the store serves again", func() bool {
-		return e.send(transport, wire.RawGet(e.cluster.RequestContext(key, illStore), key)).served()
+		return e.send(transport, wire.RawGet(e.atIllStore(key), key)).served()
 	})
 }
 
+// A routing miss is no doubt.
+func TestCommitForAStoreThatDiedBeforeItIsSentCommitsOnce(t *testing.T) {
+	t.Parallel()
+	forEachTransport(t, func(t *testing.T, transport wire.Transport) {
+		onBothPaths(t, cluster.Config{ManualElections: true}, func(e *env) {
+			address := e.atIllStore(illKey)
+			e.requireServed(e.send(transport, wire.Prewrite(address, illKey, committedValue, startTS)))
+			e.cluster.Store(illStore).Stop()
+			e.cluster.Store(illStore).MoveLeaders()
+			e.waitForVerdict("down")
+			if got := e.send(transport, wire.Commit(address, illKey, startTS)); e.sidecar == nil {
+				e.Error(got.failure, "a direct client cannot tell that nothing was sent")
+			} else {
+				e.requireHint(got, illKey)
+			}
+			atLeader := e.cluster.RequestContext(illKey, e.cluster.RegionOf(illKey).Leader.StoreId)
+			e.requireServed(e.send(transport, wire.Commit(atLeader, illKey, startTS)))
+			e.requireCommittedValue(e.send(transport, wire.Get(atLeader, illKey, startTS+1)))
+			e.Equal(1, e.cluster.CountRequests(cluster.Requests{Command: "Commit"}))
+		})
+	})
+}
+
+// A lost reply is no failure.
 func TestAppliedWriteWithALostReplyFailsAndIsNotReplayed(t *testing.T) {
 	t.Parallel()
 	forEachTransport(t, func(t *testing.T, transport wire.Transport) {
 		onBothPaths(t, cluster.Config{}, func(e *env) {
 			key := cluster.Key(0, "key")
-			address := e.cluster.RequestContext(key, illStore)
+			address := e.atIllStore(key)
 			for _, write := range []*tikvrpc.Request{
 				wire.RawPut(address, key, "v"), wire.Prewrite(address, key, "v", startTS), wire.Commit(address, key, startTS),
 			} {
@@ -51,7 +75,7 @@ func TestSentWriteFailsEvenIfTheLeaderHasMoved(t *testing.T) {
 			store.SetFaults(cluster.Faults{Delay: time.Hour})
 			result := make(chan answer, 1)
 			go func() {
-				result <- e.attempt(e.ctx, addr, transport, wire.Commit(e.cluster.RequestContext(key, illStore), key, startTS))
+				result <- e.attempt(e.ctx, addr, transport, wire.Commit(e.atIllStore(key), key, startTS))
 			}()
 			e.waitUntil("the commit is inside the store", func() bool { return e.clientRequests(illStore, "Commit", "") == 1 })
 			store.MoveLeaders()
@@ -97,7 +121,7 @@ func TestWriteHeldForADownStoreIsNeverForwarded(t *testing.T) {
 		holdsBefore := e.metric("interventions_total", "action", "hold")
 		result := make(chan answer, 1)
 		go func() {
-			result <- e.attempt(e.ctx, addr, transport, wire.RawPut(e.cluster.RequestContext(key, illStore), key, "held"))
+			result <- e.attempt(e.ctx, addr, transport, wire.RawPut(e.atIllStore(key), key, "held"))
 		}()
 		e.waitUntil("the write is held", func() bool { return e.metric("interventions_total", "action", "hold") > holdsBefore })
 		e.NoError(store.Start())
@@ -129,7 +153,7 @@ func TestCommitAndPrewriteGetAHintOrATransportFailure(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			e := newSidecarEnv(t, cluster.Config{ManualElections: true}, "enforce")
-			address, addr := e.cluster.RequestContext(key, illStore), e.storeAddr(illStore)
+			address, addr := e.atIllStore(key), e.storeAddr(illStore)
 			e.cluster.Store(illStore).Stop()
 			e.waitForVerdict("down")
 			upset(e)

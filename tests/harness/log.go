@@ -2,6 +2,7 @@ package harness
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 )
 
@@ -22,4 +23,9 @@ func (s *Sidecar) StateChanges() []StateChange {
 		changes = append(changes, StateChange{StoreID: id, From: parts[2], To: parts[3], Reason: parts[4]})
 	}
 	return changes
+}
+
+// Ejections returns the state changes that called a store half-dead or down.
+func (s *Sidecar) Ejections() []StateChange {
+	return slices.DeleteFunc(s.StateChanges(), func(c StateChange) bool { return c.To != "half-dead" && c.To != "down" })
 }

@@ -8,9 +8,11 @@ import (
 	"math"
 	"sync"
 
+	"github.com/pingcap/kvproto/pkg/coprocessor"
 	"github.com/pingcap/kvproto/pkg/kvrpcpb"
 	"github.com/pingcap/kvproto/pkg/pdpb"
 	"github.com/pingcap/kvproto/pkg/tikvpb"
+	"github.com/tikv/client-go/v2/kv"
 	"github.com/tikv/client-go/v2/tikvrpc"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
@@ -82,35 +84,26 @@ func (c *Client) StoreAddr(ctx context.Context, storeID uint64) (string, error) 
 // Send makes one attempt at a request. An error is what client-go would take for a transport
 // failure: a gRPC status, or a batched answer with no command in it.
 func (c *Client) Send(ctx context.Context, addr string, transport Transport, request *tikvrpc.Request) (*tikvrpc.Response, error) {
-	store := tikvpb.NewTikvClient(c.Conn(addr))
-	tikvrpc.AttachContext(request, request.Context)
 	if transport == Unary {
-		return tikvrpc.CallRPC(ctx, store, request)
+		tikvrpc.AttachContext(request, request.Context)
+		return tikvrpc.CallRPC(ctx, tikvpb.NewTikvClient(c.Conn(addr)), request)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stream, err := store.BatchCommands(ctx)
+	stream, err := c.OpenStream(ctx, addr)
 	if err != nil {
 		return nil, err
 	}
 	const id = 7
-	// A failed Send shows its cause in Recv.
-	stream.Send(&tikvpb.BatchCommandsRequest{
-		Requests: []*tikvpb.BatchCommandsRequest_Request{request.ToBatchCommandsRequest()}, RequestIds: []uint64{id},
-	})
-	for {
-		answer, err := stream.Recv()
-		if err != nil {
-			return nil, err
-		}
-		if len(answer.RequestIds) == 0 {
-			continue // Health feedback may travel alone.
-		}
-		if len(answer.RequestIds) != 1 || answer.RequestIds[0] != id || len(answer.Responses) != 1 {
-			panic(fmt.Sprintf("request %d was answered with %v", id, answer))
-		}
-		return tikvrpc.FromBatchCommandsResponse(answer.Responses[0])
+	stream.Send(id, request)
+	reply, err := stream.Recv()
+	if err != nil {
+		return nil, err
 	}
+	if reply.ID != id || len(stream.unread) > 0 {
+		panic(fmt.Sprintf("request %d was answered with %v and %v", id, reply, stream.unread))
+	}
+	return reply.Response, reply.Failure
 }
 
 // RawGet builds a raw read.
@@ -126,6 +119,13 @@ func RawPut(address kvrpcpb.Context, key []byte, value string) *tikvrpc.Request 
 // Get builds a snapshot read.
 func Get(address kvrpcpb.Context, key []byte, ts uint64) *tikvrpc.Request {
 	return tikvrpc.NewRequest(tikvrpc.CmdGet, &kvrpcpb.GetRequest{Key: key, Version: ts}, address)
+}
+
+// Coprocessor builds a request for the range that holds only the key.
+func Coprocessor(address kvrpcpb.Context, key []byte, ts uint64) *tikvrpc.Request {
+	return tikvrpc.NewRequest(tikvrpc.CmdCop, &coprocessor.Request{
+		StartTs: ts, Ranges: []*coprocessor.KeyRange{{Start: key, End: kv.NextKey(key)}},
+	}, address)
 }
 
 // Prewrite builds the first phase of a transaction that puts one key.

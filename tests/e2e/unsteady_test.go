@@ -1,0 +1,82 @@
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	"tikv-sidecar/tests/cluster"
+)
+
+func TestSlowStoreKeepsItsRequests(t *testing.T) {
+	t.Parallel()
+	// The second delay is long enough for the store to be taken for a hung one.
+	forEachCase(t, map[string]time.Duration{"slow": 150 * time.Millisecond, "very slow": 2 * time.Second}, func(t *testing.T, delay time.Duration) {
+		onBothPaths(t, cluster.Config{}, func(e *env) {
+			client, keys := e.warmClient()
+			e.cluster.Store(illStore).SetFaults(cluster.Faults{Delay: delay})
+			const rounds = 2
+			for range rounds {
+				e.Zero(e.readBack(client, keys...), "the client slept")
+				_, swapped, err := client.CompareAndSwap(e.ctx, keys[0], keys[0], keys[0])
+				e.NoError(err)
+				e.True(swapped)
+			}
+			e.Equal(rounds*len(keys), e.clientRequests(0, "RawGet", ""))
+			e.Equal(rounds, e.clientRequests(0, "RawCompareAndSwap", ""))
+			e.requireNothingRerouted()
+			if delay < time.Second {
+				e.requireNobodyEjected()
+			}
+		})
+	})
+}
+
+func TestClientReadsOnWhileAStoreFlaps(t *testing.T) {
+	t.Parallel()
+	onBothPaths(t, cluster.Config{}, func(e *env) {
+		client, keys := e.warmClient()
+		store := e.cluster.Store(illStore)
+		for range 4 {
+			store.SetFaults(halfDead)
+			store.MoveLeaders()
+			if e.sidecar == nil {
+				e.requireStuck(client, keys[0])
+				return
+			}
+			e.readBack(client, keys...)
+			e.waitForVerdict("half-dead")
+			e.NoError(store.Heal())
+			for _, key := range keys {
+				e.NoError(e.cluster.TransferLeader(e.cluster.RegionOf(key).Meta.Id, illStore))
+			}
+			before := e.clientRequests(illStore, "RawGet", cluster.Served)
+			e.readBack(client, keys...)
+			e.Equal(before+len(keys), e.clientRequests(illStore, "RawGet", cluster.Served))
+		}
+	})
+}
+
+// A probation is measured in the probes that an idle store must pass.
+func TestProbationGrowsWithEachRelapse(t *testing.T) {
+	t.Parallel()
+	e := newSidecarEnv(t, cluster.Config{}, "enforce")
+	waitForState := func(states ...string) {
+		_, err := e.sidecar.WaitState(illStore, states...)
+		e.NoError(err)
+	}
+	probesUntilHealthy := func(relapses int) int {
+		for range relapses {
+			e.makeHalfDead()
+			e.NoError(e.cluster.Store(illStore).Heal())
+			waitForState("probation", "healthy")
+		}
+		e.makeHalfDead()
+		passed := func() int { return e.sidecarRequests(illStore, "") - e.sidecarRequests(illStore, cluster.Busy) }
+		before := passed()
+		e.NoError(e.cluster.Store(illStore).Heal())
+		waitForState("healthy")
+		return passed() - before
+	}
+	first := probesUntilHealthy(0)
+	e.Greater(probesUntilHealthy(3), 2*first)
+}
