@@ -2,64 +2,99 @@ package main
 
 import (
 	"context"
-	"fmt"
+	"time"
 
 	"tikv-sidecar/tests/cluster"
-	"tikv-sidecar/tests/report"
 )
 
 const (
 	directPath  = "direct"
 	sidecarPath = "sidecar"
+	// killedPath is a direct client whose store is killed in place of the case's fault, which is
+	// what an operator does to end that fault.
+	killedPath = "direct-killed"
 )
 
 type drillCase struct {
 	name, summary string
 	measure       func(ctx context.Context, path string, figures recorder) error
 	targets       []target
+	extraPaths    []string // Measured between direct and sidecar.
 }
+
+func setFaults(faults cluster.Faults) func(*cluster.Store) {
+	return func(store *cluster.Store) { store.SetFaults(faults) }
+}
+
+var (
+	goHalfDead  = setFaults(cluster.Faults{ReadPool: cluster.ReadsBusy})
+	noFailedOps = atMost("failed_ops", 0)
+	harmless    = []target{
+		atLeast("ops_per_s", 0.95).timesThatOf(directPath), atMost("store_requests", 1.1).timesThatOf(directPath),
+		atMost("ejections", 0),
+	}
+)
 
 var cases = []drillCase{
 	{
 		name:    "half-dead",
 		summary: "a store answers every read busy, and its leaders move away",
-		measure: recovery{
-			fault:   func(s *cluster.Store) { s.SetFaults(cluster.Faults{ReadPool: cluster.ReadsBusy}) },
-			verdict: "half-dead",
-		}.measure,
-		targets: []target{atMost("recovery_ms", 1000), fractionOfDirect("recovery_ms", 30), atMost("failed_ops", 0)},
+		measure: recovery{fault: goHalfDead, verdict: "half-dead"}.measure,
+		targets: []target{atMost("recovery_ms", 250), atMost("recovery_ms", 1.0/30).timesThatOf(directPath), noFailedOps},
 	},
 	{
 		name:    "refused",
 		summary: "a store is killed, and others are elected",
 		measure: recovery{fault: (*cluster.Store).Stop, verdict: "down"}.measure,
-		targets: []target{atMost("recovery_ms", 500), fractionOfDirect("recovery_ms", 1), atMost("failed_ops", 0)},
+		targets: []target{atMost("recovery_ms", 250), atMost("recovery_ms", 1).timesThatOf(directPath), noFailedOps},
 	},
-}
-
-// target is an upper limit for one of the sidecar's figures.
-type target struct {
-	metric, wording string
-	limit           func(direct float64) float64
-}
-
-func atMost(metric string, limit float64) target {
-	return target{metric, fmt.Sprint("at most ", limit), func(float64) float64 { return limit }}
-}
-
-func fractionOfDirect(metric string, divisor float64) target {
-	wording := fmt.Sprintf("at most 1/%v of direct", divisor)
-	if divisor == 1 {
-		wording = "no more than direct"
-	}
-	return target{metric, wording, func(direct float64) float64 { return direct / divisor }}
-}
-
-func (t target) judge(figures *report.Report, caseName string) string {
-	direct, _ := figures.Value(caseName, directPath, t.metric)
-	verdict := "MISSED"
-	if value, measured := figures.Value(caseName, sidecarPath, t.metric); measured && value <= t.limit(direct) {
-		verdict = "met"
-	}
-	return fmt.Sprintf("%s %s: %s", t.metric, t.wording, verdict)
+	{
+		name:    "half-dead-late-pd",
+		summary: "half-dead, and PD learns of the move 5 s late",
+		measure: recovery{fault: goHalfDead, verdict: "half-dead", pdDelay: 5 * time.Second}.measure,
+		targets: []target{atMost("recovery_ms", 1000), noFailedOps},
+	},
+	{
+		name:       "half-dead-100k",
+		summary:    "half-dead, with 100,000 regions of which the store leads 20,000",
+		measure:    recovery{fault: goHalfDead, verdict: "half-dead", illRegions: 20_000}.measure,
+		targets:    []target{atMost("worst_op_ms", 1000), atMost("pd_lookups", 1).timesThatOf(killedPath), noFailedOps},
+		extraPaths: []string{killedPath},
+	},
+	{
+		name:    "half-dead-leading",
+		summary: "a half-dead store keeps its leaders, under snapshot reads with a 1 s deadline",
+		measure: measureStillLeading,
+		targets: []target{atLeast("read_success_pct", 99.9)},
+	},
+	{
+		name:    "silent",
+		summary: "a store stops answering, with its connections left open",
+		measure: recovery{fault: setFaults(cluster.Faults{Silent: true}), verdict: "down"}.measure,
+		targets: []target{atMost("recovery_ms", 2000), atMost("recovery_ms", 1.0/5).timesThatOf(directPath), noFailedOps},
+	},
+	{
+		name:    "hibernated",
+		summary: "a store is killed, and each region elects only once a follower is contacted",
+		measure: recovery{fault: (*cluster.Store).Stop, verdict: "down", hibernated: true}.measure,
+		targets: []target{atMost("recovery_ms", 1).timesThatOf(directPath), noFailedOps},
+	},
+	{
+		name:    "throttled",
+		summary: "a healthy store limits its writes, and refuses the excess as busy",
+		measure: measureThrottled,
+		targets: harmless,
+	},
+	{
+		name:    "overloaded",
+		summary: "every store limits its reads, and refuses the excess as busy",
+		measure: measureOverloaded,
+		targets: harmless,
+	},
+	{
+		name:    "history",
+		summary: "raw operations and bank transfers are checked under random faults",
+		measure: measureHistory,
+		targets: []target{atMost("violations", 0), atLeast("operations", historyOperations), atLeast("faults", historyFaults)},
+	},
 }

@@ -1,8 +1,9 @@
 // Command drill measures how fast a real client recovers from a fault, directly and through the
-// sidecar. docs/simulator.md defines the figures.
+// sidecar. docs/drills.md defines the figures.
 package main
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -13,24 +14,34 @@ import (
 )
 
 func main() {
-	jsonPath := flag.String("json", "", "also write one JSON line per figure to this `file`")
+	jsonPath := flag.String("json", "", "")
+	onlyPath := flag.String("path", "", "")
 	flag.Usage = printUsage
 	selected, err := selectCases(parseInterspersed(os.Args[1:]))
+	if err == nil && !slices.Contains([]string{"", directPath, killedPath, sidecarPath}, *onlyPath) {
+		err = fmt.Errorf("no path %q", *onlyPath)
+	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "drill:", err)
 		printUsage()
 		os.Exit(2)
 	}
-	if err := run(selected, *jsonPath); err != nil {
+	if err := run(selected, *onlyPath, *jsonPath); err != nil {
 		fmt.Fprintln(os.Stderr, "drill:", err)
 		os.Exit(1)
 	}
 }
 
 func printUsage() {
-	fmt.Fprintln(os.Stderr, "usage: drill [--json FILE] [case...]\n\nThe cases, of which all run by default:")
+	fmt.Fprintln(os.Stderr, `usage: drill [--json FILE] [--path PATH] [--seed NUMBER] [case...]
+
+  --json  also write one JSON line per figure to this file
+  --path  measure only direct, direct-killed or sidecar
+  --seed  for the case history, in place of a random one
+
+The cases, of which all run by default:`)
 	for _, c := range cases {
-		fmt.Fprintf(os.Stderr, "  %-12s%s\n", c.name, c.summary)
+		fmt.Fprintf(os.Stderr, "  %-19s%s\n", c.name, c.summary)
 	}
 }
 
@@ -60,37 +71,47 @@ func selectCases(names []string) ([]drillCase, error) {
 	return selected, nil
 }
 
-func run(selected []drillCase, jsonPath string) error {
+func run(selected []drillCase, onlyPath, jsonPath string) error {
 	// A missing binary must show now, and not after a minute on the direct path.
-	if _, err := harness.Binary(); err != nil {
+	if _, err := harness.Binary(); err != nil && (onlyPath == "" || onlyPath == sidecarPath) {
 		return err
 	}
 	ctx, stop := harness.UntilInterrupted()
 	defer stop()
-	var figures report.Report
+	fmt.Printf("The cluster is simulated. \">\" marks a run that was given up after %v.\n", giveUpAfter)
+	var all report.Report
 	for _, c := range selected {
-		for _, path := range []string{directPath, sidecarPath} {
-			fmt.Fprintf(os.Stderr, "%s: measuring the path %s\n", c.name, path)
-			if err := c.measure(ctx, path, recorder{&figures, c.name, path}); err != nil {
-				return fmt.Errorf("%s on the path %s: %w", c.name, path, err)
-			}
+		figures, err := runCase(ctx, c, onlyPath)
+		if err != nil {
+			return err
 		}
-	}
-
-	fmt.Printf("\nThe cluster is simulated. \">\" marks a run that was given up after %v.\n\n", giveUpAfter)
-	if err := figures.WriteTable(os.Stdout); err != nil {
-		return err
-	}
-	fmt.Println()
-	for _, c := range selected {
+		fmt.Println()
+		if err := figures.WriteTable(os.Stdout); err != nil {
+			return err
+		}
 		for _, t := range c.targets {
-			fmt.Printf("%s: %s\n", c.name, t.judge(&figures, c.name))
+			fmt.Printf("  %v: %s\n", t, t.judge(figures, c.name))
 		}
+		all.Figures = append(all.Figures, figures.Figures...)
 	}
 	if jsonPath == "" {
 		return nil
 	}
-	return figures.WriteJSONFile(jsonPath)
+	return all.WriteJSONFile(jsonPath)
+}
+
+func runCase(ctx context.Context, c drillCase, onlyPath string) (*report.Report, error) {
+	var figures report.Report
+	for _, path := range slices.Concat([]string{directPath}, c.extraPaths, []string{sidecarPath}) {
+		if onlyPath != "" && path != onlyPath {
+			continue
+		}
+		fmt.Fprintf(os.Stderr, "%s: measuring the path %s\n", c.name, path)
+		if err := c.measure(ctx, path, recorder{&figures, c.name, path}); err != nil {
+			return nil, fmt.Errorf("%s on the path %s: %w", c.name, path, err)
+		}
+	}
+	return &figures, nil
 }
 
 // recorder adds the figures of one case on one path.

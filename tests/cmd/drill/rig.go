@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tikv/client-go/v2/rawkv"
@@ -16,6 +17,7 @@ import (
 type rig struct {
 	cluster *cluster.Cluster
 	sidecar *harness.Sidecar // Nil on the direct path.
+	pdAddrs []string
 	client  *rawkv.Client
 }
 
@@ -25,19 +27,34 @@ func withRig(config cluster.Config, path string, use func(rig) error) (err error
 		return err
 	}
 	defer r.cluster.Close()
-	pdAddrs := r.cluster.PDAddrs()
+	r.pdAddrs = r.cluster.PDAddrs()
 	if path == sidecarPath {
-		if r.sidecar, err = harness.Start(harness.Options{PD: pdAddrs}); err != nil {
+		if r.sidecar, err = harness.Start(harness.Options{PD: r.pdAddrs}); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, r.sidecar.Close()) }()
-		pdAddrs = []string{r.sidecar.Addr}
+		r.pdAddrs = []string{r.sidecar.Addr}
 	}
-	if r.client, err = clients.NewRaw(pdAddrs); err != nil {
+	if r.client, err = clients.NewRaw(r.pdAddrs); err != nil {
 		return err
 	}
 	defer r.client.Close()
 	return use(r)
+}
+
+// fill makes each key hold itself, which fills the client's cache, and opens the client's
+// connections to every store.
+func (r rig) fill(ctx context.Context, keys [][]byte) error {
+	keys = slices.Clone(keys)
+	for region := range stores {
+		keys = append(keys, cluster.Key(region, "warm"))
+	}
+	return forEach(keys, func(key []byte) error { return r.client.Put(ctx, key, key) })
+}
+
+func (r rig) read(ctx context.Context, key []byte) error {
+	value, err := r.client.Get(ctx, key)
+	return checkValue(key, value, err)
 }
 
 // watchForVerdict delivers the time at which the sidecar first put a store in a state. The channel

@@ -1,12 +1,12 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/tikv/client-go/v2/rawkv"
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -15,58 +15,68 @@ const (
 	retryPause = 10 * time.Millisecond
 )
 
-type sweepResult struct {
-	end       time.Time
-	unread    int
-	failedOps int
-	worstOp   time.Duration
-}
-
-// sweep has the callers read every key, each of which holds itself, until the context ends. A read
-// is repeated if it fails, or if it returns before open is closed.
-func sweep(ctx context.Context, client *rawkv.Client, keys [][]byte, open <-chan struct{}) sweepResult {
-	queue := make(chan []byte, len(keys))
-	for _, key := range keys {
-		queue <- key
-	}
-	close(queue)
-
-	var mu sync.Mutex
-	result := sweepResult{unread: len(keys)}
-	read := func(key []byte) (done bool) {
-		start := time.Now()
-		value, err := client.Get(ctx, key)
-		took, correct := time.Since(start), err == nil && bytes.Equal(value, key)
-		mu.Lock()
-		defer mu.Unlock()
-		result.worstOp = max(result.worstOp, took)
-		if done = correct && isClosed(open); done {
-			result.unread--
-		} else if !correct && ctx.Err() == nil {
-			result.failedOps++
-		}
-		return done
-	}
-	var running sync.WaitGroup
+// forEach shares out the keys among the callers.
+func forEach(keys [][]byte, visit func(key []byte) error) error {
+	var next atomic.Int64
+	var group errgroup.Group
 	for range callers {
-		running.Go(func() {
-			for key := range queue {
-				for ctx.Err() == nil && !read(key) {
-					time.Sleep(retryPause)
+		group.Go(func() error {
+			for i := next.Add(1); i <= int64(len(keys)); i = next.Add(1) {
+				if err := visit(keys[i-1]); err != nil {
+					return err
 				}
 			}
+			return nil
 		})
 	}
-	running.Wait()
-	result.end = time.Now()
-	return result
+	return group.Wait()
 }
 
-func isClosed(channel <-chan struct{}) bool {
-	select {
-	case <-channel:
-		return true
-	default:
+// sweep is one read of every key.
+type sweep struct {
+	mu        sync.Mutex
+	openedAt  time.Time
+	end       time.Time
+	read      int
+	failedOps int
+	worstOp   time.Duration // Since openedAt.
+	longestOp time.Duration
+}
+
+// open makes reads count from now on.
+func (s *sweep) open() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.openedAt = time.Now()
+}
+
+// run repeats each read until it succeeds in the open sweep, or the context ends.
+func (s *sweep) run(ctx context.Context, keys [][]byte, read operation) {
+	forEach(keys, func(key []byte) error {
+		for ctx.Err() == nil && !s.try(ctx, key, read) {
+			time.Sleep(retryPause)
+		}
+		return ctx.Err()
+	})
+	s.end = time.Now()
+}
+
+func (s *sweep) try(ctx context.Context, key []byte, read operation) (done bool) {
+	start := time.Now()
+	err := read(ctx, key)
+	took := time.Since(start)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.longestOp = max(s.longestOp, took)
+	if err != nil && ctx.Err() == nil {
+		s.failedOps++
+	}
+	if s.openedAt.IsZero() {
 		return false
 	}
+	s.worstOp = max(s.worstOp, min(took, time.Since(s.openedAt)))
+	if err == nil {
+		s.read++
+	}
+	return err == nil
 }
