@@ -1,7 +1,8 @@
 # shellcheck shell=bash
-# Checks and formats the sources. Sourced by ./dev, which sets ROOT and BUILD_DIR.
+# Checks and formats the sources. Sourced by ./dev, which sets ROOT, BUILD_DIR and TOOLS_DIR.
 
 CPP_DIRECTORIES=(proto health routing proxy conf tests/unit)
+RUFF_VERSION=0.17.8
 
 # cpp_files FIND_TEST...: prints the matching C++ files, each ended by a NUL.
 cpp_files() {
@@ -33,6 +34,36 @@ check_go_vet() {
   go -C "$ROOT/tests" vet ./...
 }
 
+ruff_on_driver() {
+  pip_install "$TOOLS_DIR/ruff" "ruff==$RUFF_VERSION" &&
+    "$TOOLS_DIR/ruff/bin/ruff" "$@" --quiet --no-cache "$CLIENT_SOURCES/python"
+}
+
+check_python() {
+  ruff_on_driver format --diff && ruff_on_driver check
+}
+
+# rustfmt_on_driver FLAG...: Rust is not worth installing for one file.
+rustfmt_on_driver() {
+  if rustfmt --version &>/dev/null; then
+    rustfmt --edition 2021 "$@" "$CLIENT_SOURCES/rust/src/main.rs"
+  else
+    say "rustfmt is missing; skipping the Rust driver"
+  fi
+}
+
+check_rust_format() {
+  rustfmt_on_driver --check
+}
+
+# These compile a whole client, so they run only where ./dev drill clients has installed it.
+check_installed_drivers() {
+  if [[ -x $DRIVERS_DIR/ycsb ]]; then
+    go -C "$CLIENT_SOURCES/ycsb" vet . || return 1
+  fi
+  [[ ! -x $DRIVERS_DIR/rust ]] || cargo_for_driver clippy --quiet -- --deny warnings
+}
+
 check_clang_tidy() {
   # The compile commands are GCC's, and clang counts the warnings it hides in system headers.
   cpp_files -name '*.cc' |
@@ -44,7 +75,8 @@ check_clang_tidy() {
 # Runs every check, quickest first, so that one run shows all that is wrong.
 lint_sources() {
   local check failed=()
-  for check in layers cpp_format go_format shell go_vet clang_tidy; do
+  for check in layers cpp_format go_format rust_format python shell go_vet installed_drivers \
+    clang_tidy; do
     say "checking ${check//_/ }"
     "check_$check" || failed+=("$check")
   done
@@ -55,4 +87,6 @@ lint_sources() {
 format_sources() {
   cpp_files -name '*.cc' -o -name '*.h' | xargs -0 clang-format-16 -i
   gofmt -w "$ROOT/tests"
+  ruff_on_driver format
+  rustfmt_on_driver --quiet
 }

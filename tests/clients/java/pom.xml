@@ -1,0 +1,19 @@
+<!-- Maven only fetches the client and what it needs; tools/clients.sh compiles the driver. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>tikv-sidecar</groupId>
+  <artifactId>java-driver</artifactId>
+  <version>0</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.tikv</groupId>
+      <artifactId>tikv-client-java</artifactId>
+      <version>3.3.5</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>
