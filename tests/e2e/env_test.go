@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	testTimeout  = 90 * time.Second
+	testTimeout  = 60 * time.Second
 	pollInterval = 10 * time.Millisecond
 
 	// illStore is the store that the tests make ill. Store 2 follows it in every region it leads.

@@ -139,6 +139,14 @@ func TestTimestampsAreForwardedToAPDLeaderBehindACutLink(t *testing.T) {
 		cutOff := e.cluster.PDMembers()[1]
 		cutOff.SetLinkCut(true)
 		e.cluster.SetPDLeader(cutOff)
+		if e.sidecar == nil {
+			// The client forwards once a connection fails, and a silent one does not.
+			_, _, err := client.GetTS(e.ctx)
+			e.Error(err)
+			_, err = e.openTimestamps(withHeader(e.ctx, "pd-forwarded-host", cutOff.URL()), e.wire.PD)()
+			e.NoError(err, "a follower must be able to forward")
+			return
+		}
 		requireRising()
 
 		const timestamps = 20

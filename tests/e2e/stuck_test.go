@@ -89,6 +89,7 @@ func TestRealClientIsFreedFromAHungStore(t *testing.T) {
 		// Had the client timed out by itself, it would have dropped the stream and these with it.
 		if e.sidecar != nil {
 			e.Equal(len(keys), e.clientRequests(illStore, "RawGet", cluster.Pending))
+			e.waitForVerdict("half-dead")
 			e.requireExplained("half-dead")
 		}
 	})
