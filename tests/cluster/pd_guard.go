@@ -19,8 +19,9 @@ const (
 
 // Clients match these texts, so they are PD's own.
 var (
-	errPDNotLeader  = status.Error(codes.Unavailable, "not leader")
-	errTsoNotLeader = status.Error(codes.Unknown,
+	errPDNotLeader     = status.Error(codes.Unavailable, "not leader")
+	errLookupNotLeader = status.Error(codes.Unavailable, "not leader and follower handling not allowed")
+	errTsoNotLeader    = status.Error(codes.Unknown,
 		"[PD:tso:ErrGenerateTimestamp]generate timestamp failed, requested pd is not leader of cluster")
 	errTsoStalled = status.Error(codes.Unknown,
 		"[PD:tso:ErrGenerateTimestamp]generate timestamp failed, timestamp in memory isn't initialized")
@@ -39,11 +40,12 @@ func (m *PDMember) guardUnary(ctx context.Context, request any, info *grpc.Unary
 	if strings.HasPrefix(info.FullMethod, "/grpc.health.") || method == "GetMembers" || method == "GetClusterInfo" {
 		return next(ctx, request)
 	}
-	followerMayAnswer := isRegionLookup(method) && header(ctx, followerHandleOptIn) != ""
 	if leads, err := m.speaksForLeader(ctx); err != nil {
 		return nil, err
-	} else if !leads && !followerMayAnswer {
+	} else if !leads && !isRegionLookup(method) {
 		return nil, errPDNotLeader
+	} else if !leads && header(ctx, followerHandleOptIn) == "" {
+		return nil, errLookupNotLeader
 	}
 	if r, ok := request.(interface{ GetHeader() *pdpb.RequestHeader }); ok {
 		if err := m.cluster.checkClusterID(r.GetHeader()); err != nil {

@@ -77,7 +77,9 @@ func (p *pdService) QueryRegion(stream pdpb.PD_QueryRegionServer) error {
 			response.PrevKeyIdMap = append(response.PrevKeyIdMap, list(p.directory().BeforeKey(key)))
 		}
 		for _, id := range request.Ids {
-			list(p.directory().ByID(id))
+			if list(p.directory().ByID(id)) == 0 {
+				response.RegionsById[id] = &pdpb.RegionResponse{}
+			}
 		}
 		return response, nil
 	})

@@ -1,6 +1,9 @@
 package storage
 
 import (
+	"math"
+	"slices"
+
 	"github.com/pingcap/kvproto/pkg/kvrpcpb"
 	"github.com/tikv/client-go/v2/tikvrpc"
 )
@@ -66,6 +69,24 @@ func decidedAt(r *kvrpcpb.PrewriteRequest, commitTS uint64) *kvrpcpb.PrewriteRes
 		return &kvrpcpb.PrewriteResponse{MinCommitTs: commitTS}
 	}
 	return &kvrpcpb.PrewriteResponse{}
+}
+
+// blockLatestRead returns the async-commit lock, if any, that stops a read at the maximum timestamp.
+// The mock lets such a read pass a primary lock, but this one's client may have been told "done".
+func (d *txnData) blockLatestRead(read *kvrpcpb.Context, version uint64, keys ...[]byte) *kvrpcpb.KeyError {
+	if version != math.MaxUint64 {
+		return nil
+	}
+	for id := range d.asyncLocks {
+		isRead := slices.ContainsFunc(keys, func(key []byte) bool { return string(key) == id.key })
+		if !isRead || slices.Contains(read.GetResolvedLocks(), id.startTS) {
+			continue
+		}
+		if lock, _ := d.stateOf([]byte(id.key), id.startTS); lock != nil {
+			return &kvrpcpb.KeyError{Locked: lock}
+		}
+	}
+	return nil
 }
 
 // checkTxnStatus never rolls back an async-commit primary, whose fate its secondaries decide.

@@ -31,11 +31,17 @@ func (d *txnData) execute(request any, region span) any {
 	switch r := request.(type) {
 	case *kvrpcpb.GetRequest:
 		d.noteRead(r.Version)
+		if locked := d.blockLatestRead(r.Context, r.Version, r.Key); locked != nil {
+			return &kvrpcpb.GetResponse{Error: locked}
+		}
 		response := call[kvrpcpb.GetResponse](d.engine, tikvrpc.CmdGet, r)
 		response.NotFound = response.Error == nil && len(response.Value) == 0
 		return response
 	case *kvrpcpb.BatchGetRequest:
 		d.noteRead(r.Version)
+		if locked := d.blockLatestRead(r.Context, r.Version, r.Keys...); locked != nil {
+			return &kvrpcpb.BatchGetResponse{Error: locked}
+		}
 		return call[kvrpcpb.BatchGetResponse](d.engine, tikvrpc.CmdBatchGet, r)
 	case *kvrpcpb.ScanRequest:
 		return d.scan(r, region)
