@@ -18,6 +18,7 @@ Reply ClassifyRegionError(std::string_view encoded) {
   }
   if (error.has_region_not_found()) return {ReplyKind::kNoSuchRegion};
   if (error.has_epoch_not_match() || error.has_key_not_in_region()) return {ReplyKind::kStaleRange};
+  if (error.has_store_not_match()) return {ReplyKind::kWrongStore};
   if (error.has_server_is_busy()) {
     const bool estimated = error.server_is_busy().estimated_wait_ms() != 0;
     return {estimated ? ReplyKind::kBusyWithWait : ReplyKind::kBusyNoWait};
@@ -54,6 +55,8 @@ ProbeResult ClassifyProbeReply(std::string_view raw_get_response) {
   switch (reply.kind) {
     case ReplyKind::kStaleRange:
       return {ProbeOutcome::kLeads};
+    case ReplyKind::kWrongStore:
+      return {ProbeOutcome::kWrongStore};
     case ReplyKind::kBusyNoWait:
     case ReplyKind::kBusyWithWait:
       return {ProbeOutcome::kRejected};
@@ -71,6 +74,7 @@ std::string_view NameOf(ProbeOutcome outcome) {
       return "rejected";
     case ProbeOutcome::kInconclusive:
     case ProbeOutcome::kWrongApi:
+    case ProbeOutcome::kWrongStore:
       return "inconclusive";
     case ProbeOutcome::kUnanswered:
       return "unanswered";

@@ -18,6 +18,7 @@ enum class ReplyKind : uint8_t {
   kStaleRange,     // The epoch or key is outdated. Only a leader gets as far as checking that.
   kBusyNoWait,     // A stuck read pool, or throttling: the reply alone cannot tell.
   kBusyWithWait,   // Throttling.
+  kWrongStore,     // Another store answers at this address.
   kOtherRejection  // Any other region error.
 };
 
@@ -35,6 +36,7 @@ enum class ProbeOutcome : uint8_t {
   kRejected,      // Busy, or timed out inside the store.
   kInconclusive,  // An answer that says nothing about the read path.
   kWrongApi,      // The read pool works, but the store speaks the other API version.
+  kWrongStore,    // Another store answered.
   kUnanswered,    // Nothing came back in time.
   kUnreachable,   // The transport failed.
 };

@@ -67,6 +67,7 @@ void StoreHealth::OnProbeResult(ProbeOutcome outcome, Instant now) {
 
   switch (outcome) {
     case ProbeOutcome::kInconclusive:
+    case ProbeOutcome::kWrongStore:
       if (target_.route.region != 0) {
         target_ = {};  // Perhaps the region is the trouble: try the read pool alone.
         next_probe_ = now + kQuickProbePeriod;

@@ -25,6 +25,11 @@ struct WireField {
 // Takes one varint off the front of `input`. False if it is cut short or over ten bytes long.
 inline bool TakeVarint(std::string_view& input, uint64_t& value) {
   constexpr size_t kMaxBytes = 10;
+  if (!input.empty() && static_cast<uint8_t>(input.front()) < 0x80U) [[likely]] {
+    value = static_cast<uint8_t>(input.front());
+    input.remove_prefix(1);
+    return true;
+  }
   value = 0;
   for (size_t i = 0; i < input.size() && i < kMaxBytes; ++i) {
     const auto byte = static_cast<uint8_t>(input[i]);
@@ -47,11 +52,56 @@ class WireReader {
   bool malformed() const { return malformed_; }
 
  private:
+  static constexpr uint64_t kMaxFieldNumber = (1U << 29U) - 1;
+
   bool TakePayload(WireField& field);
 
   std::string_view rest_;
   bool malformed_ = false;
 };
+
+// Inlined, a caller pays only for the parts of a field that it uses.
+[[gnu::always_inline]] inline bool WireReader::Next(WireField& field) {
+  if (rest_.empty()) return false;
+  const std::string_view start = rest_;
+  uint64_t tag = 0;
+  if (TakeVarint(rest_, tag) && tag >> 3U != 0 && tag >> 3U <= kMaxFieldNumber) {
+    field.number = static_cast<uint32_t>(tag >> 3U);
+    field.type = static_cast<WireType>(tag & 7U);
+    if (TakePayload(field)) {
+      field.encoded = start.substr(0, start.size() - rest_.size());
+      return true;
+    }
+  }
+  malformed_ = true;
+  rest_ = {};
+  return false;
+}
+
+[[gnu::always_inline]] inline bool WireReader::TakePayload(WireField& field) {
+  field.value = 0;
+  field.bytes = {};
+  uint64_t size = 0;
+  switch (field.type) {
+    case WireType::kVarint:
+      return TakeVarint(rest_, field.value);
+    case WireType::kFixed64:
+      size = 8;
+      break;
+    case WireType::kFixed32:
+      size = 4;
+      break;
+    case WireType::kBytes:
+      if (!TakeVarint(rest_, size)) return false;
+      field.bytes = rest_.substr(0, size);
+      break;
+    default:  // Groups, which proto3 does not have.
+      return false;
+  }
+  if (size > rest_.size()) return false;
+  rest_.remove_prefix(size);
+  return true;
+}
 
 // The last occurrence of a field, which is the one that a parser keeps.
 std::optional<std::string_view> FindBytes(std::string_view message, uint32_t number);

@@ -54,6 +54,7 @@ void Prober::Send(ProbeRead read, bool may_switch_api, OnRead on_read) {
                   on_read = std::move(on_read)](const absl::StatusOr<std::string>& answer) mutable {
     const ProbeResult result =
         answer.ok() ? ClassifyProbeReply(*answer) : ProbeResult{OutcomeOf(answer.status())};
+    if (result.outcome == ProbeOutcome::kWrongStore) rpc_.Redial(read.server);
     if (result.outcome == ProbeOutcome::kWrongApi && may_switch_api) {
       api_v2_ = !sent_v2;
       Send(std::move(read), false, std::move(on_read));

@@ -75,6 +75,8 @@ class RpcClient::Engine {
     call.reader->Finish(&call.answer, &call.status, &call);
   }
 
+  void Redial(const Address& server) { channels_.erase(server.ToString()); }
+
  private:
   struct Call {
     std::string server;
@@ -144,5 +146,7 @@ RpcClient::RpcClient(Loop& loop) : engine_(std::make_unique<Engine>(loop)) {}
 RpcClient::~RpcClient() = default;
 
 void RpcClient::Call(const Rpc& rpc, OnDone on_done) { engine_->Start(rpc, std::move(on_done)); }
+
+void RpcClient::Redial(const Address& server) { engine_->Redial(server); }
 
 }  // namespace sidecar

@@ -33,6 +33,8 @@ class RpcClient {
 
   // `on_done` is called once, on the loop, and never from here.
   void Call(const Rpc& rpc, OnDone on_done);
+  // The next call to `server` resolves and dials afresh.
+  void Redial(const Address& server);
 
  private:
   class Engine;  // Keeps gRPC's headers, which are slow to compile, in one file.

@@ -79,6 +79,7 @@ bool KvCall::OnReply(const BatchEntry& entry) {
   if (entry.tag == command.batch_tag && command.region_error_field != 0) {
     const ReplyKind reply = ClassifyReply(command, entry.body).kind;
     store_.ObserveReply(command, request.facts, request.sent_at, reply);
+    if (reply == ReplyKind::kWrongStore) SuspectWrongServer();
     if (reply == ReplyKind::kBusyNoWait && !request.answered && steers() &&
         request.facts.for_leader && (command.is_read() || !IsServing(store_.view().state))) {
       request.busy_reply = KeptBytes::Of(entry, store_.adapter().kept_bytes());
@@ -221,13 +222,18 @@ void KvCall::ReadFromFollower(uint64_t id, Request& request, const Peer& followe
   if (request.stage != Stage::kStuck) request.sent_at = loop().Now();
   request.follower_read = std::make_unique<SideCall>(
       other->side_upstream(), headers, AsFollowerRead(request.bytes.body(), follower),
-      [this, id](std::optional<std::string_view> response) { OnFollowerDone(id, response); });
+      [this, id, other, command = request.command](std::optional<std::string_view> response) {
+        const ReplyKind reply =
+            response ? ClassifyReply(*command, *response).kind : ReplyKind::kOtherRejection;
+        if (reply == ReplyKind::kWrongStore) other->side_upstream().Redial();
+        OnFollowerDone(id, reply == ReplyKind::kServed ? response : std::nullopt);
+      });
 }
 
 void KvCall::OnFollowerDone(uint64_t id, std::optional<std::string_view> response) {
   Request& request = requests_.at(id);
   request.follower_read.reset();
-  if (response && ClassifyReply(*request.command, *response).kind == ReplyKind::kServed) {
+  if (response) {
     Answer(id, *request.command, *response);
     Close(id, request);
     OnRequestMoved();

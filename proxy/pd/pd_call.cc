@@ -17,10 +17,10 @@ void PdCall::OnUpstreamLost(const StreamLoss& loss) {
 
 void PdCall::NoteStatus(const Headers& trailers) {
   // A former leader's Tso says so under UNKNOWN.
-  if (StatusCodeOf(trailers) == absl::StatusCode::kUnavailable ||
-      trailers.Find("grpc-message").value_or("").find("leader") != std::string_view::npos) {
-    pd_.ReportTrouble();
-  }
+  const std::string_view text = trailers.Find("grpc-message").value_or("");
+  const bool not_leader = text.find("not leader") != std::string_view::npos;
+  if (not_leader) SuspectWrongServer();
+  if (not_leader || StatusCodeOf(trailers) == absl::StatusCode::kUnavailable) pd_.ReportTrouble();
 }
 
 LeaderCall::LeaderCall(CallStart start, PdService& pd, std::optional<RegionAnswer> overhear)

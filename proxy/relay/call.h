@@ -49,6 +49,7 @@ class Call : public StreamHandler {
   void SendUpstream(const Bytes& data);
   void EndUpstream();
   void DropUpstream();
+  void SuspectWrongServer() { server_.Redial(); }
 
   void Respond(const Headers& headers);
   // Responds first, if nothing has.

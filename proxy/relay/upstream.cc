@@ -8,6 +8,7 @@ namespace {
 // The client's connection to the sidecar stays up, so its own reconnect backoff never starts, and
 // client-go reopens a failed stream without any.
 constexpr Duration kRedialPause = 100ms;
+constexpr Duration kShortestSuspectedLife = 500ms;
 
 }  // namespace
 
@@ -19,15 +20,19 @@ Stream& Upstream::Open(const Headers& request, StreamHandler& handler) {
     current_->CloseWhenIdle();
   }
   const Instant now = loop_.Now();
-  const Instant start = dialled_ == server_ ? std::max(now, next_dial_) : now;
+  dialled_at_ = dialled_ == server_ ? std::max(now, dialled_at_ + kRedialPause) : now;
   dialled_ = server_;
-  next_dial_ = start + kRedialPause;
   Connection::Owner& owner = *this;
-  connections_.push_back(std::make_shared<Connection>(loop_, owner, server_, start - now));
+  connections_.push_back(std::make_shared<Connection>(loop_, owner, server_, dialled_at_ - now));
   current_ = connections_.back().get();
   Stream* stream = current_->Open(request, handler);
   if (stream == nullptr) throw std::bad_alloc();  // Nothing else can stop a new session.
   return *stream;
+}
+
+void Upstream::Redial() {
+  if (current_ == nullptr || loop_.Now() < dialled_at_ + kShortestSuspectedLife) return;
+  std::exchange(current_, nullptr)->CloseWhenIdle();
 }
 
 void Upstream::Disconnect(std::string_view cause) {

@@ -19,6 +19,11 @@ class Upstream final : Connection::Owner {
   // Never fails here: a failure is told to `handler` later.
   Stream& Open(const Headers& request, StreamHandler& handler);
 
+  // The connection seems to lead to the wrong server, as one does that was made while DNS was
+  // stale. Its streams go on, and new ones get a new connection. Paced, so call it on any
+  // suspicion.
+  void Redial();
+
   // Fails all open streams. Must not be called from a stream's callback.
   void Disconnect(std::string_view cause);
 
@@ -31,7 +36,7 @@ class Upstream final : Connection::Owner {
   Loop& loop_;
   const Address& server_;
   Address dialled_;
-  Instant next_dial_ = kLongAgo;
+  Instant dialled_at_ = kLongAgo;
   Connection* current_ = nullptr;
   std::vector<std::shared_ptr<Connection>> connections_;  // The others only finish their streams.
 };

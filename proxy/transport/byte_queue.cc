@@ -7,7 +7,6 @@ namespace sidecar {
 namespace {
 
 constexpr size_t kWorthSharing = 4096;
-constexpr size_t kSmallestBlock = 512;
 constexpr size_t kLargestBlock = size_t{64} * 1024;
 constexpr size_t kLargestIdleBlock = 4096;
 
@@ -27,7 +26,7 @@ Bytes Bytes::Owned() const {
 void ByteQueue::Append(std::string_view bytes) {
   if (bytes.empty()) return;
   if (tail_size_ - tail_used_ < bytes.size()) {
-    tail_size_ = std::max(bytes.size(), std::clamp(size_ * 2, kSmallestBlock, kLargestBlock));
+    tail_size_ = std::max(bytes.size(), std::clamp(size_ * 2, smallest_block_, kLargestBlock));
     tail_ = NewBlock(tail_size_);
     tail_used_ = 0;
   }

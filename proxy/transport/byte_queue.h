@@ -27,6 +27,10 @@ struct Bytes {
 
 class ByteQueue {
  public:
+  ByteQueue() = default;
+  // For a queue that is soon emptied: its copies then lie in one run, which is cheaper to send.
+  explicit ByteQueue(size_t smallest_block) : smallest_block_(smallest_block) {}
+
   void Append(std::string_view bytes);
   void Append(const Bytes& bytes);
 
@@ -48,6 +52,7 @@ class ByteQueue {
   Block tail_;  // Where copies go.
   size_t tail_used_ = 0;
   size_t tail_size_ = 0;
+  size_t smallest_block_ = 512;
 };
 
 }  // namespace sidecar

@@ -78,7 +78,7 @@ class Connection {
   std::unique_ptr<nghttp2_session, FreeWith<nghttp2_session_del>> session_;
   std::optional<Dialer> dialer_;
   std::unique_ptr<Socket> socket_;
-  ByteQueue outgoing_;
+  ByteQueue outgoing_{size_t{32} * 1024};
   Headers incoming_headers_;  // Header blocks never interleave.
   Deferred flush_{loop_, [this] { Flush(); }};
   Timer liveness_{loop_, [this] { CheckLiveness(); }};
