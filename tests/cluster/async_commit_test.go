@@ -8,6 +8,7 @@ import (
 	"github.com/tikv/client-go/v2/tikvrpc"
 
 	"tikv-sidecar/tests/cluster"
+	"tikv-sidecar/tests/harness/wire"
 )
 
 // JuiceFS reads at the maximum timestamp right after a commit, and must not miss it.
@@ -25,4 +26,30 @@ func TestLatestReadPassesOnlyATwoPhasePrimaryLock(t *testing.T) {
 		f.NoError(err)
 		f.Equal(async, response.Resp.(*kvrpcpb.GetResponse).GetError().GetLocked() != nil, name)
 	}
+}
+
+// Otherwise the client commits the primary key later than the others, and a snapshot can see half
+// of the transaction.
+func TestAsyncCommitTimestampIsAcceptedByALockThatAnotherHasPushed(t *testing.T) {
+	const startTS, callerTS, currentTS = 10, 20, 30
+	f := start(t, cluster.Config{})
+	address := f.RequestContext(key, 1)
+	f.Nil(f.send(tikvrpc.NewRequest(tikvrpc.CmdPessimisticLock, &kvrpcpb.PessimisticLockRequest{
+		Mutations:   []*kvrpcpb.Mutation{{Op: kvrpcpb.Op_PessimisticLock, Key: key}},
+		PrimaryLock: key, StartVersion: startTS, ForUpdateTs: startTS, MinCommitTs: startTS + 1, LockTtl: 60_000,
+	}, address)))
+	f.Nil(f.send(tikvrpc.NewRequest(tikvrpc.CmdCheckTxnStatus, &kvrpcpb.CheckTxnStatusRequest{
+		PrimaryKey: key, LockTs: startTS, CallerStartTs: callerTS, CurrentTs: currentTS,
+	}, address)))
+
+	prewrite := wire.Prewrite(address, key, "value", startTS)
+	prewrite.Prewrite().UseAsyncCommit, prewrite.Prewrite().ForUpdateTs = true, startTS
+	prewrite.Prewrite().PessimisticActions = []kvrpcpb.PrewriteRequest_PessimisticAction{kvrpcpb.PrewriteRequest_DO_PESSIMISTIC_CHECK}
+	prewritten, err := f.try(f.ctx, prewrite)
+	f.NoError(err)
+	commit := wire.Commit(address, key, startTS)
+	commit.Commit().CommitVersion = prewritten.Resp.(*kvrpcpb.PrewriteResponse).MinCommitTs
+	committed, err := f.try(f.ctx, commit)
+	f.NoError(err)
+	f.Nil(committed.Resp.(*kvrpcpb.CommitResponse).Error)
 }

@@ -91,7 +91,9 @@ func (d *txnData) blockLatestRead(read *kvrpcpb.Context, version uint64, keys ..
 
 // checkTxnStatus never rolls back an async-commit primary, whose fate its secondaries decide.
 func (d *txnData) checkTxnStatus(r *kvrpcpb.CheckTxnStatusRequest) *kvrpcpb.CheckTxnStatusResponse {
+	// The lock's earliest commit may be pushed to either, and a later prewrite must respect that.
 	d.noteRead(r.CallerStartTs)
+	d.noteRead(r.CurrentTs)
 	if _, async := d.asyncLocks[lockID{string(r.PrimaryKey), r.LockTs}]; async && !r.ForceSyncCommit {
 		if lock, _ := d.stateOf(r.PrimaryKey, r.LockTs); lock != nil {
 			return &kvrpcpb.CheckTxnStatusResponse{LockTtl: lock.LockTtl, LockInfo: lock}
