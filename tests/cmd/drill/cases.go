@@ -20,6 +20,7 @@ type drillCase struct {
 	measure       func(ctx context.Context, path string, figures recorder) error
 	targets       []target
 	extraPaths    []string // Measured between direct and sidecar.
+	rounds        int      // Each figure is the median of so many: 1.
 }
 
 func setFaults(faults cluster.Faults) func(*cluster.Store) {
@@ -45,6 +46,7 @@ var cases = []drillCase{
 	{
 		name:    "refused",
 		summary: "a store is killed, and others are elected",
+		rounds:  5, // The paths are so close that one round would be decided by chance.
 		measure: recovery{fault: (*cluster.Store).Stop, verdict: "down"}.measure,
 		targets: []target{atMost("recovery_ms", 250), atMost("recovery_ms", 1).timesThatOf(directPath), noFailedOps},
 	},

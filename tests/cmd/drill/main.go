@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -102,16 +103,38 @@ func run(selected []drillCase, onlyPath, jsonPath string) error {
 
 func runCase(ctx context.Context, c drillCase, onlyPath string) (*report.Report, error) {
 	var figures report.Report
-	for _, path := range slices.Concat([]string{directPath}, c.extraPaths, []string{sidecarPath}) {
-		if onlyPath != "" && path != onlyPath {
-			continue
-		}
-		fmt.Fprintf(os.Stderr, "%s: measuring the path %s\n", c.name, path)
-		if err := c.measure(ctx, path, recorder{&figures, c.name, path}); err != nil {
-			return nil, fmt.Errorf("%s on the path %s: %w", c.name, path, err)
+	for range max(1, c.rounds) {
+		for _, path := range slices.Concat([]string{directPath}, c.extraPaths, []string{sidecarPath}) {
+			if onlyPath != "" && path != onlyPath {
+				continue
+			}
+			fmt.Fprintf(os.Stderr, "%s: measuring the path %s\n", c.name, path)
+			if err := c.measure(ctx, path, recorder{&figures, c.name, path}); err != nil {
+				return nil, fmt.Errorf("%s on the path %s: %w", c.name, path, err)
+			}
 		}
 	}
-	return &figures, nil
+	return summarise(figures), nil
+}
+
+// summarise keeps the median of each figure's rounds, but the worst count of failures.
+func summarise(rounds report.Report) *report.Report {
+	var summary report.Report
+	for _, first := range rounds.Figures {
+		if _, done := summary.Value(first.Case, first.Path, first.Metric); done {
+			continue
+		}
+		samples := slices.DeleteFunc(slices.Clone(rounds.Figures), func(f report.Figure) bool {
+			return f.Path != first.Path || f.Metric != first.Metric
+		})
+		slices.SortFunc(samples, func(a, b report.Figure) int { return cmp.Compare(a.Value, b.Value) })
+		kept := len(samples) / 2
+		if first.Metric == "failed_ops" {
+			kept = len(samples) - 1
+		}
+		summary.Figures = append(summary.Figures, samples[kept])
+	}
+	return &summary
 }
 
 // recorder adds the figures of one case on one path.
