@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
@@ -62,11 +63,13 @@ func TestLeadersOfManyRegionsAreFetchedInBulk(t *testing.T) {
 	before := e.cluster.CountRegionLookups()
 	e.cluster.Store(illStore).SetFaults(halfDead)
 	e.cluster.Store(illStore).MoveLeaders()
-	e.readBack(client, keys...)
+	for few := range slices.Chunk(keys, 4) {
+		e.readBack(client, few...)
+	}
 	atPD, atReplicas := e.cluster.CountRegionLookups()-before, e.sidecarRequests(0, "")
 	t.Logf("%d regions took %d lookups at PD and %d at replicas", len(keys), atPD, atReplicas)
 	e.Less(atPD, len(keys)/20)
-	e.Less(atReplicas, len(keys)/2)
+	e.Less(atReplicas, len(keys)/4)
 }
 
 func TestRequestForADeadStoreWakesItsHibernatedRegion(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 func init() {
 	if os.Getenv("CLIENT_LOG") == "" {
 		log.ReplaceGlobals(zap.NewNop(), &log.ZapProperties{Level: zap.NewAtomicLevelAt(zap.FatalLevel)})
+		os.Setenv("ETCD_CLIENT_DEBUG", "fatal") // Its etcd client has a logger of its own.
 	}
 }
 
