@@ -5,5 +5,6 @@
 namespace sidecar {
 
 inline constexpr std::string_view kVersion = SIDECAR_VERSION;  // From CMakeLists.txt.
+inline constexpr std::string_view kUserAgent = "tikv-sidecar/" SIDECAR_VERSION;
 
 }  // namespace sidecar

@@ -32,6 +32,11 @@ class Agenda {
     return id;
   }
 
+  std::optional<uint64_t> FirstAfter(Instant when) const {
+    const auto found = order_.upper_bound({when, UINT64_MAX});
+    return found == order_.end() ? std::nullopt : std::optional(found->second);
+  }
+
   Instant TimeOf(uint64_t id) const {
     const auto found = times_.find(id);
     return found == times_.end() ? kNever : found->second;

@@ -98,7 +98,17 @@ void LeaderFinder::OnPdScan(std::span<const RegionReport> page, Instant now) {
     if (Learn(report, now)) ++news;
     EndSearchIfFound(report.id, now);
   }
-  scans_.OnScanEnded(news, now);
+  if (!scans_.OnScanEnded(news, now)) return;
+  next_page_ = page.back().id;
+  if (scans_.Start(now)) effects_.ScanPd(std::exchange(next_page_, 0));
+}
+
+void LeaderFinder::OnHintGiven(Instant now) {
+  if (next_page_ != 0) {
+    ConsiderScan(next_page_, now);
+  } else {
+    scans_.OnDemand();
+  }
 }
 
 void LeaderFinder::OnPdAnswerOverheard(std::span<const RegionReport> reports, Instant now) {
@@ -119,14 +129,25 @@ void LeaderFinder::OnReplicaLookup(const Route& asked, const ProbeResult& result
   }
   const bool found = EndSearchIfFound(asked.region, now);
   replica_lookups_.Finish(asked.region, found, now);
-  if (found) ConsiderScan(asked.region, now);
+  if (found) {
+    ConsiderScan(asked.region, now);
+  } else if (const Search* search = searches_.Find(asked.region);
+             search != nullptr && search->away_from != 0 && search->replicas_asked == 1) {
+    WakeOthers(search->away_from, now);
+  }
 }
 
 void LeaderFinder::Wake(Instant now) {
-  while (const auto region = replica_lookups_.Start(now)) AskNextReplica(*region, now);
+  while (const auto region = replica_lookups_.Start(now)) {
+    Search& search = searches_.Write(*region);
+    if (!AskReplica(*region, search.away_from, search.replicas_asked++))
+      replica_lookups_.Finish(*region, false, now);
+  }
   while (const auto region = pd_lookups_.Start(now)) effects_.AskPd(*region);
   if (now >= next_ageing_) {
     next_ageing_ = now + kAgeingPeriod;
+    alarm_clock_.ForgetUnless(
+        [&](StoreId store) { return stores_.StateOf(store) == StoreState::kDown; });
     beliefs_.Age();
     searches_.Age();
     pd_lookups_.Age();
@@ -148,7 +169,7 @@ const LeaderFinder::Search* LeaderFinder::FindSearch(RegionId region, StoreId st
 
 bool LeaderFinder::Learn(const RegionReport& report, Instant now) {
   const bool was_unknown = regions_.Find(report.id) == nullptr;
-  regions_.Write(report.id) = {report.replicas, now};
+  regions_.Write(report.id) = {report.replicas, report.leader.value_or(Peer()).store, now};
 
   // Beliefs are kept only where they may be needed.
   const bool concerned = searches_.Find(report.id) != nullptr ||
@@ -166,6 +187,9 @@ bool LeaderFinder::EndSearchIfFound(RegionId region, Instant now) {
   if (search == nullptr || search->away_from == 0) return false;
   const std::optional<Peer> leader = beliefs_.LeaderOf(region, now);
   if (!leader || leader->store == search->away_from) return false;
+  alarm_clock_.OnLeaderFound(search->away_from, now);
+  // Leaders move together, so the regions that wait their turn are likely to have moved too.
+  replica_lookups_.Hasten(now);
   searches_.Write(region).away_from = 0;
   pd_lookups_.Cancel(region);
   replica_lookups_.Cancel(region);
@@ -173,25 +197,39 @@ bool LeaderFinder::EndSearchIfFound(RegionId region, Instant now) {
 }
 
 void LeaderFinder::ConsiderScan(RegionId region, Instant now) {
-  if (scans_.OnAvoidableLookup(now)) effects_.ScanPd(region);
+  scans_.OnDemand();
+  if (scans_.Start(now)) effects_.ScanPd(next_page_ != 0 ? std::exchange(next_page_, 0) : region);
 }
 
-void LeaderFinder::AskNextReplica(RegionId region, Instant now) {
-  Search& search = searches_.Write(region);
-  if (const Description* description = regions_.Find(region)) {
-    absl::InlinedVector<Peer, 4> candidates;
-    for (const Peer& voter : description->replicas.voters) {
-      if (voter.store != search.away_from && IsServing(stores_.StateOf(voter.store))) {
-        candidates.push_back(voter);
-      }
-    }
-    if (!candidates.empty()) {
-      const Peer& peer = candidates[(region + search.replicas_asked++) % candidates.size()];
-      effects_.AskReplica({region, description->replicas.epoch, peer});
-      return;
-    }
+void LeaderFinder::WakeOthers(StoreId store, Instant now) {
+  const StoreStatus status = stores_.StatusOf(store);
+  if (status.state != StoreState::kDown) return;
+  const auto led_by_it = [&] {
+    std::vector<RegionId> regions;
+    regions_.ForEach([&](RegionId region, const Description& description) {
+      if (description.leader_store == store && searches_.Find(region) == nullptr)
+        regions.push_back(region);
+    });
+    return regions;
+  };
+  for (const RegionId region :
+       alarm_clock_.OnStillLeaderless(store, status.since, now, led_by_it)) {
+    AskReplica(region, store, 0);
   }
-  replica_lookups_.Finish(region, false, now);
+}
+
+bool LeaderFinder::AskReplica(RegionId region, StoreId store, uint32_t turn) {
+  const Description* description = regions_.Find(region);
+  if (description == nullptr) return false;
+  absl::InlinedVector<Peer, 4> candidates;
+  for (const Peer& voter : description->replicas.voters) {
+    if (voter.store != store && IsServing(stores_.StateOf(voter.store)))
+      candidates.push_back(voter);
+  }
+  if (candidates.empty()) return false;
+  effects_.AskReplica(
+      {region, description->replicas.epoch, candidates[(region + turn) % candidates.size()]});
+  return true;
 }
 
 }  // namespace sidecar

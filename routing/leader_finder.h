@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "routing/alarm_clock.h"
 #include "routing/effects.h"
 #include "routing/ladder.h"
 #include "routing/leader_beliefs.h"
@@ -40,6 +41,8 @@ class LeaderFinder {
   // Plans one more round of lookups. `awaited` says that a request is held for the result.
   void Seek(RegionId region, StoreId store, bool awaited, Instant now);
 
+  void OnHintGiven(Instant now);
+
   // Without a report, the lookup failed.
   void OnPdLookup(RegionId region, const std::optional<RegionReport>& report, Instant now);
   void OnPdScan(std::span<const RegionReport> page, Instant now);
@@ -53,6 +56,7 @@ class LeaderFinder {
  private:
   struct Description {
     Replicas replicas;
+    StoreId leader_store = 0;
     Instant as_of;
   };
 
@@ -69,7 +73,9 @@ class LeaderFinder {
   bool Learn(const RegionReport& report, Instant now);
   bool EndSearchIfFound(RegionId region, Instant now);
   void ConsiderScan(RegionId region, Instant now);
-  void AskNextReplica(RegionId region, Instant now);
+  void WakeOthers(StoreId store, Instant now);
+  // False if the region has no serving replica other than on `store`.
+  bool AskReplica(RegionId region, StoreId store, uint32_t turn);
 
   const StoreMonitor& stores_;
   Effects& effects_;
@@ -80,6 +86,8 @@ class LeaderFinder {
   LookupPacer pd_lookups_{kFirstPdLookups, kRepeatedPdLookups};
   LookupPacer replica_lookups_{kFirstReplicaLookups, kRepeatedReplicaLookups};
   ScanPacer scans_;
+  RegionId next_page_ = 0;  // Where a run of useful pages goes on.
+  AlarmClock alarm_clock_;
   Instant next_ageing_ = kLongAgo;
 };
 

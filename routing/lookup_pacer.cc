@@ -28,6 +28,12 @@ void LookupPacer::Cancel(RegionId region) {
   repeats_.agenda.Cancel(region);
 }
 
+void LookupPacer::Hasten(Instant now) {
+  for (int i = 0; i < 2; ++i) {
+    if (const auto region = repeats_.agenda.FirstAfter(now)) repeats_.agenda.Set(*region, now);
+  }
+}
+
 std::optional<RegionId> LookupPacer::Start(Instant now) {
   for (Lane* lane : {&firsts_, &repeats_}) {
     if (lane->next_start() > now) continue;

@@ -23,6 +23,8 @@ class LookupPacer {
   // waiting for is dropped when there is a queue.
   void Want(RegionId region, Duration period, bool awaited, Instant now);
   void Cancel(RegionId region);
+  // Brings the next two repeats forward to now.
+  void Hasten(Instant now);
 
   // The next lookup to send. Each must be ended with Finish().
   std::optional<RegionId> Start(Instant now);

@@ -76,6 +76,7 @@ void PdLocator::OnFailure(Failure failure, Instant now) {
     return;
   }
   all_failed_ = true;
+  route_.forward_to.clear();
   EndRound(kUnsettledPause, now);
 }
 

@@ -29,6 +29,13 @@ class RegionCache {
     return young_.emplace(region, survivor ? std::move(survivor.mapped()) : Value{}).first->second;
   }
 
+  template <typename Visit>
+  void ForEach(Visit visit) const {
+    for (const auto* generation : {&young_, &old_}) {
+      for (const auto& [region, value] : *generation) visit(region, value);
+    }
+  }
+
   // Forgets what has not been written since the last call.
   void Age() { old_ = std::exchange(young_, {}); }
 

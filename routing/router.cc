@@ -34,6 +34,7 @@ void Router::Ask(Ticket ticket, const Question& question, Instant now) {
 void Router::Withdraw(Ticket ticket) {
   const auto found = waiters_.find(ticket);
   if (found == waiters_.end()) return;
+  if (found->second.follower_turn) follower_reads_.Refund(1);
   waiters_by_region_.erase({found->second.question.region, ticket});
   waiters_.erase(found);
   reviews_.Cancel(ticket);
@@ -143,6 +144,8 @@ void Router::Review(Ticket ticket, Instant now) {
     return;
   }
   if (verdict.action == Action::kRegionNotFound) said_not_found_at_.Write(question.region) = now;
+  if (verdict.action == Action::kHint) finder_.OnHintGiven(now);
+  if (verdict.action == Action::kFollowerRead) waiter.follower_turn.reset();  // Spent.
   Withdraw(ticket);
   effects_.Tell(ticket, question, verdict);
 }

@@ -38,7 +38,23 @@ ProbeOutcome OutcomeOf(const absl::Status& failure) {
   return ProbeOutcome::kInconclusive;
 }
 
+ProbeResult ResultOf(const absl::StatusOr<std::string_view>& answer) {
+  return answer.ok() ? ClassifyProbeReply(*answer) : ProbeResult{OutcomeOf(answer.status())};
+}
+
 }  // namespace
+
+void Prober::LookUp(const Address& server, const Route& route, OnRead on_read) {
+  std::unique_ptr<BatchReader>& reader = batches_[route.peer.store];
+  if (!reader) reader = std::make_unique<BatchReader>(loop_);
+  reader->Read(server, RawGetOf({server, {route}, kLookupTimeout}, api_v2_),
+               [&reader = *reader, on_read = std::move(on_read)](
+                   const absl::StatusOr<std::string_view>& answer) mutable {
+                 const ProbeResult result = ResultOf(answer);
+                 if (result.outcome == ProbeOutcome::kWrongStore) reader.Redial();
+                 on_read(result);
+               });
+}
 
 void Prober::Ping(const Address& server, Duration timeout, absl::AnyInvocable<void(bool)> on_done) {
   rpc_.Call({server, "/grpc.health.v1.Health/Check", "", timeout},
@@ -52,8 +68,7 @@ void Prober::Send(ProbeRead read, bool may_switch_api, OnRead on_read) {
   if (!read.forward_to.empty()) rpc.metadata = {"tikv-forwarded-host", read.forward_to};
   rpc_.Call(rpc, [this, read = std::move(read), may_switch_api, sent_v2 = api_v2_,
                   on_read = std::move(on_read)](const absl::StatusOr<std::string>& answer) mutable {
-    const ProbeResult result =
-        answer.ok() ? ClassifyProbeReply(*answer) : ProbeResult{OutcomeOf(answer.status())};
+    const ProbeResult result = ResultOf(answer);
     if (result.outcome == ProbeOutcome::kWrongStore) rpc_.Redial(read.server);
     if (result.outcome == ProbeOutcome::kWrongApi && may_switch_api) {
       api_v2_ = !sent_v2;

@@ -1,7 +1,10 @@
 // The reads and pings that the sidecar itself sends to stores.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include "health/evidence.h"
+#include "proxy/control/batch_reader.h"
 #include "proxy/control/rpc_client.h"
 
 namespace sidecar {
@@ -17,11 +20,13 @@ class Prober {
  public:
   using OnRead = absl::AnyInvocable<void(ProbeResult)>;
 
-  explicit Prober(RpcClient& rpc) : rpc_(rpc) {}
+  Prober(Loop& loop, RpcClient& rpc) : loop_(loop), rpc_(rpc) {}
 
   // A RawGet, which goes through the read pool and the leader check as a client's read does, but
   // touches no lock and no timestamp.
   void Read(ProbeRead read, OnRead on_read) { Send(std::move(read), true, std::move(on_read)); }
+  // The same read, batched with others for that store.
+  void LookUp(const Address& server, const Route& route, OnRead on_read);
   // Any answer at all counts.
   void Ping(const Address& server, Duration timeout,
             absl::AnyInvocable<void(bool answered)> on_done);
@@ -29,7 +34,9 @@ class Prober {
  private:
   void Send(ProbeRead read, bool may_switch_api, OnRead on_read);
 
+  Loop& loop_;
   RpcClient& rpc_;
+  absl::flat_hash_map<StoreId, std::unique_ptr<BatchReader>> batches_;
   bool api_v2_ = false;  // All stores of a cluster speak the same version.
 };
 

@@ -16,7 +16,7 @@ constexpr Duration kIdleChannelLimit = 1min;
 
 std::shared_ptr<grpc::Channel> NewChannel(const std::string& server) {
   grpc::ChannelArguments arguments;
-  arguments.SetUserAgentPrefix("tikv-sidecar/" + std::string(kVersion));
+  arguments.SetUserAgentPrefix(std::string(kUserAgent));
   arguments.SetMaxReceiveMessageSize(kMaxOwnAnswerBytes);
   // It must take the same way as the data path, and must not inherit another channel's backoff.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);

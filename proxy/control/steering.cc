@@ -5,11 +5,6 @@
 #include "proxy/log.h"
 
 namespace sidecar {
-namespace {
-
-constexpr Duration kLookupTimeout = 1s;
-
-}  // namespace
 
 Steering::Steering(Mode mode, Parts parts)
     : mode_(mode), parts_(parts), router_(*this, std::random_device()()) {}
@@ -86,10 +81,9 @@ void Steering::ScanPd(RegionId region) {
 
 void Steering::AskReplica(const Route& route) {
   parts_.metrics.CountLookup(LookupSource::kReplica);
-  prober_.Read(
-      {AddressOf(route.peer.store), {route}, kLookupTimeout}, [this, route](ProbeResult result) {
-        Feed([&](Router& router, Instant now) { router.OnReplicaLookup(route, result, now); });
-      });
+  prober_.LookUp(AddressOf(route.peer.store), route, [this, route](ProbeResult result) {
+    Feed([&](Router& router, Instant now) { router.OnReplicaLookup(route, result, now); });
+  });
 }
 
 void Steering::Tell(Ticket ticket, const Question& question, const Verdict& verdict) {

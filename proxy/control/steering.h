@@ -59,7 +59,7 @@ class Steering final : Effects {
 
   Mode mode_;
   Parts parts_;
-  Prober prober_{parts_.rpc};
+  Prober prober_{parts_.loop, parts_.rpc};
   Router router_;
   Deferred wake_{parts_.loop, [this] { Wake(); }};
   Timer timer_{parts_.loop, [this] { wake_.Schedule(); }};

@@ -1,12 +1,13 @@
 #include "proxy/pd/pd_call.h"
 
+#include "proxy/pd/pd_messages.h"
 #include "proxy/pd/pd_service.h"
 #include "proxy/relay/grpc_headers.h"
 
 namespace sidecar {
 
 void PdCall::OnResponseEnd(Headers trailers) {
-  NoteStatus(trailers);
+  ReviewStatus(trailers);
   FinishWithTrailers(std::move(trailers));
 }
 
@@ -15,7 +16,14 @@ void PdCall::OnUpstreamLost(const StreamLoss& loss) {
   FinishAfterLoss(loss);
 }
 
-void PdCall::NoteStatus(const Headers& trailers) {
+void PdCall::ReviewStatus(Headers& trailers) {
+  // The leader that the sidecar named is one no more. Java's client would not retry on this code.
+  if (StatusCodeOf(trailers) == absl::StatusCode::kInvalidArgument &&
+      request_headers().Find(kPdForwardedHost) &&
+      trailers.Find("grpc-message").value_or("").find("forwarded host") != std::string_view::npos) {
+    trailers =
+        WithStatus(ResponseHeaders(), absl::UnavailableError("that PD member is not leader"));
+  }
   // A former leader's Tso says so under UNKNOWN.
   const std::string_view text = trailers.Find("grpc-message").value_or("");
   const bool not_leader = text.find("not leader") != std::string_view::npos;

@@ -21,7 +21,7 @@ class PdCall : public Call {
   void OnResponseEnd(Headers trailers) override;
   void OnUpstreamLost(const StreamLoss& loss) override;
 
-  void NoteStatus(const Headers& trailers);
+  void ReviewStatus(Headers& trailers);
   PdService& pd() const { return pd_; }
 
  private:

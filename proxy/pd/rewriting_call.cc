@@ -20,7 +20,7 @@ void RewritingCall::OnResponseData(std::string_view data) {
 }
 
 void RewritingCall::OnResponseEnd(Headers trailers) {
-  NoteStatus(trailers);
+  ReviewStatus(trailers);
   reply_.trailers = std::move(trailers);
   std::string scratch;
   if (const std::optional<std::string_view> answer = reply_.Payload(scratch)) {

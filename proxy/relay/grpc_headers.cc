@@ -4,6 +4,8 @@
 
 #include <charconv>
 
+#include "proxy/version.h"
+
 namespace sidecar {
 namespace {
 
@@ -51,6 +53,16 @@ std::optional<Duration> TimeoutUnit(char unit) {
 }  // namespace
 
 Headers ResponseHeaders() { return {{":status", "200"}, {"content-type", "application/grpc"}}; }
+
+Headers OwnRequestHeaders(std::string_view path) {
+  return {{":method", "POST"},
+          {":scheme", "http"},
+          {":path", path},
+          {":authority", "set by the connection"},
+          {"content-type", "application/grpc"},
+          {"te", "trailers"},
+          {"user-agent", kUserAgent}};
+}
 
 Headers WithStatus(Headers headers, const absl::Status& status) {
   // Abseil's codes are gRPC's.

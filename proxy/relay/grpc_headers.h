@@ -12,6 +12,8 @@
 namespace sidecar {
 
 Headers ResponseHeaders();
+// For a call that the sidecar makes on its own account.
+Headers OwnRequestHeaders(std::string_view path);
 
 // Adds `status`, whose message may hold any bytes.
 Headers WithStatus(Headers headers, const absl::Status& status);
