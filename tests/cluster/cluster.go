@@ -25,7 +25,7 @@ type Cluster struct {
 	regions  *regions.Table
 	clock    timestampOracle
 	counters counters
-	members  []*PDMember
+	pd       pdGroup
 
 	// storageMu keeps Close from freeing the storage under a request that outlived its store.
 	storageMu sync.RWMutex
@@ -76,12 +76,12 @@ func (c *Cluster) start() (err error) {
 			return err
 		}
 	}
-	return c.startPD()
+	return c.foundPD()
 }
 
 // Close stops every server and the etcd process.
 func (c *Cluster) Close() {
-	for _, member := range c.members {
+	for _, member := range c.PDMembers() {
 		member.Stop()
 	}
 	c.mu.Lock()

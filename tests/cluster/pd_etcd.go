@@ -20,7 +20,7 @@ func (m *PDMember) serveEtcd(_ any, stream grpc.ServerStream) error {
 	if !strings.HasPrefix(method, "/etcdserverpb.") && !strings.HasPrefix(method, "/v3") {
 		return status.Errorf(codes.Unimplemented, "unknown method %s", method)
 	}
-	m.countCall(stream.Context(), path.Base(method))
+	stream = &etcdStream{ServerStream: stream, member: m, method: path.Base(method)}
 	if method != "/etcdserverpb.Cluster/MemberList" {
 		return m.cluster.etcd.Relay(method, stream)
 	}
@@ -35,6 +35,35 @@ func (m *PDMember) serveEtcd(_ any, stream grpc.ServerStream) error {
 	}
 	return stream.SendMsg(response)
 }
+
+// etcdStream counts a call's requests, and loses its reply if that was asked for.
+type etcdStream struct {
+	grpc.ServerStream
+	member *PDMember
+	method string
+}
+
+func (s *etcdStream) RecvMsg(request any) error {
+	err := s.ServerStream.RecvMsg(request)
+	if err == nil {
+		s.member.countCall(s.Context(), s.method)
+	}
+	return err
+}
+
+func (s *etcdStream) SendMsg(reply any) error {
+	if _, lose := s.member.cluster.pd.repliesToLose.LoadAndDelete(s.method); !lose {
+		return s.ServerStream.SendMsg(reply)
+	}
+	if listener := s.member.currentListener(); listener != nil {
+		listener.ResetConnections()
+	}
+	return status.Error(codes.Unavailable, "the reply was lost")
+}
+
+// LoseNextEtcdReply lets etcd apply the next call of a method, such as "Put". The member that took
+// the call then resets its connections in place of replying.
+func (c *Cluster) LoseNextEtcdReply(method string) { c.pd.repliesToLose.Store(method, true) }
 
 // RouterRegistryPrefix is where clients look for router servers, which they then dial.
 func (c *Cluster) RouterRegistryPrefix() string { return fmt.Sprintf("/ms/%d/router/registry/", c.ID) }

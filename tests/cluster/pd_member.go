@@ -35,34 +35,6 @@ type PDMember struct {
 	linkCut  bool
 }
 
-func (c *Cluster) startPD() error {
-	for i := range c.config.PDMembers {
-		addr, err := c.newAddr()
-		if err != nil {
-			return err
-		}
-		c.members = append(c.members, &PDMember{Name: fmt.Sprintf("pd-%d", i+1), Addr: addr, id: c.ID + uint64(i+1), cluster: c})
-	}
-	for _, member := range c.members {
-		if err := member.Start(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// PDMembers returns all members, running or not.
-func (c *Cluster) PDMembers() []*PDMember { return slices.Clone(c.members) }
-
-// PDAddrs returns the addresses to give a client or a sidecar.
-func (c *Cluster) PDAddrs() []string {
-	var addrs []string
-	for _, member := range c.members {
-		addrs = append(addrs, member.Addr)
-	}
-	return addrs
-}
-
 // PDLeader returns the member that leads, or nil.
 func (c *Cluster) PDLeader() *PDMember {
 	c.mu.Lock()
@@ -82,8 +54,9 @@ func (c *Cluster) SetPDLeader(member *PDMember) {
 func (c *Cluster) reviewPDLeader() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	voters := slices.DeleteFunc(c.PDMembers(), func(m *PDMember) bool { return !m.IsReachable() })
-	if 2*len(voters) <= len(c.members) {
+	members := c.PDMembers()
+	voters := slices.DeleteFunc(slices.Clone(members), func(m *PDMember) bool { return !m.IsReachable() })
+	if 2*len(voters) <= len(members) {
 		c.pdLeader = nil
 	} else if !slices.Contains(voters, c.pdLeader) {
 		c.pdLeader = voters[0]

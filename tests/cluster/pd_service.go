@@ -26,7 +26,7 @@ func (p *pdService) GetMembers(context.Context, *pdpb.GetMembersRequest) (*pdpb.
 func (c *Cluster) describeMembers() *pdpb.GetMembersResponse {
 	leader := c.PDLeader().describe()
 	response := &pdpb.GetMembersResponse{Header: &pdpb.ResponseHeader{ClusterId: c.ID}, Leader: leader, EtcdLeader: leader}
-	for _, member := range c.members {
+	for _, member := range c.PDMembers() {
 		response.Members = append(response.Members, member.describe())
 	}
 	return response

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/pingcap/kvproto/pkg/pdpb"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -70,4 +72,34 @@ func TestPDScansAndFindsNeighbours(t *testing.T) {
 	previous, err := f.wire.PD.GetPrevRegion(f.ctx, &pdpb.GetRegionRequest{Header: f.wire.Header, RegionKey: cluster.Key(19, "")})
 	f.NoError(err)
 	f.Equal(idOf(18), previous.Region.GetId())
+}
+
+func TestPDRestartKeepsEtcdsDataAndBeginsANewTerm(t *testing.T) {
+	f := start(t, cluster.Config{})
+	kv := etcdserverpb.NewKVClient(f.wire.PDConn)
+	put, err := kv.Put(f.ctx, &etcdserverpb.PutRequest{Key: key, Value: key})
+	f.NoError(err)
+
+	f.StopPD()
+	f.Nil(f.PDLeader())
+	_, err = kv.Range(f.ctx, &etcdserverpb.RangeRequest{Key: key})
+	f.Equal(codes.Unavailable, status.Code(err))
+
+	f.NoError(f.StartPD())
+	found, err := kv.Range(f.ctx, &etcdserverpb.RangeRequest{Key: key}, grpc.WaitForReady(true))
+	f.NoError(err)
+	f.Len(found.Kvs, 1)
+	f.Greater(found.Header.RaftTerm, put.Header.RaftTerm)
+}
+
+func TestPDMemberIsReplaced(t *testing.T) {
+	f := start(t, cluster.Config{PDMembers: 1})
+	founder := f.PDLeader()
+	successor, err := f.AddPDMember()
+	f.NoError(err)
+	f.Same(founder, f.PDLeader())
+	founder.Remove()
+	f.False(founder.IsReachable())
+	f.Same(successor, f.PDLeader())
+	f.Equal([]string{successor.Addr}, f.PDAddrs())
 }

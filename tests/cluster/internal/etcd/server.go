@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"sync"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -18,15 +19,21 @@ import (
 	"tikv-sidecar/tests/harness/child"
 )
 
-const startTimeout = 30 * time.Second
+const (
+	startTimeout = 30 * time.Second
+	retryPause   = 20 * time.Millisecond
+)
 
 // Server is a one-member etcd in a child process.
 type Server struct {
 	KV etcdserverpb.KVClient
 
-	process *child.Process
 	conn    *grpc.ClientConn
 	dataDir string
+	command func() *exec.Cmd
+
+	mu      sync.Mutex
+	process *child.Process // Nil while killed.
 }
 
 // Start runs $ETCD_BIN, or else the etcd on PATH, and waits until it serves.
@@ -39,8 +46,9 @@ func Start(clientAddr, peerAddr string) (*Server, error) {
 	if s.dataDir, err = os.MkdirTemp("", "simcluster-etcd-"); err != nil {
 		return nil, err
 	}
-	if s.process, err = child.Start(command(binary, s.dataDir, "http://"+clientAddr, "http://"+peerAddr)); err == nil {
-		err = s.connect(clientAddr)
+	s.command = func() *exec.Cmd { return command(binary, s.dataDir, "http://"+clientAddr, "http://"+peerAddr) }
+	if err = s.connect(clientAddr); err == nil {
+		err = s.Run()
 	}
 	if err != nil {
 		s.Close()
@@ -61,31 +69,58 @@ func command(binary, dataDir, clientURL, peerURL string) *exec.Cmd {
 }
 
 func (s *Server) connect(addr string) (err error) {
-	eager := backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1, MaxDelay: 20 * time.Millisecond}
+	eager := backoff.Config{BaseDelay: retryPause, Multiplier: 1, MaxDelay: retryPause}
 	s.conn, err = grpc.NewClient(addr, grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: eager, MinConnectTimeout: startTimeout}))
 	if err != nil {
 		return err
 	}
 	s.KV = etcdserverpb.NewKVClient(s.conn)
+	return nil
+}
+
+// Run starts a killed etcd on its data, and waits until it serves. It leaves a running one alone.
+func (s *Server) Run() (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.process != nil {
+		return nil
+	}
+	if s.process, err = child.Start(s.command()); err != nil {
+		return err
+	}
+	return s.waitUntilServing(s.process)
+}
+
+func (s *Server) waitUntilServing(process *child.Process) error {
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
 	go func() {
 		select {
-		case <-s.process.Exited():
+		case <-process.Exited():
 			cancel()
 		case <-ctx.Done():
 		}
 	}()
 	for {
-		_, err = s.KV.Range(ctx, &etcdserverpb.RangeRequest{Key: []byte("ready")}, grpc.WaitForReady(true))
+		_, err := s.KV.Range(ctx, &etcdserverpb.RangeRequest{Key: []byte("ready")}, grpc.WaitForReady(true))
 		if err == nil {
 			return nil
 		}
 		if ctx.Err() != nil {
-			return fmt.Errorf("etcd did not start: %w\n%s", err, s.process.Output())
+			return fmt.Errorf("etcd did not start: %w\n%s", err, process.Output())
 		}
-		time.Sleep(eager.BaseDelay)
+		time.Sleep(retryPause)
+	}
+}
+
+// Kill ends etcd and keeps its data.
+func (s *Server) Kill() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.process != nil {
+		s.process.Kill()
+		s.process = nil
 	}
 }
 
@@ -94,8 +129,6 @@ func (s *Server) Close() {
 	if s.conn != nil {
 		s.conn.Close()
 	}
-	if s.process != nil {
-		s.process.Kill()
-	}
+	s.Kill()
 	os.RemoveAll(s.dataDir)
 }
