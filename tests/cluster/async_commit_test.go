@@ -53,3 +53,19 @@ func TestAsyncCommitTimestampIsAcceptedByALockThatAnotherHasPushed(t *testing.T)
 	f.NoError(err)
 	f.Nil(committed.Resp.(*kvrpcpb.CommitResponse).Error)
 }
+
+// The other transaction starts at the very timestamp that TiKV's rule would commit at.
+func TestRollbackOfAnotherTransactionErasesNoCommit(t *testing.T) {
+	const startTS, otherStartTS = 10, 11
+	f := start(t, cluster.Config{})
+	address := f.RequestContext(key, 1)
+	prewrite := wire.Prewrite(address, key, "value", startTS)
+	prewrite.Prewrite().TryOnePc = true
+	f.Nil(f.send(prewrite))
+	f.Nil(f.send(tikvrpc.NewRequest(tikvrpc.CmdBatchRollback, &kvrpcpb.BatchRollbackRequest{
+		Keys: [][]byte{key}, StartVersion: otherStartTS,
+	}, address)))
+	read, err := f.try(f.ctx, wire.Get(address, key, math.MaxUint64))
+	f.NoError(err)
+	f.Equal("value", string(read.Resp.(*kvrpcpb.GetResponse).Value))
+}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pingcap/kvproto/pkg/pdpb"
+	"github.com/tikv/client-go/v2/oracle"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 )
@@ -23,6 +24,18 @@ type timestampOracle struct {
 func (o *timestampOracle) allocate(count uint32) *pdpb.Timestamp {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	return o.allocateLocked(count)
+}
+
+// withLatest runs a function with a new timestamp, and gives out no other meanwhile.
+func (o *timestampOracle) withLatest(use func(ts uint64)) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	ts := o.allocateLocked(1)
+	use(oracle.ComposeTS(ts.Physical, ts.Logical))
+}
+
+func (o *timestampOracle) allocateLocked(count uint32) *pdpb.Timestamp {
 	if now := time.Now().UnixMilli(); now > o.physical || o.logical+int64(count) >= logicalLimit {
 		o.physical, o.logical = max(now, o.physical+1), 0
 	}

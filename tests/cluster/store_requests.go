@@ -137,11 +137,25 @@ func (p *storeProcess) execute(ctx context.Context, cmd command, request any, re
 		}
 		sleep(ctx, lag) // The write is in the log already, so it is applied even if the store dies.
 	}
-	response := c.storage.Execute(request, region.Meta)
+	response := c.apply(request, region)
 	if outcomeOf(response, nil) == Served {
 		c.counters.noteApplied(cmd.name, keysOf(request))
 	}
 	return response, nil
+}
+
+// apply gives an async or one-phase commit a timestamp of its own. TiKV lets it equal another
+// transaction's start, but in the mock that one's rollback would then erase the commit.
+func (c *Cluster) apply(write any, region Region) (response any) {
+	prewrite, _ := write.(*kvrpcpb.PrewriteRequest)
+	if !prewrite.GetUseAsyncCommit() && !prewrite.GetTryOnePc() {
+		return c.storage.Execute(write, region.Meta)
+	}
+	c.clock.withLatest(func(ts uint64) {
+		prewrite.MinCommitTs = max(prewrite.MinCommitTs, ts)
+		response = c.storage.Execute(write, region.Meta)
+	})
+	return response
 }
 
 func outcomeOf(response any, err error) Outcome {
