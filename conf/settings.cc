@@ -108,6 +108,14 @@ absl::Status SetMode(std::string_view value, Options& options) {
   return absl::OkStatus();
 }
 
+absl::Status SetGhostRule(std::string_view value, Options& options) {
+  const std::string lower = absl::AsciiStrToLower(std::string(value));
+  if (lower != "revoke" && lower != "wait")
+    return absl::InvalidArgumentError("it must be revoke or wait");
+  options.ghost_rule = lower == "wait" ? GhostRule::kWait : GhostRule::kRevoke;
+  return absl::OkStatus();
+}
+
 absl::Status SetWorkers(std::string_view value, Options& options) {
   const auto [end, error] = std::from_chars(value.begin(), value.end(), options.workers);
   if (error == std::errc{} && end == value.end() && options.workers >= 1 &&
@@ -130,6 +138,8 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"admin", "IP:PORT", "Where /metrics and the admin API are served (127.0.0.1:12390)", SetAdmin},
     {"state-dir", "DIR", "Where the port map is kept (~/.local/state/tikv-sidecar)", SetStateDir},
     {"mode", "MODE", "enforce, observe or passthrough (enforce)", SetMode},
+    {"ghost-captures", "RULE", "revoke a dead TiCDC capture's lease, or only wait for it (revoke)",
+     SetGhostRule},
     {"workers", "N", "Threads that carry traffic (one per core, up to 4)", SetWorkers},
     {"ca", "FILE", "Reserved for TLS, and refused", RefuseTls},
     {"cert", "FILE", "Reserved for TLS, and refused", RefuseTls},

@@ -21,4 +21,10 @@ constexpr std::string_view NameOf(Mode mode) {
   return kNames.at(static_cast<size_t>(mode));
 }
 
+// What becomes of a TiCDC capture's entry when a successor registers.
+enum class GhostRule : uint8_t {
+  kRevoke,  // Its lease is revoked, once its holder must have given it up.
+  kWait,    // It is only waited for.
+};
+
 }  // namespace sidecar

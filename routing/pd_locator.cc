@@ -46,6 +46,7 @@ void PdLocator::OnAnswer(const MembersAnswer& answer, Instant now) {
   if (answer.leader == member) {
     MoveTo(member, "");
     EndRound(kSettledPause, now);
+    at_leader_ = true;
     return;
   }
   follower_ = member;
@@ -81,8 +82,9 @@ void PdLocator::OnFailure(Failure failure, Instant now) {
 }
 
 void PdLocator::OnOverheard(const MembersAnswer& answer, Instant now) {
-  if (!answer.leader || answer.leader_url == named_leader_) return;
-  named_leader_ = answer.leader_url;
+  if (!answer.leader || answer.leader_url == overheard_leader_) return;
+  overheard_leader_ = answer.leader_url;
+  if (answer.leader_url == named_leader_) return;
   rounds_.Refund(1);  // News is worth a round, and comes once per election.
   Hurry(now);
 }
@@ -113,6 +115,7 @@ void PdLocator::SettleForFollower(Instant now) {
 }
 
 void PdLocator::EndRound(Duration pause, Instant now) {
+  at_leader_ = false;
   asked_.clear();
   follower_.reset();
   Hurry(now + jitter_.Around(pause));

@@ -56,6 +56,8 @@ class PdLocator {
 
   const PdRoute& route() const { return route_; }
   bool mid_round() const { return !asked_.empty(); }
+  // The last round ended at a member that called itself the leader.
+  bool at_leader() const { return at_leader_; }
   // Every member was asked in the last round, and none answered.
   bool all_failed() const { return all_failed_; }
 
@@ -73,7 +75,9 @@ class PdLocator {
   PdRoute route_;
   int strikes_ = 0;  // Against the current member.
   bool all_failed_ = false;
+  bool at_leader_ = false;
   std::string named_leader_;
+  std::string overheard_leader_;
   Instant next_round_ = kLongAgo;
 
   // The round in progress.

@@ -24,6 +24,7 @@ Metrics::Metrics(Mode mode) {
   NewGauges("build_info", "Always 1, with the version and the mode as labels.")
       .Add({{"version", std::string(kVersion)}, {"mode", std::string(NameOf(mode))}})
       .Set(1);
+  for (const char* how : {"expired", "revoked", "deleted"}) ghosts_.Add({{"how", how}});
   for (const auto source : {LookupSource::kPd, LookupSource::kPdScan, LookupSource::kReplica}) {
     lookups_.Add(LabelsOf(source));
   }
@@ -39,7 +40,10 @@ RequestCounters Metrics::RequestCountersOf(StoreId store) {
     state_changes_.Add(LabelsOf(store, "state", NameOf(state)));
   return {.reads = &requests_.Add(LabelsOf(store, "kind", "read")),
           .writes = &requests_.Add(LabelsOf(store, "kind", "write")),
-          .store_commands = &requests_.Add(LabelsOf(store, "kind", "store"))};
+          .store_commands = &requests_.Add(LabelsOf(store, "kind", "store")),
+          .moves = {.hinted = &moves_.Add(LabelsOf(store, "action", NameOf(kHint))),
+                    .not_found = &moves_.Add(LabelsOf(store, "action", NameOf(kRegionNotFound))),
+                    .rerouted = &moves_.Add(LabelsOf(store, "action", "reroute"))}};
 }
 
 void Metrics::CountIntervention(StoreId store, Action action) {
@@ -51,6 +55,10 @@ void Metrics::CountProbe(StoreId store, ProbeOutcome outcome) {
 }
 
 void Metrics::CountLookup(LookupSource source) { lookups_.Add(LabelsOf(source)).Increment(); }
+
+void Metrics::CountGhost(std::string_view how) {
+  ghosts_.Add({{"how", std::string(how)}}).Increment();
+}
 
 void Metrics::CountStateChange(StoreId store, StoreState state) {
   state_changes_.Add(LabelsOf(store, "state", NameOf(state))).Increment();
@@ -67,6 +75,7 @@ void Metrics::SetState(StoreId store, std::optional<StoreState> state) {
 std::string Metrics::Render(const Levels& levels) {
   held_.Add({}).Set(static_cast<double>(levels.held_requests));
   connections_.Add({}).Set(static_cast<double>(levels.client_connections));
+  subscriptions_.Add({}).Set(static_cast<double>(levels.subscriptions));
   pd_reachable_.Add({}).Set(levels.pd_reachable ? 1 : 0);
   return prometheus::TextSerializer().Serialize(registry_.Collect());
 }

@@ -22,6 +22,7 @@ enum class LookupSource : uint8_t { kPd, kPdScan, kReplica };
 struct Levels {
   size_t held_requests = 0;
   size_t client_connections = 0;
+  size_t subscriptions = 0;
   bool pd_reachable = false;
 };
 
@@ -36,6 +37,7 @@ class Metrics {
   void CountIntervention(StoreId store, Action action);
   void CountProbe(StoreId store, ProbeOutcome outcome);
   void CountLookup(LookupSource source);
+  void CountGhost(std::string_view how);
   void CountStateChange(StoreId store, StoreState state);
   // Nothing for a store that has left the cluster.
   void SetState(StoreId store, std::optional<StoreState> state);
@@ -61,6 +63,13 @@ class Metrics {
                   "The sidecar's own questions about region leaders, by whom it asked.");
   Counters& state_changes_ =
       NewCounters("store_state_changes_total", "Changes of a store's state, by the state entered.");
+  Counters& moves_ = NewCounters("cdc_subscriptions_moved_total",
+                                 "Change feed subscriptions that were moved off a dead store.");
+  Counters& ghosts_ =
+      NewCounters("ghost_captures_removed_total",
+                  "Dead TiCDC captures that were gone before a successor registered.");
+  Gauges& subscriptions_ =
+      NewGauges("cdc_subscriptions", "Change feed subscriptions that are open.");
   Gauges& states_ =
       NewGauges("store_state", "1 for the state that a store is in, and 0 for the others.");
   Gauges& held_ = NewGauges("held_requests", "Requests that wait for a leader to be found.");

@@ -1,6 +1,11 @@
 #include "proxy/admin/pages.h"
 
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
+
+#include "proxy/cdc/feed_board.h"
+#include "proxy/etcd/capture_desk.h"
 
 namespace sidecar {
 namespace {
@@ -33,6 +38,29 @@ Page StoresPage(const StoreDirectory& directory, const Steering& steering) {
                       {"since_unix_ms", UnixMs(status.since)}});
   }
   return ListPage("stores", std::move(stores));
+}
+
+Page FeedsPage(const FeedBoard& board) {
+  Json feeds = Json::array();
+  for (const FeedSummary& feed : board.Feeds()) {
+    feeds.push_back({{"store", feed.store},
+                     {"method", feed.method},
+                     {"client_version", feed.client_version},
+                     {"subscriptions", feed.subscriptions}});
+  }
+  return ListPage("feeds", std::move(feeds));
+}
+
+Page CapturesPage(CaptureDesk& desk) {
+  Json captures = Json::array();
+  for (const auto& [capture, state] :
+       desk.With([](CaptureRegistry& registry, Instant now) { return registry.Captures(now); })) {
+    captures.push_back({{"key", capture.key},
+                        {"address", capture.address},
+                        {"lease", fmt::format("{:x}", capture.lease)},
+                        {"state", state}});
+  }
+  return ListPage("captures", std::move(captures));
 }
 
 Page InterventionsPage(const Journal& journal) {

@@ -8,6 +8,8 @@
 namespace sidecar {
 
 Page StoresPage(const StoreDirectory& directory, const Steering& steering);
+Page FeedsPage(const FeedBoard& board);
+Page CapturesPage(CaptureDesk& desk);
 Page InterventionsPage(const Journal& journal);
 
 }  // namespace sidecar

@@ -46,6 +46,7 @@ ControlLoop::ControlLoop(const Options& options, StateDir state, ClusterId clust
     : metrics_(options.mode),
       pd_(loop_, rpc_, options.pd, cluster, *this),
       directory_(loop_, options, std::move(state), *this),
+      captures_(loop_, pd_, metrics_, options.ghost_rule),
       workers_(options, *this),
       steering_(options.mode,
                 {loop_, rpc_, pd_, directory_, refresher_, workers_, metrics_, journal_}) {}
@@ -113,9 +114,9 @@ void ControlLoop::AdmitStores(std::vector<StoreRecord> stores, OnAdmitted on_adm
   });
 }
 
-void ControlLoop::OnPdChanged(const PdView& view) {
+void ControlLoop::OnPdChanged(const PdView& view, bool new_route) {
   workers_.Update(view);
-  if (view.problem.empty()) refresher_.Hurry();
+  if (new_route && view.problem.empty()) refresher_.Hurry();
   // Until the first look for PD has ended, clients wait in the backlog rather than be turned away.
   if (!pd_listener_) {
     pd_listener_.emplace(loop_, std::move(pd_listening_),
@@ -145,12 +146,17 @@ AdminServer::Routes ControlLoop::AdminRoutes() {
   routes["/healthz"] = [] { return Page{.body = "ok\n"}; };
   routes["/readyz"] = [this] { return Readiness(); };
   routes["/metrics"] = [this] {
+    size_t subscriptions = 0;
+    for (const FeedSummary& feed : feeds_.Feeds()) subscriptions += feed.subscriptions;
     return Page{.content_type = "text/plain; version=0.0.4; charset=utf-8",
                 .body = metrics_.Render({.held_requests = steering_.held_requests(),
                                          .client_connections = workers_.connections(),
+                                         .subscriptions = subscriptions,
                                          .pd_reachable = pd_.view().problem.empty()})};
   };
   routes["/v1/stores"] = [this] { return StoresPage(directory_, steering_); };
+  routes["/v1/feeds"] = [this] { return FeedsPage(feeds_); };
+  routes["/v1/captures"] = [this] { return CapturesPage(captures_); };
   routes["/v1/interventions"] = [this] { return InterventionsPage(journal_); };
   return routes;
 }

@@ -5,7 +5,9 @@
 #include <optional>
 
 #include "proxy/admin/admin_server.h"
+#include "proxy/cdc/feed_board.h"
 #include "proxy/control/steering.h"
+#include "proxy/etcd/capture_desk.h"
 
 namespace sidecar {
 
@@ -28,8 +30,10 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
   void ReportMembers(MembersAnswer answer) override;
   void ReportPdTrouble() override;
   void AdmitStores(std::vector<StoreRecord> stores, OnAdmitted on_admitted) override;
+  CaptureDesk& captures() override { return captures_; }
+  FeedBoard& feeds() override { return feeds_; }
 
-  void OnPdChanged(const PdView& view) override;
+  void OnPdChanged(const PdView& view, bool new_route) override;
   void OnOtherCluster(ClusterId other) override;
   void OnStoreListed(StoreId id, const StoreDirectory::Store& store) override;
   void OnStoreConnection(StoreId id, Fd client) override;
@@ -48,6 +52,8 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
   PdClient pd_;
   StoreDirectory directory_;
   StoreRefresher refresher_{loop_, pd_, directory_};
+  CaptureDesk captures_;
+  FeedBoard feeds_;
   WorkerPool workers_;
   Steering steering_;
   Fd pd_listening_;

@@ -13,12 +13,25 @@ namespace {
 constexpr Duration kStoresTimeout = 3s;
 constexpr Duration kRegionTimeout = 1s;
 constexpr Duration kScanTimeout = 3s;
+constexpr Duration kEtcdTimeout = 2s;
 constexpr int kRegionsPerPage = 1024;
 
 std::string CauseOf(const absl::Status& status) {
   if (absl::IsUnimplemented(status)) return "it is not a PD: it does not know GetMembers";
   if (absl::IsDeadlineExceeded(status)) return "no answer in time";
   return Printable(MessageOf(status));
+}
+
+void LogRoute(const PdView& view) {
+  if (!view.problem.empty()) {
+    static ThrottledWarning warning;
+    warning.Log("no PD member answers: " + view.problem);
+  } else if (view.route.forward_to.empty()) {
+    spdlog::info("PD: using {}", view.route.address.ToString());
+  } else {
+    spdlog::warn("PD: using {}, since the leader {} cannot be reached",
+                 view.route.address.ToString(), Printable(view.route.forward_to));
+  }
 }
 
 }  // namespace
@@ -34,6 +47,7 @@ PdClient::PdClient(Loop& loop, RpcClient& rpc, std::vector<Address> seeds, Clust
 }
 
 void PdClient::OnTrouble() {
+  troubled_ = true;
   locator_.Hurry(loop_.Now());
   Wake();
 }
@@ -74,6 +88,16 @@ void PdClient::ScanRegions(const std::string& start_key, OnAnswer<RegionPage> on
   request.set_limit(kRegionsPerPage);
   Call(kScanRegions, request, kScanTimeout,
        ParsingRegions(RegionAnswer::kScan, std::move(on_answer)));
+}
+
+// Any member serves etcd, even while PD has no leader.
+void PdClient::CallEtcd(std::string_view method, std::string request, RpcClient::OnDone on_done) {
+  if (view_.route.known()) {
+    rpc_.Call({view_.route.address, method, std::move(request), kEtcdTimeout}, std::move(on_done));
+  } else {
+    loop_.Post(
+        [on_done = std::move(on_done)]() mutable { on_done(absl::UnavailableError("no PD")); });
+  }
 }
 
 void PdClient::Wake() {
@@ -117,23 +141,21 @@ void PdClient::OnMemberFailed(const Address& member, PdLocator::Failure failure,
 
 void PdClient::Publish() {
   if (locator_.mid_round() && locator_.route() == view_.route) return;
-  PdView view{.cluster = cluster_, .route = locator_.route(), .problem = ""};
+  PdView view{.cluster = cluster_,
+              .route = locator_.route(),
+              .at_leader = locator_.at_leader(),
+              .confirmations = view_.confirmations,
+              .problem = ""};
+  if (view.at_leader && std::exchange(troubled_, false)) ++view.confirmations;
   if (locator_.all_failed() || !view.route.known()) {
     view.problem = fmt::format("{}", fmt::join(std::exchange(failures_, {}), "; "));
     if (!ever_answered_ && other_cluster_ != 0) observer_.OnOtherCluster(other_cluster_);
   }
   if (view == view_) return;
-  if (!view.problem.empty()) {
-    static ThrottledWarning warning;
-    warning.Log("no PD member answers: " + view.problem);
-  } else if (view.route.forward_to.empty()) {
-    spdlog::info("PD: using {}", view.route.address.ToString());
-  } else {
-    spdlog::warn("PD: using {}, since the leader {} cannot be reached",
-                 view.route.address.ToString(), Printable(view.route.forward_to));
-  }
+  const bool news = view.route != view_.route || view.problem != view_.problem;
   view_ = std::move(view);
-  observer_.OnPdChanged(view_);
+  if (news) LogRoute(view_);
+  observer_.OnPdChanged(view_, news);
 }
 
 template <typename Request>

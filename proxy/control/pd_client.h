@@ -17,7 +17,7 @@ class PdClient {
   class Observer {
    public:
     virtual ~Observer() = default;
-    virtual void OnPdChanged(const PdView& view) = 0;
+    virtual void OnPdChanged(const PdView& view, bool new_route) = 0;
     // Since the start, only PDs of another cluster than the saved one have answered.
     virtual void OnOtherCluster(ClusterId other) = 0;
   };
@@ -36,6 +36,7 @@ class PdClient {
   void GetStores(OnAnswer<std::vector<StoreRecord>> on_answer);
   void GetRegion(RegionId region, OnAnswer<RegionPage> on_answer);
   void ScanRegions(const std::string& start_key, OnAnswer<RegionPage> on_answer);
+  void CallEtcd(std::string_view method, std::string request, RpcClient::OnDone on_done);
 
   const PdView& view() const { return view_; }
 
@@ -54,6 +55,7 @@ class PdClient {
   PdLocator locator_;
   ClusterId cluster_;
   ClusterId other_cluster_ = 0;
+  bool troubled_ = false;
   bool ever_answered_ = false;
   std::vector<std::string> failures_;  // Since a member last answered, or a round last failed.
   PdView view_;

@@ -121,10 +121,11 @@ void Steering::Publish(StoreId store) {
       .id = store,
       .address = listed.address,
       .listen = listed.listen.ToString(),
+      .version = listed.version,
       .tombstone = listed.tombstone(),
       .state = status.state,
       .since = status.since,
-      .worth_waiting_until = status.cut_off ? kLongAgo : status.since + kElectionWindow,
+      .cut_off = status.cut_off,
       .counters = parts_.metrics.RequestCountersOf(store),
   });
 }

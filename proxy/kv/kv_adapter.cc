@@ -1,7 +1,5 @@
 #include "proxy/kv/kv_adapter.h"
 
-#include "proxy/kv/kv_call.h"
-
 namespace sidecar {
 namespace {
 
@@ -43,9 +41,9 @@ const StoreView* KvAdapter::FindStoreAt(std::string_view address) const {
   return by_real_address;
 }
 
-Ticket KvAdapter::Ask(KvCall& call, uint64_t request_id, const Question& question) {
+Ticket KvAdapter::Ask(Asker& asker, uint64_t id, const Question& question) {
   last_ticket_ += kMaxWorkers;
-  askers_.emplace(last_ticket_, Asker{&call, request_id});
+  askers_.emplace(last_ticket_, Asked{&asker, id});
   control_.Ask(last_ticket_, question);
   return last_ticket_;
 }
@@ -56,18 +54,18 @@ void KvAdapter::Withdraw(Ticket ticket) {
 
 void KvAdapter::OnVerdict(Ticket ticket, const Verdict& verdict) {
   if (const auto node = askers_.extract(ticket)) {
-    node.mapped().call->OnVerdict(node.mapped().request_id, verdict);
+    node.mapped().asker->OnVerdict(node.mapped().id, verdict);
   }
 }
 
-void KvAdapter::OnRequestOpened() {
+void KvAdapter::WantSweep() {
   if (!sweep_.armed()) sweep_.FireIn(kSweepPeriod);
 }
 
 void KvAdapter::Sweep() {
-  bool requests_open = false;
-  for (KvCall* call : calls_) requests_open |= call->Sweep();
-  if (requests_open) sweep_.FireIn(kSweepPeriod);
+  bool wanted = false;
+  for (Swept* call : calls_) wanted |= call->Sweep();
+  if (wanted) sweep_.FireIn(kSweepPeriod);
 }
 
 }  // namespace sidecar

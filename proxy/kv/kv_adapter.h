@@ -7,12 +7,11 @@
 #include <memory>
 
 #include "proxy/kv/store_service.h"
+#include "proxy/worker/asker.h"
 #include "proxy/worker/control_link.h"
 #include "routing/mode.h"
 
 namespace sidecar {
-
-class KvCall;
 
 class KvAdapter {
  public:
@@ -26,24 +25,24 @@ class KvAdapter {
   // The store that a client means by `address`, which is a listener's or a real one.
   const StoreView* FindStoreAt(std::string_view address) const;
 
-  // The verdict goes to KvCall::OnVerdict, unless the ticket is withdrawn first.
-  Ticket Ask(KvCall& call, uint64_t request_id, const Question& question);
+  // The verdict goes to `asker`, unless the ticket is withdrawn first.
+  Ticket Ask(Asker& asker, uint64_t id, const Question& question);
   void Withdraw(Ticket ticket);
   void OnVerdict(Ticket ticket, const Verdict& verdict);
 
-  // Each call is swept for overdue requests, for as long as any call has requests open.
-  void Register(KvCall& call) { calls_.insert(&call); }
-  void Unregister(KvCall& call) { calls_.erase(&call); }
-  void OnRequestOpened();
+  // Each call is swept when a store changes, and for as long as any of them wants more.
+  void Register(Swept& call) { calls_.insert(&call); }
+  void Unregister(Swept& call) { calls_.erase(&call); }
+  void WantSweep();
 
   ControlLink& control() const { return control_; }
   Mode mode() const { return mode_; }
   size_t& kept_bytes() { return kept_bytes_; }
 
  private:
-  struct Asker {
-    KvCall* call;
-    uint64_t request_id;
+  struct Asked {
+    Asker* asker;
+    uint64_t id;
   };
 
   void Sweep();
@@ -53,8 +52,8 @@ class KvAdapter {
   Mode mode_;
   Ticket last_ticket_;
   size_t kept_bytes_ = 0;
-  absl::flat_hash_map<Ticket, Asker> askers_;
-  absl::flat_hash_set<KvCall*> calls_;
+  absl::flat_hash_map<Ticket, Asked> askers_;
+  absl::flat_hash_set<Swept*> calls_;
   Timer sweep_{loop_, [this] { Sweep(); }};
   // Tombstones stay, since calls elsewhere may still refer to them. The port range bounds them.
   absl::flat_hash_map<StoreId, std::unique_ptr<StoreService>> stores_;

@@ -43,7 +43,7 @@ bool KvCall::OnRequest(const BatchEntry& entry, const Command& command, Instant 
     Fail(entry.id, {.cause = cause, .connection_failed = true, .unprocessed = true});
     return false;
   }
-  store_.adapter().OnRequestOpened();
+  store_.adapter().WantSweep();
   Request& request = requests_[entry.id];
   request.command = &command;
   request.facts = InspectRequest(command, entry.body);

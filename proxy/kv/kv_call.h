@@ -11,20 +11,20 @@
 #include "proxy/kv/kept_bytes.h"
 #include "proxy/kv/store_service.h"
 #include "proxy/relay/side_call.h"
-#include "routing/question.h"
+#include "proxy/worker/asker.h"
 
 namespace sidecar {
 
 inline constexpr size_t kMaxOpenRequestsPerCall = 262'144;
 
-class KvCall : public Call {
+class KvCall : public Call, Asker, Swept {
  public:
   KvCall(CallStart start, StoreService& store);
   ~KvCall() override;
 
-  void OnVerdict(uint64_t id, const Verdict& verdict);
+  void OnVerdict(uint64_t id, const Verdict& verdict) override;
   // Looks at the requests that have no reply yet. False if there are none.
-  bool Sweep();
+  bool Sweep() override;
 
  protected:
   // True if the caller is to forward the request now. `call_deadline` may be kNever.

@@ -2,11 +2,13 @@
 
 #include <prometheus/counter.h>
 
+#include "proxy/cdc/feed_call.h"
 #include "proxy/kv/batch_call.h"
 #include "proxy/kv/kv_adapter.h"
 #include "proxy/kv/unary_call.h"
 #include "proxy/log.h"
 #include "proxy/relay/grpc_headers.h"
+#include "routing/ladder.h"
 
 namespace sidecar {
 namespace {
@@ -81,6 +83,10 @@ void StoreService::ObserveOverdue(const Command& command, const RequestFacts& fa
   Report({Signal::kOverdue, sent_at, {facts.route, facts.priority}});
 }
 
+void StoreService::ObserveSilence() {
+  Report({.signal = Signal::kOverdue, .sent_at = loop().Now()});
+}
+
 void StoreService::ObserveLoss(const StreamLoss& loss) {
   if (loss.connection_failed && adapter_.mode() != Mode::kPassthrough) {
     Report({.signal = Signal::kTransportFailed, .sent_at = loop().Now()});
@@ -100,6 +106,10 @@ std::unique_ptr<Call> StoreService::NewCall(CallStart start) {
     if (const Command* command = FindCommand(method)) {
       return std::make_unique<UnaryCall>(std::move(start), *this, *command);
     }
+  }
+  if (adapter_.mode() == Mode::kEnforce && (path == kEventFeed || path == kEventFeedV2) &&
+      HasKnownEncoding(start.request)) {
+    return std::make_unique<FeedCall>(std::move(start), *this);
   }
   if (adapter_.mode() == Mode::kEnforce && view_.state == StoreState::kDown &&
       path == kHealthCheck) {
@@ -125,7 +135,7 @@ std::unique_ptr<Call> StoreService::NewForwardedCall(CallStart start, std::strin
 // SERVING keeps the client's requests coming here, where they are held and then hinted. Once that
 // cannot help, the failure lets the client try followers and its own forwarding.
 std::unique_ptr<Call> StoreService::NewHealthCheckOfDownStore(CallStart start) {
-  if (loop().Now() >= view_.worth_waiting_until) {
+  if (view_.cut_off || loop().Now() >= view_.since + kElectionWindow) {
     return RefusedCall(std::move(start),
                        absl::UnavailableError(fmt::format("store {} is down", view_.id)));
   }

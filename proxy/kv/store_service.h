@@ -24,6 +24,8 @@ class StoreService final : public Service {
                     ReplyKind reply);
   // Ignored if the store has since answered others of its kind: then this one is merely long.
   void ObserveOverdue(const Command& command, const RequestFacts& facts, Instant sent_at);
+  // A change feed has gone quiet.
+  void ObserveSilence();
   void ObserveLoss(const StreamLoss& loss);
 
   const StoreView& view() const { return view_; }

@@ -1,10 +1,80 @@
 #include "proxy/pd/pd_call.h"
 
+#include "proxy/etcd/etcd_messages.h"
 #include "proxy/pd/pd_messages.h"
 #include "proxy/pd/pd_service.h"
 #include "proxy/relay/grpc_headers.h"
 
 namespace sidecar {
+
+namespace {
+
+constexpr Duration kRetryPause = 100ms;
+
+// A client that sets `hasleader` wants to know at once, and it repeats its keepalives itself.
+bool MayWait(const Headers& request) {
+  const std::string_view path = PathOf(request);
+  return path.starts_with(kEtcdPrefix) && path != kLeaseKeepAlive &&
+         request.Find("hasleader") != "true";
+}
+
+// The client's own value could only name the sidecar, and PD accepts none but the leader's URL.
+void SetForwarding(Headers& request, const PdRoute& route) {
+  request.Remove(kPdForwardedHost);
+  const std::string_view path = PathOf(request);
+  if (!route.forward_to.empty() && path.starts_with("/pdpb.PD/") && path != kGetMembers) {
+    request.Add({kPdForwardedHost, route.forward_to});
+  }
+}
+
+}  // namespace
+
+PdCall::PdCall(CallStart start, PdService& pd)
+    : Call(std::move(start)), pd_(pd), waits_(MayWait(request_headers())), keeps_request_(waits_) {}
+
+void PdCall::Start() {
+  if (pd_.view().route.known()) {
+    SetForwarding(request_headers(), pd_.view().route);
+    OpenUpstream();
+  } else {
+    OnUpstreamLost({.cause = "PD cannot be reached: " + pd_.view().problem,
+                    .connection_failed = true,
+                    .unprocessed = true});
+  }
+}
+
+void PdCall::OnRequestData(std::string_view data) {
+  if (keeps_request_ && upstream() != nullptr && upstream()->left_host()) StopKeeping();
+  if (keeps_request_ && pd_.waiting_bytes() + data.size() > kMaxWaitingPdBytes) {
+    StopKeeping();
+    if (upstream() == nullptr) {
+      Finish(absl::UnavailableError(fmt::format(
+          "PD cannot be reached, and the calls that wait for it are at the limit of {} bytes",
+          kMaxWaitingPdBytes)));
+    }
+  }
+  if (keeps_request_) {
+    unsent_.append(data);
+    pd_.waiting_bytes() += data.size();
+  }
+  SendUpstream({data});
+}
+
+void PdCall::OnRequestEnd() {
+  request_ended_ = true;
+  EndUpstream();
+}
+
+void PdCall::Retry() {
+  PdCall::Start();
+  if (!unsent_.empty()) SendUpstream({unsent_});
+  if (request_ended_) EndUpstream();
+}
+
+void PdCall::StopKeeping() {
+  keeps_request_ = false;
+  pd_.waiting_bytes() -= std::exchange(unsent_, {}).size();
+}
 
 void PdCall::OnResponseEnd(Headers trailers) {
   ReviewStatus(trailers);
@@ -13,7 +83,17 @@ void PdCall::OnResponseEnd(Headers trailers) {
 
 void PdCall::OnUpstreamLost(const StreamLoss& loss) {
   if (loss.connection_failed) pd_.ReportTrouble();
-  FinishAfterLoss(loss);
+  if (!waits_ || !keeps_request_ || !loss.unprocessed || loop().Now() >= deadline()) {
+    FinishAfterLoss(loss);
+    return;
+  }
+  StartIn(kRetryPause);
+}
+
+void PdCall::StartIn(Duration delay) {
+  keeps_request_ = true;
+  if (!retry_) retry_.emplace(loop(), [this] { Retry(); });
+  retry_->FireIn(delay);
 }
 
 void PdCall::ReviewStatus(Headers& trailers) {
@@ -29,25 +109,6 @@ void PdCall::ReviewStatus(Headers& trailers) {
   const bool not_leader = text.find("not leader") != std::string_view::npos;
   if (not_leader) SuspectWrongServer();
   if (not_leader || StatusCodeOf(trailers) == absl::StatusCode::kUnavailable) pd_.ReportTrouble();
-}
-
-LeaderCall::LeaderCall(CallStart start, PdService& pd, std::optional<RegionAnswer> overhear)
-    : PdCall(std::move(start), pd), overhear_(overhear) {
-  pd.Register(*this);
-}
-
-LeaderCall::~LeaderCall() { pd().Unregister(*this); }
-
-void LeaderCall::OnResponseData(std::string_view data) {
-  PdCall::OnResponseData(data);
-  if (!overhear_) return;
-  for (Message message; answers_.Next(data, message);) {
-    std::string scratch;
-    const absl::StatusOr<std::string_view> answer = message.Payload(scratch);
-    if (answer.ok() && answer->size() <= kMaxOverheardBytes) {
-      pd().control().ReportRegions(*overhear_, std::string(*answer));
-    }
-  }
 }
 
 }  // namespace sidecar

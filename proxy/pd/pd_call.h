@@ -2,45 +2,53 @@
 
 #include <optional>
 
-#include "proxy/pd/region_answers.h"
 #include "proxy/relay/call.h"
 
 namespace sidecar {
 
 class PdService;
 
-// Larger region answers reach the client all the same, but the sidecar learns nothing from them.
+// Larger answers reach the client all the same, but the sidecar learns nothing from them.
 inline constexpr size_t kMaxOverheardBytes = size_t{16} << 20U;
 
+// Per worker. Past it, a call that cannot be sent fails instead of waiting.
+inline constexpr size_t kMaxWaitingPdBytes = size_t{64} << 20U;
+
 // A call to PD that passes byte for byte. Its failures send the sidecar looking for the leader.
+//
+// An etcd call that cannot be sent waits for PD, as it would wait for a connection directly. Failed
+// at once, a LeaseGrant would use up its retries in 2.5 s, which ends TiCDC 4.0. One that may have
+// reached PD is never sent again.
 class PdCall : public Call {
  public:
-  PdCall(CallStart start, PdService& pd) : Call(std::move(start)), pd_(pd) {}
+  PdCall(CallStart start, PdService& pd);
+  ~PdCall() override { StopKeeping(); }
+
+  void Start() override;
 
  protected:
+  void OnRequestData(std::string_view data) override;
+  void OnRequestEnd() override;
   void OnResponseEnd(Headers trailers) override;
   void OnUpstreamLost(const StreamLoss& loss) override;
 
   void ReviewStatus(Headers& trailers);
   PdService& pd() const { return pd_; }
 
+  // Keeps the request until then. For a call that has no upstream.
+  void StartIn(Duration delay);
+  bool waits_for_pd() const { return waits_; }
+
  private:
+  void Retry();
+  void StopKeeping();
+
   PdService& pd_;
-};
-
-// A call that only the leader may answer: timestamps and region lookups. It is ended when the
-// leader changes, since a former one goes on answering an open QueryRegion stream, and a client
-// that knows one URL would never leave. Region answers are overheard on the way.
-class LeaderCall final : public PdCall {
- public:
-  LeaderCall(CallStart start, PdService& pd, std::optional<RegionAnswer> overhear);
-  ~LeaderCall() override;
-
- private:
-  void OnResponseData(std::string_view data) override;
-
-  std::optional<RegionAnswer> overhear_;
-  MessageReader answers_{kMaxOverheardBytes};
+  const bool waits_;
+  bool keeps_request_;
+  bool request_ended_ = false;
+  std::string unsent_;  // The request so far, for as long as it may have to wait.
+  std::optional<Timer> retry_;
 };
 
 }  // namespace sidecar

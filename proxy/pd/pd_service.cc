@@ -1,5 +1,8 @@
 #include "proxy/pd/pd_service.h"
 
+#include "proxy/cdc/scan_answers.h"
+#include "proxy/etcd/lease_calls.h"
+#include "proxy/pd/leader_call.h"
 #include "proxy/pd/member_answers.h"
 #include "proxy/pd/pd_messages.h"
 #include "proxy/pd/stores_call.h"
@@ -9,6 +12,8 @@ namespace sidecar {
 namespace {
 
 constexpr Duration kReportPeriod = 10ms;
+// Unless the control loop has found the leader again sooner.
+constexpr Duration kDoubtAfterTrouble = 2s;
 
 }  // namespace
 
@@ -22,14 +27,16 @@ PdService::PdService(Loop& loop, ControlLink& control, Mode mode, Address listen
 
 void PdService::Update(const PdView& view) {
   const PdRoute old = std::exchange(view_, view).route;
-  if (view.route == old) return;
-  // Clients take these words for a change of leader, and try again at once.
-  for (Call* call : leader_calls_)
-    call->Finish(absl::UnavailableError("that PD member is not leader any more"));
+  troubled_at_ = kLongAgo;
+  for (LeaderCall* call : leader_calls_) call->OnPdChanged(view.route != old);
   if (view.route.members_abandoned != old.members_abandoned) {
     DisconnectUpstreams("the PD member has stopped answering");
     door_.CloseTunnels();
   }
+}
+
+bool PdService::leader_in_doubt() const {
+  return !view_.at_leader || loop().Now() < troubled_at_ + kDoubtAfterTrouble;
 }
 
 void PdService::Shutdown() {
@@ -38,32 +45,26 @@ void PdService::Shutdown() {
 }
 
 void PdService::ReportTrouble() {
-  if (loop().Now() < next_report_) return;
-  next_report_ = loop().Now() + kReportPeriod;
+  if (loop().Now() < troubled_at_ + kReportPeriod) return;
+  troubled_at_ = loop().Now();
   control_.ReportPdTrouble();
 }
 
 std::unique_ptr<Call> PdService::NewCall(CallStart start) {
-  if (!view_.route.known()) {
-    return RefusedCall(std::move(start),
-                       absl::UnavailableError("PD cannot be reached: " + view_.problem));
-  }
   const std::string path(PathOf(start.request));
-  // The client's own value could only name the sidecar, and PD accepts none but the leader's URL.
-  start.request.Remove(kPdForwardedHost);
-  if (!view_.route.forward_to.empty() && path.starts_with("/pdpb.PD/") && path != kGetMembers) {
-    start.request.Add({kPdForwardedHost, view_.route.forward_to});
-  }
 
   if (std::unique_ptr<Call> call = NewRewritingCall(start, path)) return call;
-  if (const auto regions = RegionAnswerOf(path); regions || path == "/pdpb.PD/Tso") {
+  if (mode_ == Mode::kEnforce) {
+    if (std::unique_ptr<Call> call = NewLeaseCall(start, path, *this)) return call;
+  }
+  if (const auto regions = RegionAnswerOf(path); regions || path == kTso) {
     return std::make_unique<LeaderCall>(std::move(start), *this,
                                         mode_ == Mode::kPassthrough ? std::nullopt : regions);
   }
   return std::make_unique<PdCall>(std::move(start), *this);
 }
 
-// Null, with `start` untouched, if the method's answers hold no address.
+// Null, with `start` untouched, if the answer is to pass as it is.
 std::unique_ptr<Call> PdService::NewRewritingCall(CallStart& start, std::string_view path) {
   if (path == kGetAllStores || path == "/pdpb.PD/GetStore") {
     return std::make_unique<StoresCall>(std::move(start), *this);
@@ -75,6 +76,13 @@ std::unique_ptr<Call> PdService::NewRewritingCall(CallStart& start, std::string_
     rewriter = [this](std::string_view answer) { return RewriteEtcdMembers(answer, url_); };
   } else if (path == "/meta_storagepb.MetaStorage/Get") {
     rewriter = HideRouters;
+  } else if (const auto kind = RegionAnswerOf(path);
+             (kind == RegionAnswer::kScan || kind == RegionAnswer::kBatchScan) &&
+             control_.feeds().any_moves()) {
+    rewriter = [this, kind = *kind](std::string_view answer) {
+      control_.ReportRegions(kind, std::string(answer));
+      return AgreeWithMoves(kind, answer, control_.feeds());
+    };
   } else {
     return nullptr;
   }

@@ -14,6 +14,8 @@
 
 namespace sidecar {
 
+class LeaderCall;
+
 class PdService final : public Service {
  public:
   PdService(Loop& loop, ControlLink& control, Mode mode, Address listen);
@@ -26,10 +28,12 @@ class PdService final : public Service {
   void Shutdown();
 
   void ReportTrouble();
-  // Registered calls are ended when the leader changes.
-  void Register(Call& call) { leader_calls_.insert(&call); }
-  void Unregister(Call& call) { leader_calls_.erase(&call); }
+  bool leader_in_doubt() const;
+  // Registered calls hear of each new view.
+  void Register(LeaderCall& call) { leader_calls_.insert(&call); }
+  void Unregister(LeaderCall& call) { leader_calls_.erase(&call); }
 
+  size_t& waiting_bytes() { return waiting_bytes_; }
   ControlLink& control() const { return control_; }
   const PdView& view() const { return view_; }
   const Address& listen() const { return listen_; }
@@ -45,8 +49,9 @@ class PdService final : public Service {
   Address listen_;
   std::string url_;
   PdView view_;
-  Instant next_report_ = kLongAgo;
-  absl::flat_hash_set<Call*> leader_calls_;
+  size_t waiting_bytes_ = 0;
+  Instant troubled_at_ = kLongAgo;
+  absl::flat_hash_set<LeaderCall*> leader_calls_;
   FrontDoor door_;
 };
 

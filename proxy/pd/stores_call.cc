@@ -22,12 +22,8 @@ void StoresCall::Rewrite(std::string_view answer) {
       tikv_stores_.push_back(&store);
     }
   }
-  pd().control().AdmitStores(std::move(records),
-                             [&worker = loop(), weak = std::weak_ptr(self_)](auto listeners) {
-                               worker.Post([weak, listeners = std::move(listeners)] {
-                                 if (const auto self = weak.lock()) (*self)->OnAdmitted(listeners);
-                               });
-                             });
+  pd().control().AdmitStores(
+      std::move(records), lifeline_.Bind([this](const auto& listeners) { OnAdmitted(listeners); }));
 }
 
 void StoresCall::OnAdmitted(const std::vector<absl::StatusOr<std::string>>& listeners) {

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "proto/pd.pb.h"
 #include "proxy/pd/rewriting_call.h"
+#include "proxy/transport/lifeline.h"
 
 namespace sidecar {
 
@@ -21,8 +21,7 @@ class StoresCall final : public RewritingCall {
   // On the wire, GetStore's answer is a list of one.
   pb::GetAllStoresResponse response_;
   std::vector<pb::Store*> tikv_stores_;
-  // The control loop holds this weakly, since the client may leave first.
-  std::shared_ptr<StoresCall*> self_ = std::make_shared<StoresCall*>(this);
+  Lifeline lifeline_{loop()};
 };
 
 }  // namespace sidecar

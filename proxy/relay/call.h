@@ -61,13 +61,15 @@ class Call : public StreamHandler {
   // Also logs it, naming `sender`.
   void FinishMalformed(std::string_view sender, const absl::Status& status);
 
-  void UpdateFlowControl();
+  virtual void UpdateFlowControl();
 
   const Stream& client() const { return client_; }
   const Stream* upstream() const { return upstream_; }
   const Headers& request_headers() const { return request_; }
+  Headers& request_headers() { return request_; }
   Instant deadline() const;
   bool finished() const { return finished_; }
+  Upstream& server() const { return server_; }
   Loop& loop() const { return server_.loop(); }
 
  private:

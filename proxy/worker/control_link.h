@@ -14,6 +14,9 @@
 
 namespace sidecar {
 
+class CaptureDesk;
+class FeedBoard;
+
 // What a worker can tell or ask the control loop. Every method may be called from any thread, and
 // returns at once. Messages arrive in the order that they were sent.
 class ControlLink {
@@ -34,6 +37,9 @@ class ControlLink {
 
   // Calls back on the control loop, once the stores' ports are saved and open.
   virtual void AdmitStores(std::vector<StoreRecord> stores, OnAdmitted on_admitted) = 0;
+
+  virtual CaptureDesk& captures() = 0;
+  virtual FeedBoard& feeds() = 0;
 };
 
 // The low bits of a ticket name its worker.

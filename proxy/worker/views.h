@@ -15,27 +15,36 @@ class Counter;
 
 namespace sidecar {
 
+struct MoveCounters {
+  prometheus::Counter* hinted = nullptr;
+  prometheus::Counter* not_found = nullptr;
+  prometheus::Counter* rerouted = nullptr;
+};
+
 struct RequestCounters {
   prometheus::Counter* reads = nullptr;
   prometheus::Counter* writes = nullptr;
   prometheus::Counter* store_commands = nullptr;
+  MoveCounters moves;
 };
 
 struct StoreView {
   StoreId id = 0;
   Address address;     // The real one.
   std::string listen;  // What clients are told.
+  std::string version;
   bool tombstone = false;
   StoreState state = StoreState::kHealthy;
   Instant since;
-  // While it is down: until when it is better for the client to wait here than to go round.
-  Instant worth_waiting_until = kLongAgo;
+  bool cut_off = false;  // It is down from here, but other stores reach it.
   RequestCounters counters;
 };
 
 struct PdView {
   ClusterId cluster = 0;
   PdRoute route;
+  bool at_leader = false;
+  uint64_t confirmations = 0;  // Times that the leader was found again after a client had trouble.
   std::string problem = "no member has been asked yet";  // Empty while a member answers.
 
   bool operator==(const PdView&) const = default;

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"tikv-sidecar/tests/harness"
 )
 
 // usage is what a process and its descendants have used.
@@ -33,7 +35,7 @@ func usageOf(root int) (usage, error) {
 		if err != nil {
 			return total, fmt.Errorf("CPU time of process %d: %w", pid, err)
 		}
-		rss, err := residentBytes(pid)
+		rss, err := harness.ResidentBytes(pid)
 		if err != nil {
 			return total, fmt.Errorf("memory of process %d: %w", pid, err)
 		}
@@ -51,16 +53,6 @@ func cpuTime(pid int) (time.Duration, error) {
 	var now unix.Timespec
 	err := unix.ClockGettime(clock, &now)
 	return time.Duration(now.Nano()), err
-}
-
-func residentBytes(pid int) (int, error) {
-	statm, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid))
-	if err != nil {
-		return 0, err
-	}
-	var totalPages, residentPages int
-	_, err = fmt.Sscan(string(statm), &totalPages, &residentPages)
-	return residentPages * os.Getpagesize(), err
 }
 
 func childrenByParent() (map[int][]int, error) {

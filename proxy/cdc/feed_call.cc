@@ -1,0 +1,238 @@
+// The feed's life, and what the client sends. feed_events.cc has what the stores send.
+#include "proxy/cdc/feed_call.h"
+
+#include <prometheus/counter.h>
+
+#include "proxy/kv/kv_adapter.h"
+#include "proxy/log.h"
+#include "proxy/relay/grpc_headers.h"
+
+namespace sidecar {
+namespace {
+
+constexpr size_t kMaxVersionBytes = 64;
+
+// Some clients reopen a failed feed at once.
+constexpr Duration kShortestLife = 1s;
+
+}  // namespace
+
+FeedCall::FeedCall(CallStart start, StoreService& store)
+    : Call(std::move(start)),
+      store_(store),
+      multiplexed_(PathOf(request_headers()) == kEventFeedV2),
+      opened_at_(loop().Now()) {
+  store_.adapter().Register(*this);
+}
+
+FeedCall::~FeedCall() {
+  store_.adapter().Unregister(*this);
+  board().Retract(this);
+}
+
+void FeedCall::Start() {
+  store_.adapter().WantSweep();
+  if (!store_is_down()) LegTo(store_);
+}
+
+void FeedCall::OnRequestData(std::string_view data) {
+  for (Message message; !finished() && requests_.Next(data, message);) {
+    std::string scratch;
+    const absl::StatusOr<std::string_view> payload = message.Payload(scratch);
+    if (!payload.ok()) {
+      FinishMalformed("a client", payload.status());
+      return;
+    }
+    OnRequest(message, *payload);
+  }
+  if (!requests_.status().ok()) FinishMalformed("a client", requests_.status());
+  UpdateFlowControl();
+}
+
+void FeedCall::OnRequest(const Message& message, std::string_view payload) {
+  const FeedRequest request = InspectFeedRequest(payload);
+  if (!style_) {
+    client_version_ = request.client_version.substr(0, kMaxVersionBytes);
+    style_ = StyleOf(client_version_, multiplexed_);
+    Publish();
+  }
+  if (request.kind == FeedRequest::Kind::kRegister) {
+    Register(request.key, message, payload);
+    return;
+  }
+  if (request.kind == FeedRequest::Kind::kDeregister) Deregister(request.key);
+  for (const auto& [store, leg] : legs_) leg->Send(message.frame);
+}
+
+void FeedCall::Register(const SubscriptionKey& key, const Message& message,
+                        std::string_view payload) {
+  if (std::max(subscriptions_.size(), evacuation_ ? evacuation_->size() : 0) >=
+      kMaxSubscriptionsPerFeed) {
+    FinishMalformed("a client",
+                    absl::ResourceExhaustedError(fmt::format(
+                        "a feed is over the limit of {} subscriptions", kMaxSubscriptionsPerFeed)));
+    return;
+  }
+  Subscription& subscription = subscriptions_[key];
+  if (subscription.store != 0) {
+    legs_.at(subscription.store)->Send(message.frame);  // A duplicate is for the store to judge.
+    return;
+  }
+  if (rerouted()) {
+    KeptBytes kept =
+        KeptBytes::Of({.body = payload, .encoded = payload}, store_.adapter().kept_bytes());
+    subscription.registration = kept ? std::make_unique<KeptBytes>(std::move(kept)) : nullptr;
+  }
+  if (!store_is_down()) {
+    board().Advance(key.region, MoveStep::kRegistered);
+    subscription.store = store_.view().id;
+    LegTo(store_).Send(message.frame);
+  } else if (rerouted() && !subscription.registration) {
+    Break("the store is down, and too many registrations are waiting");
+  } else {
+    const bool came_back = board().Advance(key.region, MoveStep::kEnded);
+    Strand(key, subscription, came_back);
+  }
+}
+
+void FeedCall::Deregister(const SubscriptionKey& key) {
+  const SubscriptionKey last{key.request, key.region == 0 ? UINT64_MAX : key.region};
+  auto next = subscriptions_.lower_bound(key);
+  while (next != subscriptions_.end() && next->first <= last) next = Forget(next);
+}
+
+// A half-close ends all subscriptions. With none before it, it is the client's test for V2.
+void FeedCall::OnRequestEnd() {
+  client_ended_ = true;
+  for (auto next = subscriptions_.begin(); next != subscriptions_.end();) next = Forget(next);
+  for (const auto& [store, leg] : legs_) leg->End();
+  if (legs_.empty()) FinishWithoutStore();
+}
+
+void FeedCall::FinishWithoutStore() {
+  const std::optional<bool> served =
+      multiplexed_ && !style_ ? ServesFeedV2(store_.view().version) : true;
+  if (!served) {
+    Break("the store is down, and its version is not known");
+  } else {
+    Finish(*served ? absl::OkStatus()
+                   : absl::UnimplementedError("the store is older than EventFeedV2"));
+  }
+}
+
+bool FeedCall::IsStranded(const SubscriptionKey& key) const {
+  const auto found = subscriptions_.find(key);
+  return !finished() && found != subscriptions_.end() && found->second.store == 0;
+}
+
+void FeedCall::Move(const SubscriptionKey& key, const std::optional<Peer>& leader) {
+  const MoveCounters& counters = store_.view().counters.moves;
+  const auto found = subscriptions_.find(key);
+  if (leader && rerouted()) {
+    counters.rerouted->Increment();
+    found->second.store = leader->store;
+    ++found->second.reroutes;
+    LegTo(*store_.adapter().FindStore(leader->store))
+        .Send(Framed(found->second.registration->body()));
+    return;
+  }
+  (leader ? counters.hinted : counters.not_found)->Increment();
+  Forget(found);
+  SendToClient(Framed(FeedError(key, leader)));
+}
+
+void FeedCall::Stay(const SubscriptionKey& key) {
+  // A break would cost a rerouted client every region that has found a home.
+  if (!rerouted() || unexplained_losses_ > 1) {
+    Break("the connection to the store failed");
+    return;
+  }
+  Subscription& subscription = subscriptions_.at(key);
+  subscription.store = store_.view().id;
+  LegTo(store_).Send(Framed(subscription.registration->body()));
+}
+
+bool FeedCall::Sweep() {
+  if (store_is_down()) unexplained_losses_ = 0;
+  // No election will come, and the client should know that it is getting nothing.
+  if (store_.view().cut_off && loop().Now() > opened_at_ + kShortestLife)
+    Break("the store cannot be reached from this host");
+  if (finished()) {
+    legs_.clear();
+    evacuation_.reset();
+    return false;
+  }
+  // Each sweep shows the legs another subscription.
+  auto sample = subscriptions_.upper_bound(watched_);
+  if (sample == subscriptions_.end()) sample = subscriptions_.begin();
+  const StoreId sample_store = sample == subscriptions_.end() ? 0 : sample->second.store;
+  if (sample != subscriptions_.end()) watched_ = sample->first;
+  for (const auto& [store, leg] : absl::btree_map(legs_))
+    leg->Watch(store == sample_store ? watched_.region : 0);
+
+  if (evacuation_) evacuation_->Sweep();
+  if (published_ != subscriptions_.size()) Publish();
+  return true;
+}
+
+void FeedCall::UpdateFlowControl() {
+  Call::UpdateFlowControl();
+  for (const auto& [store, leg] : legs_) leg->SetPaused(client().backlogged());
+}
+
+bool FeedCall::MustPauseClient() const {
+  // Errors made here have no leg to pause, so they are bounded by the registrations that cause
+  // them.
+  return (store_is_down() && client().backlogged()) ||
+         std::ranges::any_of(legs_, [](const auto& entry) { return entry.second->backlogged(); });
+}
+
+void FeedCall::Strand(const SubscriptionKey& key, Subscription& subscription, bool pause) {
+  subscription.store = 0;
+  subscription.initialized = false;
+  if (!evacuation_)
+    evacuation_.emplace(static_cast<Evacuation::Feed&>(*this), store_,
+                        style_.value_or(FeedStyle()));
+  evacuation_->Add(key, pause);
+}
+
+FeedCall::Subscriptions::iterator FeedCall::Forget(Subscriptions::iterator subscription) {
+  const auto& [key, state] = *subscription;
+  if (state.initialized) {
+    legs_.at(state.store)->CountInitialized(-1);
+  } else if (state.store != 0) {
+    board().Advance(key.region, MoveStep::kEnded);
+  }
+  return subscriptions_.erase(subscription);
+}
+
+FeedLeg& FeedCall::LegTo(StoreService& store) {
+  std::shared_ptr<FeedLeg>& leg = legs_[store.view().id];
+  if (!leg) {
+    Upstream& upstream = &store == &store_ ? server() : store.side_upstream();
+    leg = std::make_shared<FeedLeg>(static_cast<FeedLeg::Owner&>(*this), store, upstream,
+                                    request_headers());
+    leg->SetPaused(client().backlogged());
+  }
+  return *leg;
+}
+
+void FeedCall::RetireLeg(FeedLeg& leg) {
+  loop().Retire(std::move(legs_.extract(leg.store_id()).mapped()));
+  UpdateFlowControl();
+}
+
+void FeedCall::Break(std::string_view cause) {
+  for (const auto& [store, leg] : legs_) leg->Cut();
+  Finish(absl::UnavailableError(std::string(cause)));
+}
+
+void FeedCall::Publish() {
+  published_ = subscriptions_.size();
+  board().Publish(this, {store_.view().id, multiplexed_ ? "EventFeedV2" : "EventFeed",
+                         client_version_, published_});
+}
+
+FeedBoard& FeedCall::board() const { return store_.adapter().control().feeds(); }
+
+}  // namespace sidecar

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "health/time.h"
+#include "proto/etcd.pb.h"
+#include "routing/capture.h"
+
+namespace sidecar {
+
+inline constexpr std::string_view kEtcdPrefix = "/etcdserverpb.";
+inline constexpr std::string_view kEtcdRange = "/etcdserverpb.KV/Range";
+inline constexpr std::string_view kEtcdPut = "/etcdserverpb.KV/Put";
+inline constexpr std::string_view kEtcdDelete = "/etcdserverpb.KV/DeleteRange";
+inline constexpr std::string_view kLeaseGrant = "/etcdserverpb.Lease/LeaseGrant";
+inline constexpr std::string_view kLeaseRevoke = "/etcdserverpb.Lease/LeaseRevoke";
+inline constexpr std::string_view kLeaseKeepAlive = "/etcdserverpb.Lease/LeaseKeepAlive";
+inline constexpr std::string_view kLeaseTimeToLive = "/etcdserverpb.Lease/LeaseTimeToLive";
+
+// Nothing unless it is a capture key with a lease, whose value names an address.
+std::optional<Capture> CaptureOf(const std::string& key, std::string_view value, LeaseId lease);
+
+Duration TtlOf(const pb::etcd::LeaseResponse& response);
+
+}  // namespace sidecar

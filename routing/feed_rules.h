@@ -1,0 +1,42 @@
+// How each TiCDC version's subscriptions are moved off a dead store. docs/ticdc.md gives the
+// reasons.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "health/time.h"
+#include "proto/commands.h"
+
+namespace sidecar {
+
+// To the router, a subscription without a store is a read whose connection has failed.
+inline constexpr Command kSubscription{.method = "EventFeed", .effect = Effect::kRead};
+
+// A store sends resolved timestamps every second, unless PD is away or a quorum is lost.
+inline constexpr Duration kFeedSilence = 3s;
+
+// Moves that have been announced and have not finished, over all feeds. A store turns registrations
+// away at 10,000 waiting scans, and clients then retry without a pause.
+inline constexpr size_t kMaxMoves = 4096;
+
+using Version = std::array<uint32_t, 3>;
+
+// "v7.5.1-rc" is 7.5.1.
+std::optional<Version> ParseVersion(std::string_view text);
+
+struct FeedStyle {
+  // It takes ten errors a second, so its registrations are sent to the new leaders behind its back.
+  bool rerouted = false;
+  // Regions that it was told to move: not registered again yet, and not initialized yet.
+  size_t most_unregistered = 0;
+  size_t most_uninitialized = 0;
+};
+
+FeedStyle StyleOf(std::string_view client_version, bool multiplexed);
+
+// Nothing if the store's version is unknown.
+std::optional<bool> ServesFeedV2(std::string_view store_version);
+
+}  // namespace sidecar

@@ -1,0 +1,80 @@
+#include "routing/lease_ledger.h"
+
+#include <algorithm>
+
+namespace sidecar {
+namespace {
+
+// etcd's client looks for overdue leases once a second. The rest is for the reply's delivery.
+constexpr Duration kLapseMargin = 1500ms;
+// Until its first keepalive is answered, it goes by its dial timeout instead of the TTL.
+constexpr Duration kFirstDeadline = 6s;
+
+// Longer than any outage after which a ghost is worth revoking.
+constexpr Duration kMemory = 1h;
+
+}  // namespace
+
+void LeaseLedger::OnGranted(LeaseId lease, Duration ttl, Instant now) {
+  if (Lease* entry = Note(lease, now)) {
+    *entry = {.last_seen = now,
+              .lapses_at = now + std::max(ttl, kFirstDeadline) + kLapseMargin,
+              .ttl = ttl};
+  }
+}
+
+bool LeaseLedger::OnRenewalAsked(LeaseId lease, Instant now) {
+  Lease* entry = Note(lease, now);
+  if (entry == nullptr) return true;
+  if (entry->condemned) return false;
+  entry->asked_at = now;
+  // Whoever still asks has not given up: it was paused, or also renews by another way.
+  if (now >= entry->lapses_at) entry->lapses_at = now + entry->ttl + kLapseMargin;
+  return true;
+}
+
+void LeaseLedger::OnRenewed(LeaseId lease, Duration ttl, Instant now) {
+  Lease* entry = Note(lease, now);
+  // The client ignores a reply that comes too late, so that one must not restart the clock.
+  if (entry == nullptr || now >= entry->lapses_at) return;
+  entry->answered_ask_at = entry->asked_at;
+  if (entry->lapses_at != kNever) entry->lapses_at = now + ttl + kLapseMargin;
+}
+
+void LeaseLedger::OnRevokeAsked(LeaseId lease, Instant now) {
+  if (Lease* entry = Note(lease, now)) entry->revoke_asked = true;
+}
+
+void LeaseLedger::Condemn(LeaseId lease) {
+  if (const auto found = leases_.find(lease); found != leases_.end())
+    found->second.condemned = true;
+}
+
+bool LeaseLedger::HasLapsed(LeaseId lease, Instant now) const {
+  return now >= Find(lease).lapses_at;
+}
+
+bool LeaseLedger::RenewedSince(LeaseId lease, Instant since) const {
+  return Find(lease).answered_ask_at > since;
+}
+
+bool LeaseLedger::RevokeWasAsked(LeaseId lease) const { return Find(lease).revoke_asked; }
+
+LeaseLedger::Lease* LeaseLedger::Note(LeaseId lease, Instant now) {
+  if (now >= next_pruning_) {
+    next_pruning_ = now + 1min;
+    absl::erase_if(leases_,
+                   [&](const auto& entry) { return entry.second.last_seen + kMemory < now; });
+  }
+  if (leases_.size() >= kMaxLeases && !leases_.contains(lease)) return nullptr;
+  Lease& entry = leases_[lease];
+  entry.last_seen = now;
+  return &entry;
+}
+
+LeaseLedger::Lease LeaseLedger::Find(LeaseId lease) const {
+  const auto found = leases_.find(lease);
+  return found == leases_.end() ? Lease{} : found->second;
+}
+
+}  // namespace sidecar

@@ -1,0 +1,153 @@
+#include <gmock/gmock.h>
+
+#include "proto/feed_messages.h"
+#include "proxy/cdc/scan_answers.h"
+#include "routing/capture_registry.h"
+#include "tests/unit/fields.h"
+
+namespace sidecar {
+namespace {
+
+using testing::ElementsAre;
+
+TEST(FeedRules, EachVersionGetsItsStyle) {
+  for (const char* version : {"5.2.1", "v4.0.14", "", "None", "5.3"})
+    EXPECT_TRUE(StyleOf(version, false).rerouted) << version;
+  for (const char* version : {"5.3.0", "6.5.2", "v7.0.0-master"})
+    EXPECT_EQ(StyleOf(version, false).most_unregistered, 15U) << version;
+  for (const char* version : {"6.5.3", "7.1.0", "10.0.0"})
+    EXPECT_GT(StyleOf(version, false).most_unregistered, 15U) << version;
+  EXPECT_FALSE(StyleOf("", true).rerouted);
+}
+
+TEST(FeedMessages, ARequestIdAloneDeregisters) {
+  EXPECT_EQ(InspectFeedRequest(VarintField(7, 3)).kind, FeedRequest::Kind::kDeregister);
+  EXPECT_EQ(InspectFeedRequest(VarintField(2, 9) + VarintField(7, 3)).kind,
+            FeedRequest::Kind::kRegister);
+  EXPECT_EQ(InspectFeedRequest(VarintField(7, 3) + BytesField(10, "")).kind,
+            FeedRequest::Kind::kOther);
+}
+
+TEST(MoveWindow, OpensWithCompletionsAndWithTime) {
+  const FeedStyle style{.most_unregistered = 1, .most_uninitialized = 2};
+  MoveWindow window;
+  window.Begin(1, {});
+  EXPECT_FALSE(window.HasRoom(style));
+  window.Advance(1, MoveStep::kRegistered, {});
+  EXPECT_TRUE(window.HasRoom(style));
+  window.Begin(2, {});
+  EXPECT_THAT(window.GiveUp(Instant(10s)), ElementsAre(2));
+  EXPECT_TRUE(window.HasRoom(style));
+}
+
+TEST(ScanAnswers, OnlyTheDeadLeaderOfAMovingRegionIsReplaced) {
+  const auto peer = [](uint64_t store) {
+    return VarintField(1, store * 10) + VarintField(2, store);
+  };
+  const std::string region = VarintField(1, 7) + BytesField(5, peer(1)) + BytesField(5, peer(2)) +
+                             BytesField(5, peer(3)) + BytesField(3, "end");
+  const auto led_by = [&](uint64_t store) {
+    return BytesField(2, region) + BytesField(3, peer(store)) +
+           BytesField(4, BytesField(1, region) + BytesField(2, peer(store)));
+  };
+  FeedBoard board;
+  ASSERT_TRUE(board.BeginMove(
+      7, 1, Peer{20, 2},
+      std::make_shared<std::function<void(RegionId, MoveStep)>>([](auto, auto) {})));
+  EXPECT_EQ(AgreeWithMoves(RegionAnswer::kScan, led_by(1), board).value(), led_by(2));
+  EXPECT_EQ(AgreeWithMoves(RegionAnswer::kScan, led_by(3), board).value(), led_by(3));
+  board.Advance(7, MoveStep::kEnded);
+  EXPECT_EQ(AgreeWithMoves(RegionAnswer::kScan, led_by(1), board).value(), led_by(1));
+}
+
+TEST(CapturePrefix, OnlyTheTwoLayoutsHaveOne) {
+  EXPECT_EQ(CapturePrefixOf("/tidb/cdc/capture/a"), "/tidb/cdc/capture/");
+  EXPECT_EQ(CapturePrefixOf("/tidb/cdc/x/__cdc_meta__/capture/a"),
+            "/tidb/cdc/x/__cdc_meta__/capture/");
+  for (const char* key : {"/tidb/cdc/a", "/tidb/cdc/capture/", "/tidb/cdc/owner/a",
+                          "/tidb/cdc/capture/a/b", "/tidb/cdc/x/y/__cdc_meta__/capture/a"}) {
+    EXPECT_EQ(CapturePrefixOf(key), std::nullopt) << key;
+  }
+}
+
+class CaptureRegistryTest : public testing::Test, public CaptureRegistry::Effects {
+ protected:
+  void List(Ticket /*ticket*/, std::string_view /*prefix*/) override {}
+  void AskLeaseTime(Ticket /*ticket*/, LeaseId /*lease*/) override { order_ = "wait"; }
+  void Remove(Ticket /*ticket*/, const Capture& /*ghost*/, Removal how) override {
+    order_ = how == Removal::kRevoked ? "revoke" : "delete";
+  }
+  void Release(Ticket /*ticket*/) override { order_ = "release"; }
+  void GhostIsGone(const Capture& /*ghost*/, Removal /*how*/) override { ++ghosts_; }
+
+  // The old capture registers through the sidecar at time 0, and its successor arrives at 5 s.
+  void Begin(GhostRule rule = GhostRule::kRevoke, bool through_here = true) {
+    registry_.emplace(*this, rule);
+    if (through_here) {
+      registry_->leases().OnGranted(old_.lease, 10s, {});
+      registry_->Hold(1, old_, {});
+      registry_->Wake({});
+      registry_->OnListed(1, {}, {});
+    }
+    registry_->Hold(2, {"/tidb/cdc/capture/new", old_.address, 2}, Instant(5s));
+  }
+
+  std::string Look(Duration at, bool listed = true, LeaseTime time = {1, 0s}) {
+    registry_->Wake(Instant(at));
+    registry_->OnListed(2, std::span(&old_, listed ? 1 : 0), Instant(at));
+    time.asked_at = Instant(at);
+    if (order_ == "wait") registry_->OnLeaseTime(2, old_.lease, time, Instant(at));
+    if (order_ == "revoke" || order_ == "delete")
+      registry_->OnRemoved(2, old_.key, std::nullopt, Instant(at));
+    return order_;
+  }
+
+  Capture old_{"/tidb/cdc/capture/old", "127.0.0.1:8300", 1};
+  std::optional<CaptureRegistry> registry_;
+  std::string order_;
+  int ghosts_ = 0;
+};
+
+TEST_F(CaptureRegistryTest, ALeaseIsRevokedOnlyOnceItHasLapsed) {
+  Begin();
+  EXPECT_EQ(Look(11s), "wait");
+  registry_->leases().OnRenewed(old_.lease, 10s, Instant(11600ms));  // Too late for the client.
+  EXPECT_EQ(Look(12s), "revoke");
+  EXPECT_FALSE(registry_->leases().OnRenewalAsked(old_.lease, Instant(12s)));
+  registry_->OnPutApplied(old_.key, Instant(1s));
+  EXPECT_EQ(Look(13s, false), "release");
+  EXPECT_EQ(ghosts_, 1);
+}
+
+TEST_F(CaptureRegistryTest, ALivingProcessWithTheSameAddressIsLeftAlone) {
+  Begin();
+  registry_->leases().OnRenewalAsked(old_.lease, Instant(6s));
+  registry_->leases().OnRenewed(old_.lease, 10s, Instant(6s));
+  EXPECT_EQ(Look(7s), "release");
+  EXPECT_EQ(ghosts_, 0);
+}
+
+TEST_F(CaptureRegistryTest, APutOfUnknownOutcomeCountsUntilItsLeaseIsGone) {
+  Begin(GhostRule::kWait);
+  EXPECT_EQ(Look(20s, false), "wait");
+  EXPECT_EQ(Look(21s, false, {1, -1s}), "wait");
+  EXPECT_EQ(Look(22s, false), "release");
+}
+
+TEST_F(CaptureRegistryTest, ADeleteJustifiesOnlyItself) {
+  Begin();
+  registry_->OnDeleteAsked(old_.key);
+  EXPECT_EQ(Look(6s), "delete");
+}
+
+TEST_F(CaptureRegistryTest, WithoutRecordsOnlyARenewalWithinOneTermShowsLife) {
+  Begin(GhostRule::kRevoke, false);
+  EXPECT_EQ(Look(60s, true, {1, 5s}), "wait");
+  EXPECT_EQ(Look(61s, true, {2, 13s}), "wait");
+  EXPECT_EQ(Look(62s, true, {2, 12s}), "wait");
+  EXPECT_EQ(Look(69s, true, {2, 9s}), "wait");
+  EXPECT_EQ(Look(70s), "release");
+}
+
+}  // namespace
+}  // namespace sidecar
