@@ -25,6 +25,7 @@ type Cluster struct {
 	regions  *regions.Table
 	clock    timestampOracle
 	counters counters
+	feeds    feedHub
 	pd       pdGroup
 
 	// storageMu keeps Close from freeing the storage under a request that outlived its store.
@@ -61,6 +62,7 @@ func (c *Cluster) start() (err error) {
 	if c.storage, err = storage.New(); err != nil {
 		return err
 	}
+	c.startFeedHub()
 	storeIDs := make([]uint64, c.config.Stores)
 	for i := range storeIDs {
 		storeIDs[i] = uint64(i + 1)

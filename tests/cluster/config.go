@@ -26,6 +26,13 @@ type Config struct {
 	// ManualElections leaves a dead store's regions without a leader until Store.MoveLeaders.
 	ManualElections bool
 
+	// StoreVersion is the release that stores claim to be: 8.5.0. Before 7.3 they lack EventFeedV2.
+	StoreVersion string
+	// ResolvedTSInterval is how often change feeds get a resolved timestamp: 1 s.
+	ResolvedTSInterval time.Duration
+	// ScanTime is how long an incremental scan that finds nothing holds its slot: 1 ms.
+	ScanTime time.Duration
+
 	// GzipReplies makes stores compress for every caller that accepts it. Otherwise they compress
 	// only for callers that do.
 	GzipReplies bool
@@ -39,6 +46,9 @@ func (c Config) withDefaults() Config {
 	c.Regions = cmp.Or(c.Regions, 20)
 	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, 900*time.Millisecond)
 	c.CampaignTime = cmp.Or(c.CampaignTime, 100*time.Millisecond)
+	c.StoreVersion = cmp.Or(c.StoreVersion, version)
+	c.ResolvedTSInterval = cmp.Or(c.ResolvedTSInterval, time.Second)
+	c.ScanTime = cmp.Or(c.ScanTime, time.Millisecond)
 	return c
 }
 

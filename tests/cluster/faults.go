@@ -22,6 +22,8 @@ type Faults struct {
 	// WritesHang is a hung disk: writes wait until the store is healed, and are then applied if it
 	// still leads.
 	WritesHang bool
+	// ScansHang makes the incremental scans of change feeds wait until the store is healed.
+	ScansHang bool
 	// Delay makes every request wait. A write is applied after it even if its caller has left.
 	Delay time.Duration
 

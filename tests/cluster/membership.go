@@ -90,7 +90,7 @@ func (s *Store) Meta() *metapb.Store {
 	defer s.mu.Unlock()
 	meta := &metapb.Store{
 		Id: s.ID, Address: s.addr, PeerAddress: s.addr, Labels: s.labels,
-		Version: version, NodeState: metapb.NodeState_Serving,
+		Version: s.cluster.config.StoreVersion, NodeState: metapb.NodeState_Serving,
 	}
 	if s.tombstone {
 		meta.State, meta.NodeState = metapb.StoreState_Tombstone, metapb.NodeState_Removed

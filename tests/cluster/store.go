@@ -18,7 +18,7 @@ import (
 	"tikv-sidecar/tests/cluster/internal/link"
 )
 
-// version is the release that stores and PD claim to be.
+// version is the release that PD claims to be, and by default the stores.
 const version = "8.5.0"
 
 // streamWindow is TiKV's default grpc-stream-initial-window-size.
@@ -48,6 +48,8 @@ type storeProcess struct {
 	server   *grpc.Server
 	life     context.Context
 	end      context.CancelFunc
+
+	feedService *feedService
 }
 
 // Addr returns the address that the store advertises.
@@ -92,6 +94,7 @@ func (s *Store) Start() error {
 	grpc_health_v1.RegisterHealthServer(p.server, health.NewServer())
 	s.process = p
 	s.setFaultsLocked(Faults{})
+	p.startFeedService()
 	go p.server.Serve(listener)
 	return nil
 }

@@ -77,6 +77,13 @@ func (t *Table) ByKey(key []byte) Region {
 	return region
 }
 
+// ByID returns the region with an id, or a zero Region.
+func (t *Table) ByID(id uint64) Region {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.index.byID[id]
+}
+
 // LeftNeighbour returns the region that ends where the given one starts.
 func (t *Table) LeftNeighbour(region Region) (Region, bool) {
 	t.mu.RLock()

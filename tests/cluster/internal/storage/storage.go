@@ -19,6 +19,7 @@ func New() (*Storage, error) {
 	s := &Storage{}
 	s.raw.unapplied = map[rawKey][]byte{}
 	s.txn.asyncLocks = map[lockID]asyncLock{}
+	s.txn.journal = newJournal()
 	var err error
 	if s.raw.engine, err = newEngine(); err != nil {
 		return nil, err

@@ -16,9 +16,10 @@ type txnData struct {
 	mu         sync.Mutex
 	maxReadTS  uint64
 	asyncLocks map[lockID]asyncLock
+	journal    journal
 }
 
-func (d *txnData) execute(request any, region span) any {
+func (d *txnData) execute(request any, region span) (response any) {
 	// The mock sleeps here to imitate a lock wait, which must not stop everyone else.
 	if r, ok := request.(*kvrpcpb.PessimisticLockRequest); ok {
 		d.mu.Lock()
@@ -28,6 +29,7 @@ func (d *txnData) execute(request any, region span) any {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	defer func() { d.record(request, response) }()
 	switch r := request.(type) {
 	case *kvrpcpb.GetRequest:
 		d.noteRead(r.Version)
