@@ -15,6 +15,7 @@ constexpr const char* kAbout =
     "ill stores.\n";
 constexpr const char* kExamples = R"(Examples:
   tikv-sidecar --pd pd-1:2379,pd-2:2379,pd-3:2379
+  tikv-sidecar check --config /etc/tikv-sidecar.toml
   tikv-sidecar --config /etc/tikv-sidecar.toml --mode observe
 
 Then give the client 127.0.0.1:12379 as its only PD endpoint.)";
@@ -35,6 +36,8 @@ void Describe(CLI::App& app) {
   app.add_option("--config")
       ->description("A TOML file, whose keys are the flags above")
       ->type_name("FILE");
+  app.add_subcommand("check", "Print the settings in force, or what is wrong with them, and exit")
+      ->fallthrough();
   app.add_flag("--reset-state")->description("Set the saved port map aside, and start afresh");
 }
 
@@ -63,6 +66,7 @@ absl::StatusOr<Invocation> ParseCommandLine(std::span<const char* const> argumen
     app.parse(static_cast<int>(arguments.size()), arguments.data());
     absl::StatusOr<Options> options = OptionsOf(app);
     if (!options.ok()) return options.status();
+    if (app.got_subcommand("check")) return Invocation{.text_to_print = ConfigTextOf(*options)};
     return Invocation{.options = *std::move(options)};
   } catch (const CLI::CallForHelp&) {
     return Invocation{.text_to_print = app.help()};

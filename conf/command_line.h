@@ -11,7 +11,7 @@ namespace sidecar {
 
 struct Invocation {
   Options options;
-  std::string text_to_print;  // For --help and --version, which do nothing else.
+  std::string text_to_print;  // For --help, --version and `check`, which do nothing else.
 };
 
 // `arguments` begin with the program's name. A flag wins over the file, and the file over a

@@ -3,6 +3,7 @@
 #include <toml++/toml.h>
 
 #include <fstream>
+#include <sstream>
 
 #include "conf/settings.h"
 #include "proxy/log.h"
@@ -77,6 +78,15 @@ absl::Status ApplyConfigText(std::string_view text, const std::filesystem::path&
   }
   if (table.contains("state-dir")) options.state_dir = path.parent_path() / options.state_dir;
   return absl::OkStatus();
+}
+
+std::string ConfigTextOf(const Options& options) {
+  std::ostringstream text;
+  for (const Setting& setting : AllSettings()) {
+    if (setting.show != nullptr)
+      text << setting.name << " = " << toml::value(setting.show(options)) << "\n";
+  }
+  return text.str();
 }
 
 }  // namespace sidecar

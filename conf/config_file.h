@@ -17,4 +17,7 @@ absl::Status ApplyConfigFile(const std::filesystem::path& path, Options& options
 absl::Status ApplyConfigText(std::string_view text, const std::filesystem::path& path,
                              Options& options);
 
+// The settings in force, as a config file.
+std::string ConfigTextOf(const Options& options);
+
 }  // namespace sidecar

@@ -39,6 +39,13 @@ absl::Status SetPd(std::string_view value, Options& options) {
   return absl::OkStatus();
 }
 
+std::string ShowPd(const Options& options) {
+  std::string list;
+  for (const Address& endpoint : options.pd)
+    list += (list.empty() ? "" : ",") + endpoint.ToString();
+  return list;
+}
+
 // Also brings an IP address into its usual spelling.
 absl::Status SetLocal(std::string_view value, Address& local) {
   absl::StatusOr<Address> address = ParseAddress(value);
@@ -132,15 +139,26 @@ absl::Status RefuseTls(std::string_view value, Options& /*options*/) {
 }
 
 constexpr auto kSettings = std::to_array<Setting>({
-    {"pd", "HOST:PORT,...", "The cluster's PD endpoints (required)", SetPd, true},
-    {"listen", "IP:PORT", "The PD address to give the client (127.0.0.1:12379)", SetListen},
-    {"store-ports", "FIRST-LAST", "Ports for the stores' listeners (24000-25999)", SetStorePorts},
-    {"admin", "IP:PORT", "Where /metrics and the admin API are served (127.0.0.1:12390)", SetAdmin},
-    {"state-dir", "DIR", "Where the port map is kept (~/.local/state/tikv-sidecar)", SetStateDir},
-    {"mode", "MODE", "enforce, observe or passthrough (enforce)", SetMode},
+    {"pd", "HOST:PORT,...", "The cluster's PD endpoints (required)", SetPd, ShowPd, true},
+    {"listen", "IP:PORT", "The PD address to give the client (127.0.0.1:12379)", SetListen,
+     [](const Options& options) { return options.listen.ToString(); }},
+    {"store-ports", "FIRST-LAST", "Ports for the stores' listeners (24000-25999)", SetStorePorts,
+     [](const Options& options) {
+       return fmt::format("{}-{}", options.store_ports.first, options.store_ports.last);
+     }},
+    {"admin", "IP:PORT", "Where /metrics and the admin API are served (127.0.0.1:12390)", SetAdmin,
+     [](const Options& options) { return options.admin.ToString(); }},
+    {"state-dir", "DIR", "Where the port map is kept (~/.local/state/tikv-sidecar)", SetStateDir,
+     [](const Options& options) { return options.state_dir.string(); }},
+    {"mode", "MODE", "enforce, observe or passthrough (enforce)", SetMode,
+     [](const Options& options) { return std::string(NameOf(options.mode)); }},
     {"ghost-captures", "RULE", "revoke a dead TiCDC capture's lease, or only wait for it (revoke)",
-     SetGhostRule},
-    {"workers", "N", "Threads that carry traffic (one per core, up to 4)", SetWorkers},
+     SetGhostRule,
+     [](const Options& options) {
+       return std::string(options.ghost_rule == GhostRule::kWait ? "wait" : "revoke");
+     }},
+    {"workers", "N", "Threads that carry traffic (one per core, up to 4)", SetWorkers,
+     [](const Options& options) { return std::to_string(options.workers); }},
     {"ca", "FILE", "Reserved for TLS, and refused", RefuseTls},
     {"cert", "FILE", "Reserved for TLS, and refused", RefuseTls},
     {"key", "FILE", "Reserved for TLS, and refused", RefuseTls},

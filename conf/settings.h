@@ -17,6 +17,8 @@ struct Setting {
   std::string_view help;
   // Takes the value as text, without surrounding space. The error need not name the setting.
   absl::Status (*apply)(std::string_view value, Options& options);
+  // The value in force, as text that `apply` takes. Null if there is none.
+  std::string (*show)(const Options& options) = nullptr;
   bool is_list = false;
 };
 

@@ -58,6 +58,15 @@ TEST(CommandLine, AFlagWinsOverTheFile) {
   EXPECT_EQ(options.mode, Mode::kObserve);
 }
 
+TEST(CommandLine, CheckPrintsAFileThatMeansTheSame) {
+  const std::string text =
+      Parse({"check", "--pd", "[::1]:1,b:2", "--state-dir", "/it's"}).value().text_to_print;
+  Options options;
+  ASSERT_TRUE(ApplyConfigText(text, "f", options).ok()) << text;
+  EXPECT_EQ(ConfigTextOf(options), text);
+  EXPECT_EQ(options.state_dir, "/it's");
+}
+
 TEST(CommandLine, TheSidecarIsNotItsOwnPd) {
   EXPECT_THAT(Parse({"--pd", "localhost:12379"}).status().ToString(), HasSubstr("own --listen"));
 }
