@@ -32,12 +32,13 @@ void CaptureRegistry::OnPutApplied(const std::string& key, Instant now) {
     found->second.applied_by = now;
 }
 
-void CaptureRegistry::OnDeleteAsked(const std::string& key) {
+void CaptureRegistry::OnDeleteAsked(const std::string& key, Instant now) {
   if (const auto found = records_.find(key); found != records_.end())
-    found->second.delete_asked = true;
+    found->second.delete_asked_at = now;
 }
 
-void CaptureRegistry::OnListed(Ticket ticket, std::span<const Capture> listed, Instant now) {
+void CaptureRegistry::OnListed(Ticket ticket, std::span<const Capture> listed, uint64_t raft_term,
+                               Instant now) {
   Held* held = EndCall(ticket, now);
   if (held == nullptr) return;
   const std::vector<Capture> present = PredecessorsOf(*held, listed);
@@ -55,7 +56,7 @@ void CaptureRegistry::OnListed(Ticket ticket, std::span<const Capture> listed, I
       predecessor.lives |= leases_.RenewedSince(capture.lease, held->arrived_at);
       if (predecessor.lives) continue;
       ++held->calls_out;
-      Confront(ticket, capture, now);
+      Confront(ticket, capture, raft_term, now);
     }
   }
   if (held->calls_out == 0) Release(ticket, now);
@@ -121,7 +122,7 @@ std::vector<CaptureRegistry::Listing> CaptureRegistry::Captures(Instant now) con
   for (const auto& [key, record] : records_) {
     const LeaseId lease = record.capture.lease;
     const bool over =
-        record.delete_asked || leases_.RevokeWasAsked(lease) || leases_.HasLapsed(lease, now);
+        DeleteWasAsked(record) || leases_.RevokeWasAsked(lease) || leases_.HasLapsed(lease, now);
     captures.push_back({record.capture, over ? "lapsed" : "registered"});
   }
   for (const auto& [ticket, held] : holds_) captures.push_back({held.capture, "held"});
@@ -146,20 +147,26 @@ std::vector<Capture> CaptureRegistry::PredecessorsOf(const Held& held,
   return present;
 }
 
-void CaptureRegistry::Confront(Ticket ticket, const Capture& predecessor, Instant now) {
+void CaptureRegistry::Confront(Ticket ticket, const Capture& predecessor, uint64_t raft_term,
+                               Instant now) {
   const auto record = records_.find(predecessor.key);
   const bool own = rule_ == GhostRule::kRevoke && record != records_.end() &&
                    record->second.capture.lease == predecessor.lease;
-  if (own &&
-      (leases_.RevokeWasAsked(predecessor.lease) || leases_.HasLapsed(predecessor.lease, now))) {
+  if (own && (leases_.RevokeWasAsked(predecessor.lease) ||
+              leases_.IsGhost(predecessor.lease, raft_term, now))) {
     leases_.Condemn(predecessor.lease);
     effects_.Remove(ticket, predecessor, Removal::kRevoked);
-  } else if (own && record->second.delete_asked) {
+  } else if (own && DeleteWasAsked(record->second)) {
     // It may have been an operator's, so it justifies no more than itself.
     effects_.Remove(ticket, predecessor, Removal::kDeleted);
   } else {
     effects_.AskLeaseTime(ticket, predecessor.lease);
   }
+}
+
+bool CaptureRegistry::DeleteWasAsked(const Record& record) const {
+  return record.delete_asked_at != kNever &&
+         !leases_.RenewedSince(record.capture.lease, record.delete_asked_at);
 }
 
 CaptureRegistry::Held* CaptureRegistry::EndCall(Ticket ticket, Instant now) {

@@ -51,10 +51,10 @@ class CaptureRegistry {
   bool Hold(Ticket ticket, Capture capture, Instant now);
   void Withdraw(Ticket ticket) { holds_.erase(ticket); }
   void OnPutApplied(const std::string& key, Instant now);
-  void OnDeleteAsked(const std::string& key);
+  void OnDeleteAsked(const std::string& key, Instant now);
   LeaseLedger& leases() { return leases_; }
 
-  void OnListed(Ticket ticket, std::span<const Capture> listed, Instant now);
+  void OnListed(Ticket ticket, std::span<const Capture> listed, uint64_t raft_term, Instant now);
   void OnListingFailed(Ticket ticket, bool for_good, Instant now);
   void OnLeaseTime(Ticket ticket, LeaseId lease, const std::optional<LeaseTime>& time, Instant now);
   void OnRemoved(Ticket ticket, const std::string& key, std::optional<Removal> how, Instant now);
@@ -70,7 +70,7 @@ class CaptureRegistry {
     Capture capture;
     Instant sent_at;
     Instant applied_by = kNever;
-    bool delete_asked = false;
+    Instant delete_asked_at = kNever;
   };
 
   struct Predecessor {
@@ -92,7 +92,9 @@ class CaptureRegistry {
   };
 
   std::vector<Capture> PredecessorsOf(const Held& held, std::span<const Capture> listed);
-  void Confront(Ticket ticket, const Capture& predecessor, Instant now);
+  void Confront(Ticket ticket, const Capture& predecessor, uint64_t raft_term, Instant now);
+  // A request that failed long ago says nothing against a process that has renewed its lease since.
+  bool DeleteWasAsked(const Record& record) const;
   Held* EndCall(Ticket ticket, Instant now);
   void Release(Ticket ticket, Instant now);
 

@@ -1,26 +1,18 @@
 #include "routing/lease_ledger.h"
 
-#include <algorithm>
-
 namespace sidecar {
 namespace {
 
 // etcd's client looks for overdue leases once a second. The rest is for the reply's delivery.
 constexpr Duration kLapseMargin = 1500ms;
-// Until its first keepalive is answered, it goes by its dial timeout instead of the TTL.
-constexpr Duration kFirstDeadline = 6s;
 
 // Longer than any outage after which a ghost is worth revoking.
 constexpr Duration kMemory = 1h;
 
 }  // namespace
 
-void LeaseLedger::OnGranted(LeaseId lease, Duration ttl, Instant now) {
-  if (Lease* entry = Note(lease, now)) {
-    *entry = {.last_seen = now,
-              .lapses_at = now + std::max(ttl, kFirstDeadline) + kLapseMargin,
-              .ttl = ttl};
-  }
+void LeaseLedger::OnGranted(LeaseId lease, Instant now) {
+  if (Lease* entry = Note(lease, now)) *entry = {.last_seen = now, .granted_here = true};
 }
 
 bool LeaseLedger::OnRenewalAsked(LeaseId lease, Instant now) {
@@ -33,16 +25,18 @@ bool LeaseLedger::OnRenewalAsked(LeaseId lease, Instant now) {
   return true;
 }
 
-void LeaseLedger::OnRenewed(LeaseId lease, Duration ttl, Instant now) {
+void LeaseLedger::OnRenewed(LeaseId lease, Duration ttl, uint64_t raft_term, Instant now) {
   Lease* entry = Note(lease, now);
-  // The client ignores a reply that comes too late, so that one must not restart the clock.
-  if (entry == nullptr || now >= entry->lapses_at) return;
+  if (entry == nullptr || entry->condemned) return;
   entry->answered_ask_at = entry->asked_at;
-  if (entry->lapses_at != kNever) entry->lapses_at = now + ttl + kLapseMargin;
+  entry->ttl = ttl;
+  entry->raft_term = raft_term;
+  // Even a late reply counts, since a starved client may be later still in giving up.
+  if (entry->granted_here) entry->lapses_at = now + ttl + kLapseMargin;
 }
 
 void LeaseLedger::OnRevokeAsked(LeaseId lease, Instant now) {
-  if (Lease* entry = Note(lease, now)) entry->revoke_asked = true;
+  if (Lease* entry = Note(lease, now)) entry->revoke_asked_at = now;
 }
 
 void LeaseLedger::Condemn(LeaseId lease) {
@@ -58,7 +52,14 @@ bool LeaseLedger::RenewedSince(LeaseId lease, Instant since) const {
   return Find(lease).answered_ask_at > since;
 }
 
-bool LeaseLedger::RevokeWasAsked(LeaseId lease) const { return Find(lease).revoke_asked; }
+bool LeaseLedger::IsGhost(LeaseId lease, uint64_t raft_term, Instant now) const {
+  return HasLapsed(lease, now) && raft_term != Find(lease).raft_term;
+}
+
+bool LeaseLedger::RevokeWasAsked(LeaseId lease) const {
+  const Instant asked_at = Find(lease).revoke_asked_at;
+  return asked_at != kNever && !RenewedSince(lease, asked_at);
+}
 
 LeaseLedger::Lease* LeaseLedger::Note(LeaseId lease, Instant now) {
   if (now >= next_pruning_) {

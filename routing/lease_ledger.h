@@ -13,28 +13,34 @@ inline constexpr size_t kMaxLeases = 65'536;
 
 class LeaseLedger {
  public:
-  void OnGranted(LeaseId lease, Duration ttl, Instant now);
+  void OnGranted(LeaseId lease, Instant now);
   // False if the keepalive must be dropped.
   bool OnRenewalAsked(LeaseId lease, Instant now);
-  void OnRenewed(LeaseId lease, Duration ttl, Instant now);
+  void OnRenewed(LeaseId lease, Duration ttl, uint64_t raft_term, Instant now);
   void OnRevokeAsked(LeaseId lease, Instant now);
   // From now on its holder cannot be told that it lives.
   void Condemn(LeaseId lease);
 
-  // It was granted through here, and a holder that still runs has given it up by now.
+  // It was granted and renewed through here, and a holder that still runs has given it up by now.
   bool HasLapsed(LeaseId lease, Instant now) const;
   // A keepalive that was sent after `since` has been answered, so its holder runs.
   bool RenewedSince(LeaseId lease, Instant since) const;
+  // It has lapsed, and stands only because a new leader has extended it. Within one term it would
+  // have expired by itself, unless it is renewed by another way.
+  bool IsGhost(LeaseId lease, uint64_t raft_term, Instant now) const;
+  // And it has not been renewed since.
   bool RevokeWasAsked(LeaseId lease) const;
 
  private:
   struct Lease {
     Instant last_seen;
-    Instant lapses_at = kNever;  // Known only for a lease that was granted through here.
+    Instant lapses_at = kNever;
     Duration ttl{};
     Instant asked_at = kLongAgo;
     Instant answered_ask_at = kLongAgo;
-    bool revoke_asked = false;
+    Instant revoke_asked_at = kNever;
+    uint64_t raft_term = 0;  // Of the last renewal.
+    bool granted_here = false;
     bool condemned = false;
   };
 

@@ -77,7 +77,7 @@ void CaptureDesk::List(Ticket ticket, std::string_view prefix) {
       if (auto capture = CaptureOf(entry.key(), entry.value(), entry.lease()))
         listed.push_back(*std::move(capture));
     }
-    registry_.OnListed(ticket, listed, now);
+    registry_.OnListed(ticket, listed, response.header().raft_term(), now);
   });
 }
 
@@ -86,7 +86,8 @@ void CaptureDesk::AskLeaseTime(Ticket ticket, LeaseId lease) {
        [this, ticket, lease, asked_at = loop_.Now()](const absl::StatusOr<std::string>& answer,
                                                      Instant now) {
          std::optional<LeaseTime> time;
-         if (pb::etcd::LeaseResponse response; answer.ok() && ParseAnswer(*answer, response).ok()) {
+         if (pb::etcd::LeaseResponse response;
+             answer.ok() && ParseAnswer(*answer, response).ok() && TtlOf(response) < kEndlessTtl) {
            time = {response.header().raft_term(), TtlOf(response), asked_at};
          }
          registry_.OnLeaseTime(ticket, lease, time, now);

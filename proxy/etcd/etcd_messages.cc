@@ -21,9 +21,8 @@ std::optional<Capture> CaptureOf(const std::string& key, std::string_view value,
   return capture.address.empty() ? std::nullopt : std::optional(std::move(capture));
 }
 
-// A member that has yet to take over the leases reports some 290 years, which would overflow.
 Duration TtlOf(const pb::etcd::LeaseResponse& response) {
-  return std::chrono::seconds(std::clamp<int64_t>(response.ttl(), -1, INT32_MAX));
+  return std::chrono::seconds(std::clamp<int64_t>(response.ttl(), -1, kEndlessTtl.count()));
 }
 
 }  // namespace sidecar

@@ -22,6 +22,10 @@ inline constexpr std::string_view kLeaseTimeToLive = "/etcdserverpb.Lease/LeaseT
 // Nothing unless it is a capture key with a lease, whose value names an address.
 std::optional<Capture> CaptureOf(const std::string& key, std::string_view value, LeaseId lease);
 
+// A member that does not lead keeps its leases for ever, and reports some 290 years.
+inline constexpr std::chrono::seconds kEndlessTtl{INT32_MAX};
+
+// At most kEndlessTtl.
 Duration TtlOf(const pb::etcd::LeaseResponse& response);
 
 }  // namespace sidecar

@@ -55,7 +55,7 @@ class GrantCall final : public WatchedCall {
     const auto granted = Read<pb::etcd::LeaseResponse>(message);
     if (!granted || granted->ttl() <= 0) return;
     desk().With([&](CaptureRegistry& registry, Instant now) {
-      registry.leases().OnGranted(granted->id(), TtlOf(*granted), now);
+      registry.leases().OnGranted(granted->id(), now);
     });
   }
 };
@@ -76,7 +76,8 @@ class KeepAliveCall final : public WatchedCall {
     const auto renewed = Read<pb::etcd::LeaseResponse>(message);
     if (!renewed || renewed->ttl() <= 0) return;
     desk().With([&](CaptureRegistry& registry, Instant now) {
-      registry.leases().OnRenewed(renewed->id(), TtlOf(*renewed), now);
+      registry.leases().OnRenewed(renewed->id(), TtlOf(*renewed), renewed->header().raft_term(),
+                                  now);
     });
   }
 };
@@ -100,8 +101,8 @@ class DeleteCall final : public WatchedCall {
   void OnRequest(const Message& message) override {
     if (const auto request = Read<pb::etcd::RangeRequest>(message);
         request && request->range_end().empty()) {
-      desk().With([&](CaptureRegistry& registry, Instant /*now*/) {
-        registry.OnDeleteAsked(request->key());
+      desk().With([&](CaptureRegistry& registry, Instant now) {
+        registry.OnDeleteAsked(request->key(), now);
       });
     }
     WatchedCall::OnRequest(message);

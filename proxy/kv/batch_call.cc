@@ -46,7 +46,7 @@ void BatchCall::OnRequestEnd() {
   OnRequestMoved();
 }
 
-void BatchCall::OnResponseHeaders(Headers headers) {
+void BatchCall::OnResponseHeaders(Headers&& headers) {
   replies_ = MessageReader();
   const std::string_view encoding = headers.Find("grpc-encoding").value_or("");
   if (!client().responded()) client_encoding_ = encoding;

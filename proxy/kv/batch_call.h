@@ -20,7 +20,7 @@ class BatchCall final : public KvCall {
  private:
   void OnRequestData(std::string_view data) override;
   void OnRequestEnd() override;
-  void OnResponseHeaders(Headers headers) override;
+  void OnResponseHeaders(Headers&& headers) override;
   void OnResponseData(std::string_view data) override;
   void OnResponseEnd(Headers trailers) override;
   bool MustPauseClient() const override;

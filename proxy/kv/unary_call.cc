@@ -26,7 +26,7 @@ void UnaryCall::OnRequestEnd() {
   }
 }
 
-void UnaryCall::OnResponseHeaders(Headers headers) {
+void UnaryCall::OnResponseHeaders(Headers&& headers) {
   not_grpc_ = headers.Find(":status") != "200";
   if (not_grpc_) Respond(headers);
   reply_.headers = std::move(headers);

@@ -17,7 +17,7 @@ class UnaryCall final : public KvCall {
  private:
   void OnRequestData(std::string_view data) override;
   void OnRequestEnd() override;
-  void OnResponseHeaders(Headers headers) override;
+  void OnResponseHeaders(Headers&& headers) override;
   void OnResponseData(std::string_view data) override;
   void OnResponseEnd(Headers trailers) override;
 

@@ -38,8 +38,23 @@ void LeaderCall::OnPdChanged(bool new_route) {
   }
 }
 
+void LeaderCall::OnRequestData(std::string_view data) {
+  unanswered_ += requests_.Pass(data);
+  PdCall::OnRequestData(data);
+}
+
+// A follower forwards Tso in the background, and drops the answers that it owes at a half-close.
+// Java's client half-closes after each request.
+void LeaderCall::OnRequestEnd() {
+  end_withheld_ = unanswered_ > 0 && PathOf(request_headers()) == kTso &&
+                  request_headers().Find(kPdForwardedHost);
+  if (!end_withheld_) PdCall::OnRequestEnd();
+}
+
 void LeaderCall::OnResponseData(std::string_view data) {
   PdCall::OnResponseData(data);
+  unanswered_ -= responses_.Pass(data);
+  if (end_withheld_) OnRequestEnd();
   if (!overhear_) return;
   for (Message message; answers_.Next(data, message);) {
     std::string scratch;

@@ -19,9 +19,15 @@ class LeaderCall final : public PdCall {
   void OnPdChanged(bool new_route);
 
  private:
+  void OnRequestData(std::string_view data) override;
+  void OnRequestEnd() override;
   void OnResponseData(std::string_view data) override;
 
   std::optional<RegionAnswer> overhear_;
+  MessageBoundary requests_;
+  MessageBoundary responses_;
+  int64_t unanswered_ = 0;
+  bool end_withheld_ = false;
   MessageReader answers_{kMaxOverheardBytes};
 };
 

@@ -18,7 +18,7 @@ class RewritingCall : public PdCall {
   void Deliver(const absl::StatusOr<std::string>& rewritten);
 
  private:
-  void OnResponseHeaders(Headers headers) override { reply_.headers = std::move(headers); }
+  void OnResponseHeaders(Headers&& headers) override { reply_.headers = std::move(headers); }
   void OnResponseData(std::string_view data) override;
   void OnResponseEnd(Headers trailers) override;
 

@@ -37,7 +37,7 @@ class Call : public StreamHandler {
  protected:
   virtual void OnRequestData(std::string_view data) { SendUpstream({data}); }
   virtual void OnRequestEnd() { EndUpstream(); }
-  virtual void OnResponseHeaders(Headers headers) { Respond(headers); }
+  virtual void OnResponseHeaders(Headers&& headers) { Respond(headers); }
   virtual void OnResponseData(std::string_view data);
   // The upstream is gone by the time of these two.
   virtual void OnResponseEnd(Headers trailers) { FinishWithTrailers(std::move(trailers)); }

@@ -64,19 +64,22 @@ Bytes Framed(std::string_view payload) {
   return {{frame, kPrefixBytes + payload.size()}, std::move(block)};
 }
 
-void MessageBoundary::Pass(std::string_view data) {
+int MessageBoundary::Pass(std::string_view data) {
+  int begun = 0;
   while (!data.empty()) {
     size_t count = 1;
     if (prefix_seen_ == 0 && left_ > 0) {
       count = std::min<size_t>(left_, data.size());
       left_ -= static_cast<uint32_t>(count);
     } else {
+      if (prefix_seen_ == 0) ++begun;
       // The flag is shifted out by the four bytes after it.
       left_ = left_ << 8U | static_cast<uint8_t>(data.front());
       if (++prefix_seen_ == kPrefixBytes) prefix_seen_ = 0;
     }
     data.remove_prefix(count);
   }
+  return begun;
 }
 
 bool MessageReader::Next(std::string_view& input, Message& message) {

@@ -28,7 +28,8 @@ Bytes Framed(std::string_view payload);
 // Knows whether a stream that passes unread is between two messages.
 class MessageBoundary {
  public:
-  void Pass(std::string_view data);
+  // The number of messages that begin in `data`.
+  int Pass(std::string_view data);
   bool mid_message() const { return prefix_seen_ > 0 || left_ > 0; }
 
  private:

@@ -16,16 +16,20 @@ TEST(MessageReader, AnySplitGivesTheSameMessages) {
   for (unsigned seed = 0; seed < 200; ++seed) {
     std::mt19937 random(seed);
     MessageReader reader;
+    MessageBoundary boundary;
+    size_t begun = 0;
     std::vector<std::string> received;
     for (std::string_view rest = stream; !rest.empty();) {
       std::string_view part = rest.substr(0, 1 + random() % (random() % 2 == 0 ? 7 : 30'000));
       rest.remove_prefix(part.size());
+      begun += boundary.Pass(part);
       std::string scratch;
       for (Message message; reader.Next(part, message);)
         received.emplace_back(message.Payload(scratch).value());
     }
     ASSERT_EQ(received, sent) << "seed " << seed;
-    ASSERT_FALSE(reader.mid_message());
+    ASSERT_EQ(begun, sent.size());
+    ASSERT_FALSE(reader.mid_message() || boundary.mid_message());
   }
 }
 

@@ -84,17 +84,18 @@ class CaptureRegistryTest : public testing::Test, public CaptureRegistry::Effect
   void Begin(GhostRule rule = GhostRule::kRevoke, bool through_here = true) {
     registry_.emplace(*this, rule);
     if (through_here) {
-      registry_->leases().OnGranted(old_.lease, 10s, {});
+      registry_->leases().OnGranted(old_.lease, {});
+      registry_->leases().OnRenewed(old_.lease, 10s, 1, {});
       registry_->Hold(1, old_, {});
       registry_->Wake({});
-      registry_->OnListed(1, {}, {});
+      registry_->OnListed(1, {}, 1, {});
     }
     registry_->Hold(2, {"/tidb/cdc/capture/new", old_.address, 2}, Instant(5s));
   }
 
-  std::string Look(Duration at, bool listed = true, LeaseTime time = {1, 0s}) {
+  std::string Look(Duration at, bool listed = true, LeaseTime time = {2, 0s}) {
     registry_->Wake(Instant(at));
-    registry_->OnListed(2, std::span(&old_, listed ? 1 : 0), Instant(at));
+    registry_->OnListed(2, std::span(&old_, listed ? 1 : 0), time.raft_term, Instant(at));
     time.asked_at = Instant(at);
     if (order_ == "wait") registry_->OnLeaseTime(2, old_.lease, time, Instant(at));
     if (order_ == "revoke" || order_ == "delete")
@@ -111,7 +112,7 @@ class CaptureRegistryTest : public testing::Test, public CaptureRegistry::Effect
 TEST_F(CaptureRegistryTest, ALeaseIsRevokedOnlyOnceItHasLapsed) {
   Begin();
   EXPECT_EQ(Look(11s), "wait");
-  registry_->leases().OnRenewed(old_.lease, 10s, Instant(11600ms));  // Too late for the client.
+  EXPECT_EQ(Look(11700ms, true, {1, 0s}), "wait") << "no new leader has extended it";
   EXPECT_EQ(Look(12s), "revoke");
   EXPECT_FALSE(registry_->leases().OnRenewalAsked(old_.lease, Instant(12s)));
   registry_->OnPutApplied(old_.key, Instant(1s));
@@ -122,7 +123,7 @@ TEST_F(CaptureRegistryTest, ALeaseIsRevokedOnlyOnceItHasLapsed) {
 TEST_F(CaptureRegistryTest, ALivingProcessWithTheSameAddressIsLeftAlone) {
   Begin();
   registry_->leases().OnRenewalAsked(old_.lease, Instant(6s));
-  registry_->leases().OnRenewed(old_.lease, 10s, Instant(6s));
+  registry_->leases().OnRenewed(old_.lease, 10s, 1, Instant(6s));
   EXPECT_EQ(Look(7s), "release");
   EXPECT_EQ(ghosts_, 0);
 }
@@ -136,7 +137,7 @@ TEST_F(CaptureRegistryTest, APutOfUnknownOutcomeCountsUntilItsLeaseIsGone) {
 
 TEST_F(CaptureRegistryTest, ADeleteJustifiesOnlyItself) {
   Begin();
-  registry_->OnDeleteAsked(old_.key);
+  registry_->OnDeleteAsked(old_.key, Instant(5s));
   EXPECT_EQ(Look(6s), "delete");
 }
 
