@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pingcap/kvproto/pkg/cdcpb"
@@ -29,8 +30,9 @@ const (
 )
 
 const (
-	cacheBackoffMS = 20_000
-	pollInterval   = 5 * time.Millisecond
+	cacheBackoffMS   = 20_000
+	startupPagePause = 40 * time.Millisecond
+	pollInterval     = 5 * time.Millisecond
 )
 
 // Client follows one table, which is the whole key space.
@@ -47,10 +49,12 @@ type Client struct {
 	unrouted   *queue[*span]
 	unloaded   *queue[*span]
 	pageLength int
+	started    atomic.Bool
 }
 
 // Start subscribes to the commits after a timestamp, and returns once every region has resolved
-// past it. Until then a Legacy client skips its router, which takes 10 minutes for 100,000 regions.
+// past it. Only from then on is it paced as TiCDC is, which for 100,000 regions would mean 10 minutes
+// in the Legacy router, or millions of busy errors for a Current client.
 func Start(ctx context.Context, model Model, pdAddrs []string, startTS uint64) (*Client, error) {
 	pdClient, err := clients.NewPD(pdAddrs)
 	if err != nil {
@@ -63,9 +67,7 @@ func Start(ctx context.Context, model Model, pdAddrs []string, startTS uint64) (
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	var send func(attempt)
 	if model == Legacy {
-		sender := startLegacySender(c)
-		defer sender.router.engage()
-		send, c.pageLength = sender.router.add, 20
+		send, c.pageLength = startLegacySender(c).router.add, 20
 	} else {
 		send, c.pageLength = newCurrentSender(c).send, 1024
 	}
@@ -77,6 +79,7 @@ func Start(ctx context.Context, model Model, pdAddrs []string, startTS uint64) (
 		c.Close()
 		return nil, err
 	}
+	c.started.Store(true)
 	return c, nil
 }
 
@@ -182,6 +185,9 @@ func (c *Client) divide(rest *span) {
 			if isLast {
 				return
 			}
+		}
+		if c.model == Current && !c.started.Load() {
+			c.pause(startupPagePause)
 		}
 	}
 }

@@ -43,7 +43,7 @@ type legacyStream struct {
 }
 
 func startLegacySender(c *Client) *legacySender {
-	s := &legacySender{Client: c, router: newRouter(), conns: map[string]*grpc.ClientConn{}, streams: map[string]*legacyStream{}}
+	s := &legacySender{Client: c, router: newRouter(&c.started), conns: map[string]*grpc.ClientConn{}, streams: map[string]*legacyStream{}}
 	c.tasks.Go(func() { s.router.tickUntilDone(c.ctx) })
 	c.tasks.Go(func() {
 		for {

@@ -3,6 +3,7 @@ package cdc
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -18,23 +19,16 @@ func LegacyFloor(regions int) time.Duration { return time.Duration(regions) * ro
 // router stands between a table's regions and its one sender. A region that finds no room waits for
 // a tick, and each tick fills the slots only once.
 type router struct {
-	slots chan attempt
+	slots   chan attempt
+	engaged *atomic.Bool // Until it is, parked regions leave as soon as there is room.
 
 	mu       sync.Mutex
-	engaged  bool
 	scanning map[string]int
 	parked   map[string][]attempt
 }
 
-func newRouter() *router {
-	return &router{slots: make(chan attempt, routerSlots), scanning: map[string]int{}, parked: map[string][]attempt{}}
-}
-
-// engage ends the start, during which parked regions leave as soon as there is room.
-func (r *router) engage() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.engaged = true
+func newRouter(engaged *atomic.Bool) *router {
+	return &router{engaged: engaged, slots: make(chan attempt, routerSlots), scanning: map[string]int{}, parked: map[string][]attempt{}}
 }
 
 func (r *router) add(a attempt) {
@@ -52,7 +46,7 @@ func (r *router) countScan(addr string, change int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.scanning[addr] += change
-	if !r.engaged {
+	if !r.engaged.Load() {
 		r.unpark()
 	}
 }
