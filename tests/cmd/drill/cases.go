@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"tikv-sidecar/tests/cluster"
@@ -36,7 +37,9 @@ var (
 	}
 )
 
-var cases = []drillCase{
+var cases = slices.Concat(kvCases, feedCases)
+
+var kvCases = []drillCase{
 	{
 		name:    "half-dead",
 		summary: "a store answers every read busy, and its leaders move away",
