@@ -1,5 +1,5 @@
 // Command demo runs two real clients side by side on a simulated cluster, one directly and one
-// through the sidecar, and breaks two stores under them.
+// through the sidecar, and breaks two stores under them. "demo cdc" does the like for TiCDC.
 package main
 
 import (
@@ -17,14 +17,21 @@ import (
 
 func main() {
 	keep := flag.Bool("keep", false, "afterwards, leave the cluster and the sidecar running until Ctrl-C")
+	flag.Usage = func() {
+		fmt.Fprintln(os.Stderr, "usage: demo [--keep]\n       demo cdc")
+		flag.PrintDefaults()
+	}
 	flag.Parse()
-	if flag.NArg() > 0 {
-		fmt.Fprintln(os.Stderr, "usage: demo [--keep]")
+	run := func(ctx context.Context) error { return runKV(ctx, *keep) }
+	if flag.NArg() == 1 && flag.Arg(0) == "cdc" && !*keep {
+		run = runCDC
+	} else if flag.NArg() > 0 {
+		flag.Usage()
 		os.Exit(2)
 	}
 	ctx, stop := harness.UntilInterrupted()
 	defer stop()
-	if err := run(ctx, *keep); errors.Is(err, context.Canceled) {
+	if err := run(ctx); errors.Is(err, context.Canceled) {
 		fmt.Println("\nInterrupted. Everything is stopped.")
 		os.Exit(130)
 	} else if err != nil {
@@ -33,8 +40,8 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, keep bool) (err error) {
-	c, err := cluster.Start(clusterConfig)
+func withSidecar(config cluster.Config, use func(*cluster.Cluster, *harness.Sidecar) error) (err error) {
+	c, err := cluster.Start(config)
 	if err != nil {
 		return err
 	}
@@ -44,7 +51,16 @@ func run(ctx context.Context, keep bool) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, sidecar.Close()) }()
+	return use(c, sidecar)
+}
 
+func runKV(ctx context.Context, keep bool) error {
+	return withSidecar(clusterConfig, func(c *cluster.Cluster, sidecar *harness.Sidecar) error {
+		return showKV(ctx, c, sidecar, keep)
+	})
+}
+
+func showKV(ctx context.Context, c *cluster.Cluster, sidecar *harness.Sidecar, keep bool) error {
 	fmt.Printf("The cluster is SIMULATED: %d PD members, %d stores and %d regions on loopback sockets.\n",
 		len(c.PDMembers()), len(c.Stores()), clusterConfig.Regions)
 	fmt.Printf("The sidecar and both clients (unmodified client-go) are real. Each client has %d callers,\n", callers)
