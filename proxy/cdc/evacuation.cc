@@ -15,18 +15,11 @@ constexpr Duration kRest = 500ms;
 }  // namespace
 
 Evacuation::Evacuation(Feed& feed, StoreService& store, FeedStyle style)
-    : feed_(feed),
-      store_(store),
-      style_(style),
-      on_step_(std::make_shared<std::function<void(RegionId, MoveStep)>>(
-          lifeline_.Bind([this](RegionId region, MoveStep step) {
-            window_.Advance(region, step, Now());
-            pump_.Schedule();
-          }))) {}
+    : feed_(feed), store_(store), style_(style) {}
 
 Evacuation::~Evacuation() {
   for (const auto& [id, asked] : asked_) store_.adapter().Withdraw(asked.ticket);
-  for (const RegionId region : window_.GiveUp(kNever)) board().Advance(region, MoveStep::kEnded);
+  board().DropMoves(feed_id());
 }
 
 void Evacuation::Add(const SubscriptionKey& key, bool pause) {
@@ -40,7 +33,7 @@ void Evacuation::Add(const SubscriptionKey& key, bool pause) {
 }
 
 void Evacuation::Sweep() {
-  for (const RegionId region : window_.GiveUp(Now())) board().Advance(region, MoveStep::kEnded);
+  board().GiveUpOverdue();
   if (Now() >= rest_ends_) {
     unasked_.insert(unasked_.end(), resting_.begin(), resting_.end());
     resting_.clear();
@@ -75,18 +68,16 @@ void Evacuation::Pump() {
 }
 
 void Evacuation::MoveFound() {
-  // A rerouted client paces its own registrations.
-  for (; !found_.empty() && (style_.rerouted || window_.HasRoom(style_)); found_.pop_front()) {
+  for (; !found_.empty(); found_.pop_front()) {
     const Found& found = found_.front();
     if (!feed_.IsStranded(found.key)) continue;
     if (!IsFresh(found)) {
       unasked_.push_front(found.key);
       continue;
     }
-    if (!style_.rerouted) {
-      if (!board().BeginMove(found.key.region, store_.view().id, found.leader, on_step_)) return;
-      window_.Begin(found.key.region, Now());
-    }
+    // A rerouted client paces its own registrations.
+    const Departure departure{found.key.region, store_.view().id, found.leader};
+    if (!style_.rerouted && !board().BeginMove(feed_id(), style_, departure, on_room_)) return;
     feed_.Move(found.key, found.leader);
   }
 }

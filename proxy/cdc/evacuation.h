@@ -52,6 +52,7 @@ class Evacuation final : Asker {
   bool IsFresh(const Found& found) const;
   size_t in_hand() const { return asked_.size() + found_.size() + resting_.size(); }
   FeedBoard& board() const;
+  FeedId feed_id() const { return reinterpret_cast<FeedId>(this); }
   Instant Now() const { return store_.loop().Now(); }
 
   Feed& feed_;
@@ -63,10 +64,9 @@ class Evacuation final : Asker {
   std::deque<Found> found_;
   std::vector<SubscriptionKey> resting_;
   Instant rest_ends_;
-  MoveWindow window_;
   Deferred pump_{store_.loop(), [this] { Pump(); }};
   Lifeline lifeline_{store_.loop()};
-  FeedBoard::OnStep on_step_;
+  std::function<void()> on_room_ = lifeline_.Bind([this] { pump_.Schedule(); });
 };
 
 }  // namespace sidecar

@@ -4,34 +4,42 @@
 
 namespace sidecar {
 
-bool FeedBoard::BeginMove(RegionId region, StoreId from, const std::optional<Peer>& to,
-                          const OnStep& on_step) {
+bool FeedBoard::BeginMove(FeedId feed, const FeedStyle& style, const Departure& departure,
+                          const std::function<void()>& on_room) {
   const absl::MutexLock lock(&mutex_);
-  if (moves_.size() >= kMaxMoves) return false;
-  Move& move = moves_[region];
-  move.from = from;
-  move.to = to;
-  if (std::ranges::find(move.listeners, on_step) == move.listeners.end())
-    move.listeners.push_back(on_step);
+  const bool begun = moves_.Begin(feed, style, departure, std::chrono::steady_clock::now());
+  if (!begun) blocked_.try_emplace(feed, on_room);
   move_count_ = moves_.size();
-  return true;
+  return begun;
 }
 
 bool FeedBoard::Advance(RegionId region, MoveStep step) {
   if (!any_moves()) return false;
   const absl::MutexLock lock(&mutex_);
-  const auto found = moves_.find(region);
-  if (found == moves_.end()) return false;
-  for (const OnStep& on_step : found->second.listeners) (*on_step)(region, step);
-  if (step == MoveStep::kEnded) moves_.erase(found);
+  const std::optional<FeedId> feed = moves_.Advance(region, step, std::chrono::steady_clock::now());
+  if (!feed) return false;
   move_count_ = moves_.size();
+  if (const auto blocked = blocked_.extract(*feed)) blocked.mapped()();
   return true;
+}
+
+void FeedBoard::GiveUpOverdue() {
+  if (!any_moves()) return;
+  const absl::MutexLock lock(&mutex_);
+  moves_.GiveUp(std::chrono::steady_clock::now());
+  move_count_ = moves_.size();
+}
+
+void FeedBoard::DropMoves(FeedId feed) {
+  const absl::MutexLock lock(&mutex_);
+  moves_.Drop(feed);
+  blocked_.erase(feed);
+  move_count_ = moves_.size();
 }
 
 std::optional<Peer> FeedBoard::NewLeaderOf(RegionId region, StoreId from) const {
   const absl::MutexLock lock(&mutex_);
-  const auto found = moves_.find(region);
-  return found != moves_.end() && found->second.from == from ? found->second.to : std::nullopt;
+  return moves_.NewLeaderOf(region, from);
 }
 
 void FeedBoard::Publish(const void* feed, FeedSummary summary) {

@@ -3,17 +3,15 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/container/inlined_vector.h>
 #include <absl/synchronization/mutex.h>
 
 #include <atomic>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "routing/move_window.h"
+#include "routing/move_table.h"
 
 namespace sidecar {
 
@@ -27,16 +25,16 @@ struct FeedSummary {
 // Thread-safe. While nothing is moving, a feed's events take no lock.
 class FeedBoard {
  public:
-  using OnStep = std::shared_ptr<const std::function<void(RegionId, MoveStep)>>;
-
-  // False if kMaxMoves are under way. `on_step` is called on any thread, and must not call back.
-  bool BeginMove(RegionId region, StoreId from, const std::optional<Peer>& to,
-                 const OnStep& on_step);
+  // As in MoveTable. After a refusal, `on_room` is called once, on any thread, when one of the
+  // feed's moves has advanced. It must not call back.
+  bool BeginMove(FeedId feed, const FeedStyle& style, const Departure& departure,
+                 const std::function<void()>& on_room);
   // True if the region was moving.
   bool Advance(RegionId region, MoveStep step);
+  void GiveUpOverdue();
+  void DropMoves(FeedId feed);
 
   bool any_moves() const { return move_count_ > 0; }
-  // The leader that the client was given, if the region is moving away from `from`.
   std::optional<Peer> NewLeaderOf(RegionId region, StoreId from) const;
 
   // For the admin API. `feed` is any address that is the feed's own.
@@ -45,15 +43,10 @@ class FeedBoard {
   std::vector<FeedSummary> Feeds() const;
 
  private:
-  struct Move {
-    StoreId from = 0;
-    std::optional<Peer> to;
-    absl::InlinedVector<OnStep, 1> listeners;
-  };
-
   std::atomic<size_t> move_count_{0};
   mutable absl::Mutex mutex_;
-  absl::flat_hash_map<RegionId, Move> moves_ ABSL_GUARDED_BY(mutex_);
+  MoveTable moves_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<FeedId, std::function<void()>> blocked_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<const void*, FeedSummary> feeds_ ABSL_GUARDED_BY(mutex_);
 };
 

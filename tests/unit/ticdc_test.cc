@@ -8,8 +8,6 @@
 namespace sidecar {
 namespace {
 
-using testing::ElementsAre;
-
 TEST(FeedRules, EachVersionGetsItsStyle) {
   for (const char* version : {"5.2.1", "v4.0.14", "", "None", "5.3"})
     EXPECT_TRUE(StyleOf(version, false).rerouted) << version;
@@ -28,16 +26,22 @@ TEST(FeedMessages, ARequestIdAloneDeregisters) {
             FeedRequest::Kind::kOther);
 }
 
-TEST(MoveWindow, OpensWithCompletionsAndWithTime) {
-  const FeedStyle style{.most_unregistered = 1, .most_uninitialized = 2};
-  MoveWindow window;
-  window.Begin(1, {});
-  EXPECT_FALSE(window.HasRoom(style));
-  window.Advance(1, MoveStep::kRegistered, {});
-  EXPECT_TRUE(window.HasRoom(style));
-  window.Begin(2, {});
-  EXPECT_THAT(window.GiveUp(Instant(10s)), ElementsAre(2));
-  EXPECT_TRUE(window.HasRoom(style));
+TEST(MoveTable, OpensWithCompletionsAndWithTime) {
+  MoveTable moves;
+  const auto begin = [&] {
+    return moves.Begin(1, {.most_unregistered = 1, .most_uninitialized = 2}, {.region = 7}, {});
+  };
+  EXPECT_TRUE(begin());
+  EXPECT_FALSE(begin());
+  EXPECT_EQ(moves.Advance(7, MoveStep::kRegistered, {}), 1U);
+  EXPECT_TRUE(begin());
+  moves.GiveUp(Instant(10s));
+  EXPECT_EQ(moves.size(), 1U) << "a scan is given longer than a registration";
+  EXPECT_TRUE(begin());
+  moves.Advance(7, MoveStep::kRegistered, {});
+  EXPECT_FALSE(begin());
+  moves.Advance(7, MoveStep::kEnded, {});
+  EXPECT_TRUE(begin());
 }
 
 TEST(ScanAnswers, OnlyTheDeadLeaderOfAMovingRegionIsReplaced) {
@@ -51,9 +55,7 @@ TEST(ScanAnswers, OnlyTheDeadLeaderOfAMovingRegionIsReplaced) {
            BytesField(4, BytesField(1, region) + BytesField(2, peer(store)));
   };
   FeedBoard board;
-  ASSERT_TRUE(board.BeginMove(
-      7, 1, Peer{20, 2},
-      std::make_shared<std::function<void(RegionId, MoveStep)>>([](auto, auto) {})));
+  ASSERT_TRUE(board.BeginMove(1, StyleOf("8.5.0", true), {7, 1, Peer{20, 2}}, [] {}));
   EXPECT_EQ(AgreeWithMoves(RegionAnswer::kScan, led_by(1), board).value(), led_by(2));
   EXPECT_EQ(AgreeWithMoves(RegionAnswer::kScan, led_by(3), board).value(), led_by(3));
   board.Advance(7, MoveStep::kEnded);
