@@ -37,7 +37,7 @@ var (
 	}
 )
 
-var cases = slices.Concat(kvCases, feedCases)
+var cases = slices.Concat(kvCases, feedCases, captureCases)
 
 var kvCases = []drillCase{
 	{
