@@ -77,7 +77,7 @@ bool WantsFollower(const Question& question, const Situation& situation) {
 Instant HoldLimit(const Question& question, const Situation& situation) {
   Instant limit = situation.asked_at + kBusyHoldLimit;
   if (situation.state == StoreState::kDown && question.stage != Stage::kRejected) {
-    limit = situation.waiting_since + kElectionWindow;
+    limit = std::min(situation.waiting_since, situation.asked_at) + kElectionWindow;
   } else if (question.stage == Stage::kStuck) {
     limit = situation.asked_at + kStuckWatchLimit;
   }

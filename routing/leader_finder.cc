@@ -64,7 +64,14 @@ Instant LeaderFinder::SoughtSince(RegionId region, StoreId store, Instant now) c
 void LeaderFinder::Seek(RegionId region, StoreId store, bool awaited, Instant now) {
   const bool running = FindSearch(region, store, now) != nullptr;
   Search& search = searches_.Write(region);
-  if (!running) search = {.away_from = store, .started = now};
+  if (!running) {
+    // Two ill stores may take turns at one region, and PD must still get its turn.
+    const bool other_is_running =
+        search.away_from != 0 && now - search.last_wanted < kSearchIdleLimit;
+    search = {.away_from = store,
+              .started = now,
+              .replicas_asked = other_is_running ? search.replicas_asked : 0};
+  }
   search.last_wanted = now;
 
   const Duration waited = now - std::max(search.started, stores_.StatusOf(store).since);

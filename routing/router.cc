@@ -138,6 +138,11 @@ void Router::Review(Ticket ticket, Instant now) {
   if (!IsServing(situation.state) && !situation.region.leader) {
     finder_.Seek(question.region, question.store, hold, now);
   }
+  // A store that was only cut off may since have died.
+  if ((hold || situation.cut_off) && situation.state == StoreState::kDown &&
+      situation.region.follower) {
+    stores_.CheckForCutLink(question.store, situation.region.follower->store, now);
+  }
   if (hold) {
     if (!waiter.held) effects_.Tell(ticket, question, verdict);
     Hold(ticket, waiter, situation, now);
@@ -161,9 +166,6 @@ void Router::Hold(Ticket ticket, Waiter& waiter, const Situation& situation, Ins
   const Question& question = waiter.question;
   waiter.held = true;
   waiter.held_while_ill |= IsIll(situation.state);
-  if (situation.state == StoreState::kDown && situation.region.follower) {
-    stores_.CheckForCutLink(question.store, situation.region.follower->store, now);
-  }
 
   Instant review = std::min(HoldLimit(question, situation), now + kLongestReviewPeriod);
   for (const Instant chance :

@@ -59,8 +59,8 @@ void StoreMonitor::CheckForCutLink(StoreId store, StoreId neighbour, Instant now
   const auto found = stores_.find(store);
   if (found == stores_.end()) return;
   Entry& entry = found->second;
-  const Duration period = entry.neighbour_sightings == 0 ? kNeighbourPeriod : kSecondSightingAfter;
-  if (entry.cut_off || entry.asking_neighbour || now < entry.asked_neighbour_at + period) return;
+  const Duration period = entry.neighbour_sightings == 1 ? kSecondSightingAfter : kNeighbourPeriod;
+  if (entry.asking_neighbour || now < entry.asked_neighbour_at + period) return;
   entry.asking_neighbour = true;
   entry.asked_neighbour_at = now;
   effects_.ProbeThrough(neighbour, store);

@@ -30,7 +30,7 @@ class StoreMonitor {
   void OnProbeResult(StoreId store, ProbeOutcome outcome, Instant now);
   void OnPingResult(StoreId store, bool answered, Instant now);
 
-  // Asks a neighbour whether a down store lives. Paced, so call it whenever a request waits.
+  // Asks a neighbour whether a down store lives. Paced, so call it whenever that matters.
   void CheckForCutLink(StoreId store, StoreId neighbour, Instant now);
   void OnNeighbourResult(StoreId store, bool reached, Instant now);
 

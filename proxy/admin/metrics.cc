@@ -41,6 +41,7 @@ RequestCounters Metrics::RequestCountersOf(StoreId store) {
   return {.reads = &requests_.Add(LabelsOf(store, "kind", "read")),
           .writes = &requests_.Add(LabelsOf(store, "kind", "write")),
           .store_commands = &requests_.Add(LabelsOf(store, "kind", "store")),
+          .failures = &interventions_.Add(LabelsOf(store, "action", NameOf(kFail))),
           .moves = {.hinted = &moves_.Add(LabelsOf(store, "action", NameOf(kHint))),
                     .not_found = &moves_.Add(LabelsOf(store, "action", NameOf(kRegionNotFound))),
                     .rerouted = &moves_.Add(LabelsOf(store, "action", "reroute"))}};

@@ -78,7 +78,8 @@ void FeedCall::Register(const SubscriptionKey& key, const Message& message,
     legs_.at(subscription.store)->Send(message.frame);  // A duplicate is for the store to judge.
     return;
   }
-  if (rerouted()) {
+  subscription.registration.reset();
+  if (rerouted() || store_is_down()) {
     KeptBytes kept =
         KeptBytes::Of({.body = payload, .encoded = payload}, store_.adapter().kept_bytes());
     subscription.registration = kept ? std::make_unique<KeptBytes>(std::move(kept)) : nullptr;
@@ -142,12 +143,12 @@ void FeedCall::Move(const SubscriptionKey& key, const std::optional<Peer>& leade
 }
 
 void FeedCall::Stay(const SubscriptionKey& key) {
-  // A break would cost a rerouted client every region that has found a home.
-  if (!rerouted() || unexplained_losses_ > 1) {
+  // A break would cost a scan of every other region, so a registration that is at hand is sent.
+  Subscription& subscription = subscriptions_.at(key);
+  if (!subscription.registration || unexplained_losses_ > 1) {
     Break("the connection to the store failed");
     return;
   }
-  Subscription& subscription = subscriptions_.at(key);
   subscription.store = store_.view().id;
   LegTo(store_).Send(Framed(subscription.registration->body()));
 }
@@ -155,8 +156,13 @@ void FeedCall::Stay(const SubscriptionKey& key) {
 bool FeedCall::Sweep() {
   if (store_is_down()) unexplained_losses_ = 0;
   // No election will come, and the client should know that it is getting nothing.
-  if (store_.view().cut_off && loop().Now() > opened_at_ + kShortestLife)
+  const auto is_starved = [&](const auto& entry) {
+    return entry.second.store == 0 || entry.second.store == store_.view().id;
+  };
+  if (store_.view().cut_off && loop().Now() > opened_at_ + kShortestLife &&
+      std::ranges::any_of(subscriptions_, is_starved)) {
     Break("the store cannot be reached from this host");
+  }
   if (finished()) {
     legs_.clear();
     evacuation_.reset();
@@ -223,6 +229,7 @@ void FeedCall::RetireLeg(FeedLeg& leg) {
 }
 
 void FeedCall::Break(std::string_view cause) {
+  if (!finished()) store_.CountFailure();
   for (const auto& [store, leg] : legs_) leg->Cut();
   Finish(absl::UnavailableError(std::string(cause)));
 }

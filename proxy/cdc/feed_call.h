@@ -31,7 +31,7 @@ class FeedCall final : public Call, FeedLeg::Owner, Evacuation::Feed, Swept {
     StoreId store = 0;  // Whose leg carries it; 0 while it is stranded.
     bool initialized = false;
     uint8_t reroutes = 0;
-    // Kept for a rerouted client, until the first event.
+    // Kept until the first event, for a rerouted client or a store that was down.
     std::unique_ptr<KeptBytes> registration;
   };
   using Subscriptions = absl::btree_map<SubscriptionKey, Subscription>;

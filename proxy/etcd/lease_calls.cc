@@ -130,8 +130,11 @@ class PutCall final : public WatchedCall {
     request_ = message.frame.Owned();
     const auto put = Read<pb::etcd::PutRequest>(message);
     auto capture = put ? CaptureOf(put->key(), put->value(), put->lease()) : std::nullopt;
-    // One that must not wait for PD is left to fail.
-    if (capture && (waits_for_pd() || pd().view().problem.empty())) {
+    if (capture && !waits_for_pd() && !pd().view().problem.empty()) {
+      Finish(absl::UnavailableError("PD cannot be reached: " + pd().view().problem));
+      return;
+    }
+    if (capture) {
       key_ = capture->key;
       ticket_ = desk().Hold(*std::move(capture), lifeline_.Bind([this] { Send(); }));
     }

@@ -14,6 +14,9 @@ namespace {
 constexpr Duration kForgetAfterDeadline = 5min;
 constexpr uint64_t kLongestTimeLimitMs = uint64_t{24} * 3600 * 1000;
 
+// A verdict that is not a hold takes well under a millisecond.
+constexpr Duration kLongestWriteDelay = 1s;
+
 // A follower's read index waits for the leader, so it can hang with it.
 constexpr Duration kFollowerReadLimit = 30s;
 
@@ -46,6 +49,7 @@ bool KvCall::OnRequest(const BatchEntry& entry, const Command& command, Instant 
   store_.adapter().WantSweep();
   Request& request = requests_[entry.id];
   request.command = &command;
+  request.sent_at = loop().Now();
   request.facts = InspectRequest(command, entry.body);
   request.deadline = DeadlineOf(request.facts, call_deadline, loop().Now());
 
@@ -61,11 +65,11 @@ bool KvCall::OnRequest(const BatchEntry& entry, const Command& command, Instant 
     return false;
   }
   if (store_is_down()) {
+    store_.CountFailure();
     FailBecause(entry.id, request, "the store is down");
     return false;
   }
   request.stage = Stage::kStuck;
-  request.sent_at = loop().Now();
   return true;
 }
 
@@ -195,6 +199,12 @@ void KvCall::Withdraw(Request& request) {
 }
 
 void KvCall::ForwardKept(uint64_t id, Request& request) {
+  if (!request.command->is_read() &&
+      loop().Now() > std::min(request.deadline, request.sent_at + kLongestWriteDelay)) {
+    store_.CountFailure();
+    FailBecause(id, request, "the sidecar was stalled, and the write may have been abandoned");
+    return;
+  }
   request.resent = request.stage != Stage::kUnsent;
   request.stage = Stage::kStuck;
   request.sent_at = loop().Now();
@@ -267,6 +277,7 @@ void KvCall::Look(uint64_t id, Request& request, Instant now) {
   if (request.facts.for_leader) {
     if (request.left_alone_in != store.since) Ask(id, request);
   } else if (read && store_is_down()) {
+    store_.CountFailure();
     FailBecause(id, request, "the store is down");
   }
 }

@@ -57,7 +57,7 @@ class KvCall : public Call, Asker, Swept {
     const Command* command = nullptr;
     RequestFacts facts;
     Instant deadline;
-    Instant sent_at;
+    Instant sent_at;                   // Or when it arrived, if it is unsent.
     Instant left_alone_in = kLongAgo;  // The store's state, by its start, in which it was let be.
     Ticket ticket = 0;
     Stage stage = Stage::kUnsent;  // kStuck: the store has it, and owes a reply.

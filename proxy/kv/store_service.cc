@@ -40,7 +40,7 @@ StoreService::StoreService(Loop& loop, KvAdapter& adapter, StoreView view)
     : Service(loop),
       adapter_(adapter),
       view_(std::move(view)),
-      side_upstream_(loop, view_.address) {}
+      side_upstream_(loop, view_.address, /*shared=*/true) {}
 
 void StoreService::Update(const StoreView& view) {
   const bool moved = view.address != view_.address;
@@ -62,6 +62,8 @@ void StoreService::CountRequest(const Command& command) const {
     (command.effect == Effect::kStore ? counters.store_commands : counters.writes)->Increment();
   }
 }
+
+void StoreService::CountFailure() const { view_.counters.failures->Increment(); }
 
 void StoreService::ObserveReply(const Command& command, const RequestFacts& facts, Instant sent_at,
                                 ReplyKind reply) {

@@ -20,6 +20,8 @@ class StoreService final : public Service {
   void Update(const StoreView& view);
 
   void CountRequest(const Command& command) const;
+  // A request or feed was failed without a verdict.
+  void CountFailure() const;
   void ObserveReply(const Command& command, const RequestFacts& facts, Instant sent_at,
                     ReplyKind reply);
   // Ignored if the store has since answered others of its kind: then this one is merely long.

@@ -14,7 +14,7 @@ constexpr Duration kShortestSuspectedLife = 500ms;
 
 Stream& Upstream::Open(const Headers& request, StreamHandler& handler) {
   if (current_ != nullptr) {
-    if (dialled_ == server_) {
+    if (dialled_ == server_ && !(shared_ && current_->IsFull())) {
       if (Stream* stream = current_->Open(request, handler)) return *stream;
     }
     current_->CloseWhenIdle();

@@ -14,7 +14,9 @@ namespace sidecar {
 class Upstream final : Connection::Owner {
  public:
   // `server` must outlive this. When it changes, new streams go to the new address.
-  Upstream(Loop& loop, const Address& server) : loop_(loop), server_(server) {}
+  // A `shared` one dials another connection rather than queue behind other clients' streams.
+  Upstream(Loop& loop, const Address& server, bool shared = false)
+      : loop_(loop), server_(server), shared_(shared) {}
 
   // Never fails here: a failure is told to `handler` later.
   Stream& Open(const Headers& request, StreamHandler& handler);
@@ -35,6 +37,7 @@ class Upstream final : Connection::Owner {
 
   Loop& loop_;
   const Address& server_;
+  bool shared_;
   Address dialled_;
   Instant dialled_at_ = kLongAgo;
   Connection* current_ = nullptr;

@@ -9,6 +9,7 @@ namespace sidecar {
 namespace {
 
 constexpr int32_t kConnectionWindowBytes = 1 << 30;
+constexpr uint32_t kUsualStreamLimit = 1024;  // TiKV's default.
 constexpr Duration kServerHandshakeTimeout = 5s;
 constexpr Duration kClientHandshakeTimeout = 20s;
 
@@ -52,6 +53,13 @@ Stream* Connection::Open(const Headers& request, StreamHandler& handler) {
   stream->handler_ = &handler;
   ScheduleFlush();
   return streams_.emplace(id, std::move(stream)).first->second.get();
+}
+
+bool Connection::IsFull() {
+  const uint32_t limit = established_ ? nghttp2_session_get_remote_settings(
+                                            session(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS)
+                                      : kUsualStreamLimit;
+  return !streams_.empty() && streams_.size() >= limit;
 }
 
 void Connection::CloseWhenIdle() {

@@ -49,6 +49,9 @@ class Connection {
   // Must not be called from a stream's callback.
   void Close(std::string_view cause);
 
+  // A further stream would have to wait for one of these to end.
+  bool IsFull();
+
   // The peer has shown that it speaks HTTP/2.
   bool established() const { return established_; }
 

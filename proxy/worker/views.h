@@ -25,6 +25,7 @@ struct RequestCounters {
   prometheus::Counter* reads = nullptr;
   prometheus::Counter* writes = nullptr;
   prometheus::Counter* store_commands = nullptr;
+  prometheus::Counter* failures = nullptr;
   MoveCounters moves;
 };
 
