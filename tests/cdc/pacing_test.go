@@ -82,3 +82,25 @@ func TestHintsWaitForTheNewLeadersScans(t *testing.T) {
 	e.Less(followed, subscriptions/2, "hints before any finished scan")
 	f.releaseScansAndFollow(subscriptions - followed)
 }
+
+// Many small tables can share a region, and each has a subscription and a scan of its own.
+func TestHintsNeverSwampTheNewLeaderOfASharedRegion(t *testing.T) {
+	const subscriptions = 10_500 // A store refuses more than 10,000 outstanding scans.
+	onBothPaths(t, cluster.Config{ScanTime: time.Nanosecond}, func(e *env) {
+		f := e.openFeed(illStore, multiplexing).subscribeOften(e.cluster.RegionOf(key), subscriptions).failOver()
+		region := e.cluster.RegionOf(key)
+		heir := e.cluster.Store(region.Leader.StoreId)
+		if e.isDirect() {
+			for requestID := range uint64(subscriptions) {
+				f.heirs[heir.ID].register(region, requestID+1)
+			}
+			e.NotNil(f.heirs[heir.ID].next().GetError().GetServerIsBusy())
+			return
+		}
+		followed := f.followUntilQuiet(f.burst())
+		e.Less(followed, subscriptions/2, "hints before any finished scan")
+		f.releaseScansAndFollow(subscriptions - followed)
+		e.waitUntil("all have arrived", func() bool { return heir.FeedStats().Registrations == subscriptions })
+		e.Zero(heir.FeedStats().Busy)
+	})
+}
