@@ -25,14 +25,13 @@ type Model string
 const (
 	// Legacy opens streams inline, and paces itself with a router and an error limiter.
 	Legacy Model = "5.2.1"
-	// Current multiplexes, fails a dead store's regions together, and does not pace itself.
+	// Current multiplexes, fails a dead store's regions together, and has no router.
 	Current Model = "8.5.0"
 )
 
 const (
-	cacheBackoffMS   = 20_000
-	startupPagePause = 40 * time.Millisecond
-	pollInterval     = 5 * time.Millisecond
+	cacheBackoffMS = 20_000
+	pollInterval   = 5 * time.Millisecond
 )
 
 // Client follows one table, which is the whole key space.
@@ -53,8 +52,7 @@ type Client struct {
 }
 
 // Start subscribes to the commits after a timestamp, and returns once every region has resolved
-// past it. Only from then on is it paced as TiCDC is, which for 100,000 regions would mean 10 minutes
-// in the Legacy router, or millions of busy errors for a Current client.
+// past it. Until then a Legacy client skips its router, which takes 10 minutes for 100,000 regions.
 func Start(ctx context.Context, model Model, pdAddrs []string, startTS uint64) (*Client, error) {
 	pdClient, err := clients.NewPD(pdAddrs)
 	if err != nil {
@@ -186,15 +184,15 @@ func (c *Client) divide(rest *span) {
 				return
 			}
 		}
-		if c.model == Current && !c.started.Load() {
-			c.pause(startupPagePause)
-		}
 	}
 }
 
 func (c *Client) backoffer() *tikv.Backoffer { return tikv.NewBackoffer(c.ctx, cacheBackoffMS) }
 
 func (c *Client) pause(duration time.Duration) {
+	if duration <= 0 {
+		return
+	}
 	select {
 	case <-time.After(duration):
 	case <-c.ctx.Done():

@@ -15,12 +15,16 @@ import (
 const (
 	tableRequestID = 1 // Every attempt for a table has the same.
 	reopenPause    = time.Second
+	// TiCDC sets no limit, but 7.5.1 on two cores took about this long for each registration, with its
+	// locks and logs. Any faster, the model would swamp a store's scans where TiCDC does not.
+	registrationCost = 80 * time.Microsecond
 )
 
 // currentSender gives each store a stream and a queue of its own, as TiCDC does from 7.5 on.
 type currentSender struct {
 	*Client
 	streams map[string]*currentStream
+	speed   limiter
 }
 
 type currentStream struct {
@@ -32,10 +36,11 @@ type currentStream struct {
 }
 
 func newCurrentSender(c *Client) *currentSender {
-	return &currentSender{Client: c, streams: map[string]*currentStream{}}
+	return &currentSender{Client: c, streams: map[string]*currentStream{}, speed: limiter{interval: registrationCost, burst: 1000}}
 }
 
 func (s *currentSender) send(a attempt) {
+	s.pause(s.speed.reserve())
 	stream := s.streams[a.route.Addr]
 	if stream == nil {
 		stream = &currentStream{Client: s.Client, waiting: newQueue[attempt]()}

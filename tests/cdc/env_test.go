@@ -60,7 +60,8 @@ func forEachModel(t *testing.T, config cluster.Config, test func(e *env, model M
 
 func newEnv(t *testing.T, config cluster.Config) *env {
 	t.Parallel()
-	config.ManualElections, config.ResolvedTSInterval = true, 100*time.Millisecond
+	config.ManualElections = true
+	config.ResolvedTSInterval = cmp.Or(config.ResolvedTSInterval, 100*time.Millisecond)
 	config.Regions = cmp.Or(config.Regions, 20)
 	c, err := cluster.Start(config)
 	require.NoError(t, err)

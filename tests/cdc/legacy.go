@@ -32,11 +32,11 @@ type legacySender struct {
 
 type legacyStream struct {
 	*legacySender
-	addr        string
-	stream      cdcpb.ChangeData_EventFeedClient
-	cancel      context.CancelFunc
-	nextErrorAt time.Time
-	answered    map[uint64]*subscription // By region, and only for the receiver.
+	addr       string
+	stream     cdcpb.ChangeData_EventFeedClient
+	cancel     context.CancelFunc
+	errorLimit limiter
+	answered   map[uint64]*subscription // By region, and only for the receiver.
 
 	mu         sync.Mutex
 	unanswered map[uint64]*subscription // By request id. Nil once the stream is given up.
@@ -113,7 +113,7 @@ func (s *legacySender) open(a attempt) (*legacyStream, error) {
 		return nil, err
 	}
 	opened := &legacyStream{
-		legacySender: s, addr: addr, stream: stream, cancel: cancel,
+		legacySender: s, addr: addr, stream: stream, cancel: cancel, errorLimit: limiter{interval: errorInterval, burst: errorBurst},
 		answered: map[uint64]*subscription{}, unanswered: map[uint64]*subscription{},
 	}
 	s.tasks.Go(opened.receive)
@@ -175,22 +175,13 @@ func (s *legacyStream) handle(event *cdcpb.Event) bool {
 	sub.onRows(event.GetEntries().GetEntries())
 	if reason != nil {
 		delete(s.answered, event.RegionId)
-		s.limitErrors()
+		s.pause(s.errorLimit.reserve()) // It also holds up the stream's healthy regions.
 		s.onRegionError(sub.attempt, reason)
 	}
 	if wasScanning && (sub.initialized || reason != nil) {
 		s.router.countScan(s.addr, -1)
 	}
 	return len(s.answered) > 0
-}
-
-// limitErrors sleeps in the receiver, and so also holds up the stream's healthy regions.
-func (s *legacyStream) limitErrors() {
-	if earliest := time.Now().Add(-errorBurst * errorInterval); s.nextErrorAt.Before(earliest) {
-		s.nextErrorAt = earliest
-	}
-	s.nextErrorAt = s.nextErrorAt.Add(errorInterval)
-	s.pause(time.Until(s.nextErrorAt))
 }
 
 // giveUp blames the store only for unanswered registrations. The others go back to the same address.

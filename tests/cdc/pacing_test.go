@@ -86,7 +86,8 @@ func TestHintsWaitForTheNewLeadersScans(t *testing.T) {
 // Many small tables can share a region, and each has a subscription and a scan of its own.
 func TestHintsNeverSwampTheNewLeaderOfASharedRegion(t *testing.T) {
 	const subscriptions = 10_500 // A store refuses more than 10,000 outstanding scans.
-	onBothPaths(t, cluster.Config{ScanTime: time.Nanosecond}, func(e *env) {
+	// Each request id would get a message of its own at every resolved timestamp.
+	onBothPaths(t, cluster.Config{ScanTime: time.Nanosecond, ResolvedTSInterval: time.Hour}, func(e *env) {
 		f := e.openFeed(illStore, multiplexing).subscribeOften(e.cluster.RegionOf(key), subscriptions).failOver()
 		region := e.cluster.RegionOf(key)
 		heir := e.cluster.Store(region.Leader.StoreId)
