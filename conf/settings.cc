@@ -214,7 +214,7 @@ std::string_view ClosestSetting(std::string_view name) {
 
 absl::Status Apply(const Setting& setting, std::string_view value, std::string_view origin,
                    Options& options) {
-  const absl::Status status = setting.apply(Trimmed(value), options);
+  absl::Status status = setting.apply(Trimmed(value), options);
   if (status.ok()) return status;
   return absl::InvalidArgumentError(
       fmt::format("{} \"{}\": {}", origin, Printable(value), MessageOf(status)));

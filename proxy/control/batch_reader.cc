@@ -27,6 +27,7 @@ void BatchReader::Read(const Address& server, std::string_view raw_get, OnDone o
 void BatchReader::Send() {
   if (stream_ != nullptr || unsent_.empty()) return;
   std::vector<BatchEntry> entries;
+  entries.reserve(unsent_.size());
   for (const std::string& encoded : unsent_)
     entries.push_back({.id = entries.size(), .encoded = encoded});
   stream_ =

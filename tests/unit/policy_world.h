@@ -104,7 +104,7 @@ class World final : Effects {
   void Check(const Question& question, const Verdict& verdict, const OpenQuestion& open);
   void Read(StoreId store, RegionId region, Duration timeout,
             absl::AnyInvocable<void(ProbeResult)> on_result);
-  void Announce(RegionId region);
+  void Announce(RegionId id);
   bool CanLead(StoreId store) const;
   RegionReport ReportOf(RegionId region) const;
   int64_t second() const { return now_.time_since_epoch() / 1s; }
