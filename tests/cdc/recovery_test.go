@@ -163,3 +163,21 @@ func TestAQuietFeedOfALivingStoreIsLeftAlone(t *testing.T) {
 		})
 	}
 }
+
+// Cutting the feed would cost a scan of every region, which a direct client does not pay.
+func TestAFeedOutlastsAStallDuringWhichItRegisters(t *testing.T) {
+	onBothPaths(t, cluster.Config{ManualElections: true}, func(e *env) {
+		region := e.cluster.RegionOf(key)
+		f := e.openFeed(illStore, multiplexing).subscribe(1, region)
+		e.ill().SetFaults(cluster.Faults{Silent: true})
+		if !e.isDirect() {
+			_, err := e.sidecar.WaitState(illStore, "down")
+			e.NoError(err)
+		}
+		f.register(region, 2)
+		e.Empty(f.eventsWithin(quietTime))
+		e.NoError(e.ill().Heal())
+		f.requireInitialized(1)
+		f.waitResolved(region, e.cluster.Now())
+	})
+}
