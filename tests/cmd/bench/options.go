@@ -28,8 +28,8 @@ func parseOptions(arguments []string, help io.Writer) (options, error) {
 	flags.SetOutput(io.Discard)
 	flags.StringVar(&o.jsonFile, "json", "", "also write one JSON line per figure to `FILE`")
 	pathNames := flags.String("paths", strings.Join(namesOf(paths), ","), "the `PATHS` to measure")
-	flags.IntVar(&o.rounds, "rounds", 5, "measurements of each path, of which the median is reported")
-	flags.DurationVar(&o.duration, "duration", 1500*time.Millisecond, "length of one measurement")
+	flags.IntVar(&o.rounds, "rounds", 15, "measurements of each path, of which the median is reported")
+	flags.DurationVar(&o.duration, "duration", 500*time.Millisecond, "length of one measurement")
 	flags.IntVar(&o.workers, "workers", 1, "worker threads or processes of every proxy")
 	flags.IntVar(&o.connections, "connections", 4, "connections that the callers share")
 
