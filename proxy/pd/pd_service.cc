@@ -51,8 +51,7 @@ void PdService::ReportTrouble() {
 }
 
 std::unique_ptr<Call> PdService::NewCall(CallStart start) {
-  const std::string path(PathOf(start.request));
-
+  const std::string_view path = PathOf(start.request);
   if (std::unique_ptr<Call> call = NewRewritingCall(start, path)) return call;
   if (mode_ == Mode::kEnforce) {
     if (std::unique_ptr<Call> call = NewLeaseCall(start, path, *this)) return call;

@@ -52,9 +52,6 @@ class Connection {
   // A further stream would have to wait for one of these to end.
   bool IsFull();
 
-  // The peer has shown that it speaks HTTP/2.
-  bool established() const { return established_; }
-
  private:
   friend class Stream;
   struct Callbacks;
@@ -87,7 +84,7 @@ class Connection {
   Timer liveness_{loop_, [this] { CheckLiveness(); }};
   Instant last_heard_;
   bool pinged_ = false;
-  bool established_ = false;
+  bool established_ = false;  // The peer has shown that it speaks HTTP/2.
   bool close_when_idle_ = false;
   bool broken_ = false;
   bool peer_leaving_ = false;

@@ -72,14 +72,7 @@ func onBothPaths(t *testing.T, test func(e *env)) {
 func (e *env) startSidecar(flags ...string) *harness.Sidecar {
 	sidecar, err := harness.Start(harness.Options{PD: e.cluster.PDAddrs(), Workers: 2, Args: flags})
 	e.NoError(err)
-	e.t.Cleanup(func() {
-		if err := sidecar.Close(); err != nil {
-			e.t.Error(err)
-		}
-		if e.t.Failed() {
-			e.t.Logf("the sidecar's log:\n%s", sidecar.Log())
-		}
-	})
+	sidecar.CloseAfter(e.t)
 	return sidecar
 }
 

@@ -77,14 +77,7 @@ func (e *env) throughSidecar() *env {
 	sidecar, err := harness.Start(harness.Options{PD: e.pdAddrs, Workers: 2})
 	e.NoError(err)
 	e.sidecar = sidecar
-	e.t.Cleanup(func() {
-		if err := sidecar.Close(); err != nil {
-			e.t.Error(err)
-		}
-		if e.t.Failed() {
-			e.t.Logf("the sidecar's log:\n%s", sidecar.Log())
-		}
-	})
+	sidecar.CloseAfter(e.t)
 	return e.connect([]string{sidecar.Addr})
 }
 

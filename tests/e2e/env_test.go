@@ -112,14 +112,7 @@ func (e *env) launchSidecar(mode string) {
 	sidecar, err := harness.Launch(harness.Options{PD: e.clusterPD, Mode: mode, Workers: 2})
 	e.NoError(err)
 	e.sidecar = sidecar
-	e.t.Cleanup(func() {
-		if err := sidecar.Close(); err != nil {
-			e.t.Error(err)
-		}
-		if e.t.Failed() {
-			e.t.Logf("the sidecar's log:\n%s", sidecar.Log())
-		}
-	})
+	sidecar.CloseAfter(e.t)
 	e.redial()
 }
 

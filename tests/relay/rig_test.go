@@ -3,7 +3,6 @@ package relay
 import (
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 
@@ -91,12 +90,7 @@ func startSidecar(t *testing.T, pdAddress string, flags ...string) *harness.Side
 func launchSidecar(t *testing.T, pdAddress string, flags ...string) *harness.Sidecar {
 	sidecar, err := harness.Launch(harness.Options{PD: []string{pdAddress}, Workers: 1, Args: flags})
 	require.NoError(t, err)
-	t.Cleanup(func() {
-		assert.NoError(t, sidecar.Close())
-		if t.Failed() {
-			t.Logf("the sidecar's log:\n%s", sidecar.Log())
-		}
-	})
+	sidecar.CloseAfter(t)
 	return sidecar
 }
 
