@@ -27,6 +27,7 @@ type Cluster struct {
 	counters counters
 	feeds    feedHub
 	pd       pdGroup
+	trust    trust
 
 	// storageMu keeps Close from freeing the storage under a request that outlived its store.
 	storageMu sync.RWMutex
@@ -61,6 +62,9 @@ func Start(config Config) (*Cluster, error) {
 func (c *Cluster) start() (err error) {
 	if c.storage, err = storage.New(); err != nil {
 		return err
+	}
+	if c.config.TLS != nil {
+		c.TrustOnly(c.config.TLS)
 	}
 	c.startFeedHub()
 	storeIDs := make([]uint64, c.config.Stores)

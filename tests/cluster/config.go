@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tikv-sidecar/tests/cluster/internal/regions"
+	"tikv-sidecar/tests/harness/certs"
 )
 
 // MaxRegions is the most regions that a cluster can start with.
@@ -32,6 +33,12 @@ type Config struct {
 	ResolvedTSInterval time.Duration
 	// ScanTime is how long an incremental scan that finds nothing holds its slot: 1 ms.
 	ScanTime time.Duration
+
+	// TLS puts every store and PD member behind mutual TLS, with certificates of this authority.
+	TLS *certs.Authority
+	// Advertise returns the HOST:PORT that PD lists for a server, such as "store 1" or "pd-2": the
+	// address that it listens on.
+	Advertise func(server, listenAddr string) string
 
 	// GzipReplies makes stores compress for every caller that accepts it. Otherwise they compress
 	// only for callers that do.

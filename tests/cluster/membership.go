@@ -88,8 +88,9 @@ func (s *Store) Remove() error {
 func (s *Store) Meta() *metapb.Store {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	addr := s.cluster.advertised(s.Name(), s.addr)
 	meta := &metapb.Store{
-		Id: s.ID, Address: s.addr, PeerAddress: s.addr, Labels: s.labels,
+		Id: s.ID, Address: addr, PeerAddress: addr, Labels: s.labels,
 		Version: s.cluster.config.StoreVersion, NodeState: metapb.NodeState_Serving,
 	}
 	if s.tombstone {

@@ -2,8 +2,30 @@ package cluster
 
 import (
 	"encoding/json"
+	"io"
+	"log"
+	"math"
 	"net/http"
+	"strings"
 )
+
+// secureServer shares a port as etcd does under TLS. ALPN chooses the protocol, and the content type
+// chooses between gRPC and the HTTP API, which is thus served over HTTP/2 as well.
+func (m *PDMember) secureServer(grpcServer http.Handler) *http.Server {
+	api := m.httpHandler()
+	return &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.ProtoMajor == 2 && strings.Contains(r.Header.Get("Content-Type"), "application/grpc") {
+				grpcServer.ServeHTTP(w, r)
+			} else {
+				api.ServeHTTP(w, r)
+			}
+		}),
+		TLSConfig: m.cluster.serverTLS(m.Name, m.AdvertisedAddr(), &m.identity, "h2", "http/1.1"),
+		HTTP2:     &http.HTTP2Config{MaxConcurrentStreams: math.MaxInt32},
+		ErrorLog:  log.New(io.Discard, "", 0), // It would print every refused handshake.
+	}
+}
 
 // httpHandler serves the few routes of PD's HTTP API that tools ask first.
 func (m *PDMember) httpHandler() http.Handler {

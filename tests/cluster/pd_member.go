@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"crypto/tls"
 	"fmt"
 	"net/http"
 	"slices"
@@ -21,7 +22,8 @@ import (
 // PDMember is one simulated PD server. Its port carries PD's gRPC, etcd's gRPC and HTTP/1.1.
 type PDMember struct {
 	Name string
-	Addr string
+	Addr string // Where it listens.
+	identity
 
 	id      uint64
 	cluster *Cluster
@@ -64,7 +66,14 @@ func (c *Cluster) reviewPDLeader() {
 }
 
 // URL returns the member's client URL.
-func (m *PDMember) URL() string { return "http://" + m.Addr }
+func (m *PDMember) URL() string { return m.cluster.scheme() + m.AdvertisedAddr() }
+
+func (c *Cluster) scheme() string {
+	if c.config.TLS != nil {
+		return "https://"
+	}
+	return "http://"
+}
 
 // IsReachable reports whether the member is running and not silent.
 func (m *PDMember) IsReachable() bool {
@@ -95,6 +104,11 @@ func (m *PDMember) Start() error {
 	pdpb.RegisterPDServer(m.grpc, &pdService{member: m, cluster: m.cluster})
 	meta_storagepb.RegisterMetaStorageServer(m.grpc, &metaStorageService{cluster: m.cluster})
 	grpc_health_v1.RegisterHealthServer(m.grpc, health.NewServer())
+	if m.cluster.config.TLS != nil {
+		m.http = m.secureServer(m.grpc)
+		go m.http.Serve(tls.NewListener(listener, m.http.TLSConfig))
+		return nil
+	}
 	m.http = &http.Server{Handler: m.httpHandler()}
 	http2, http1 := link.SplitByProtocol(listener)
 	go m.grpc.Serve(http2)
@@ -149,6 +163,6 @@ func (m *PDMember) describe() *pdpb.Member {
 	// Nothing listens on the peer URL: the members share one state in place of replicating it.
 	return &pdpb.Member{
 		Name: m.Name, MemberId: m.id, BinaryVersion: "v" + version,
-		ClientUrls: []string{m.URL()}, PeerUrls: []string{"http://" + m.Name + ".invalid:2380"},
+		ClientUrls: []string{m.URL()}, PeerUrls: []string{m.cluster.scheme() + m.Name + ".invalid:2380"},
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/pingcap/kvproto/pkg/metapb"
 	"github.com/pingcap/kvproto/pkg/tikvpb"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
@@ -27,6 +29,7 @@ const streamWindow = 2 << 20
 // Store is one simulated TiKV server.
 type Store struct {
 	ID uint64
+	identity
 
 	cluster       *Cluster
 	labels        []*metapb.StoreLabel
@@ -52,7 +55,10 @@ type storeProcess struct {
 	feedService *feedService
 }
 
-// Addr returns the address that the store advertises.
+// Name returns what the counters call the store.
+func (s *Store) Name() string { return fmt.Sprintf("store %d", s.ID) }
+
+// Addr returns the address that the store listens on.
 func (s *Store) Addr() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -72,14 +78,19 @@ func (s *Store) Start() error {
 	if s.process != nil {
 		return nil
 	}
-	listener, err := link.Listen(s.addr, s.cluster.connectionTracer(fmt.Sprintf("store %d", s.ID)))
+	listener, err := link.Listen(s.addr, s.cluster.connectionTracer(s.Name()))
 	if err != nil {
 		return fmt.Errorf("store %d: %w", s.ID, err)
 	}
 	p := &storeProcess{Store: s, listener: listener}
 	p.life, p.end = context.WithCancel(context.Background())
 	service := &tikvService{process: p}
+	security := insecure.NewCredentials()
+	if c := s.cluster; c.config.TLS != nil {
+		security = credentials.NewTLS(c.serverTLS(s.Name(), c.advertised(s.Name(), s.addr), &s.identity, "h2"))
+	}
 	p.server = grpc.NewServer(
+		grpc.Creds(security),
 		grpc.UnaryInterceptor(service.serveUnary),
 		grpc.MaxRecvMsgSize(math.MaxInt32),
 		grpc.MaxConcurrentStreams(1024),

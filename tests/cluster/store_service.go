@@ -59,7 +59,7 @@ func (t *tikvService) route(ctx context.Context) (*storeProcess, caller, error) 
 	from.forwarded = true
 	cluster.counters.noteForwardTarget(host)
 	for _, store := range cluster.Stores() {
-		if target := store.currentProcess(); target != nil && store.Addr() == host {
+		if target := store.currentProcess(); target != nil && store.AdvertisedAddr() == host {
 			return target, from, nil
 		}
 	}

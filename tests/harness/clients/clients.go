@@ -10,6 +10,8 @@ import (
 	"github.com/tikv/client-go/v2/rawkv"
 	"github.com/tikv/client-go/v2/txnkv"
 	"go.uber.org/zap"
+
+	"tikv-sidecar/tests/harness/certs"
 )
 
 // client-go logs every retry to standard output, which would bury a test's or a drill's own.
@@ -21,8 +23,12 @@ func init() {
 }
 
 // NewRaw connects a raw client that may use compare-and-swap.
-func NewRaw(pdAddrs []string) (*rawkv.Client, error) {
-	client, err := rawkv.NewClientWithOpts(context.Background(), pdAddrs)
+func NewRaw(pdAddrs []string) (*rawkv.Client, error) { return NewRawTLS(pdAddrs, processTLS()) }
+
+// NewRawTLS is NewRaw with certificates of its own. After a failed request, client-go still checks
+// the store's health with those of Transport.TLS.
+func NewRawTLS(pdAddrs []string, files certs.Files) (*rawkv.Client, error) {
+	client, err := rawkv.NewClient(context.Background(), pdAddrs, security(files))
 	if err != nil {
 		return nil, err
 	}
@@ -37,6 +43,8 @@ type Transport struct {
 	Unary      bool // No BatchCommands.
 	Gzip       bool
 	Forwarding bool // Reach an unreachable leader by way of a follower.
+	// TLS is the certificates of NewRaw, NewTxn and NewPD.
+	TLS certs.Files
 }
 
 // Use applies the transport until restore is called. client-go has one configuration for the whole
@@ -44,6 +52,7 @@ type Transport struct {
 func (t Transport) Use() (restore func()) {
 	return config.UpdateGlobal(func(c *config.Config) {
 		c.EnableForwarding = t.Forwarding
+		c.Security = security(t.TLS)
 		if t.Unary {
 			c.TiKVClient.MaxBatchSize = 0
 		}

@@ -4,6 +4,7 @@ package wire
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"math"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"github.com/tikv/client-go/v2/kv"
 	"github.com/tikv/client-go/v2/tikvrpc"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 )
 
@@ -36,13 +38,22 @@ type Client struct {
 	PDConn *grpc.ClientConn
 	Header *pdpb.RequestHeader
 
+	security credentials.TransportCredentials
+
 	mu    sync.Mutex
 	conns map[string]*grpc.ClientConn
 }
 
 // New returns a client for a cluster. It connects at the first call.
-func New(pdAddr string, clusterID uint64) *Client {
+func New(pdAddr string, clusterID uint64) *Client { return NewTLS(pdAddr, clusterID, nil) }
+
+// NewTLS is New over TLS, unless the configuration is nil.
+func NewTLS(pdAddr string, clusterID uint64, config *tls.Config) *Client {
 	c := &Client{Header: &pdpb.RequestHeader{ClusterId: clusterID}, conns: map[string]*grpc.ClientConn{}}
+	c.security = insecure.NewCredentials()
+	if config != nil {
+		c.security = credentials.NewTLS(config)
+	}
 	c.PDConn = c.Conn(pdAddr)
 	c.PD = pdpb.NewPDClient(c.PDConn)
 	return c
@@ -62,7 +73,7 @@ func (c *Client) Conn(addr string) *grpc.ClientConn {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.conns[addr] == nil {
-		conn, err := grpc.NewClient("passthrough:///"+addr, grpc.WithTransportCredentials(insecure.NewCredentials()),
+		conn, err := grpc.NewClient("passthrough:///"+addr, grpc.WithTransportCredentials(c.security),
 			grpc.WithDisableRetry(), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
 		if err != nil {
 			panic(err) // Only invalid options fail before the first call.
