@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -22,6 +23,30 @@ type Store struct {
 	State       string `json:"state"`
 	Reason      string `json:"reason"`
 	SinceUnixMS int64  `json:"since_unix_ms"`
+	Version     string `json:"version"`
+	Pin         *Pin   `json:"pin"`
+}
+
+// Pin is an operator's verdict on a store.
+type Pin struct {
+	As          string `json:"as"`
+	UntilUnixMS int64  `json:"until_unix_ms"`
+}
+
+// Status is /v1/status.
+type Status struct {
+	Version       string `json:"version"`
+	PID           int    `json:"pid"`
+	Mode          string `json:"mode"`
+	StartedUnixMS int64  `json:"started_unix_ms"`
+	NowUnixMS     int64  `json:"now_unix_ms"`
+	Draining      bool   `json:"draining"`
+	TLS           bool   `json:"tls"`
+	PD            struct {
+		Address   string `json:"address"`
+		Reachable bool   `json:"reachable"`
+		Problem   string `json:"problem"`
+	} `json:"pd"`
 }
 
 // The transport is our own so that no proxy from the environment is used.
@@ -44,6 +69,41 @@ func (s *Sidecar) getOK(path string) ([]byte, error) {
 		err = fmt.Errorf("%s answered %d: %s", path, status, body)
 	}
 	return body, err
+}
+
+// Status returns /v1/status.
+func (s *Sidecar) Status() (status Status, err error) {
+	body, err := s.getOK("/v1/status")
+	if err == nil {
+		err = json.Unmarshal(body, &status)
+	}
+	return status, err
+}
+
+// SetMode switches the mode through the admin API.
+func (s *Sidecar) SetMode(mode string) error {
+	return s.postOK("/v1/mode", map[string]any{"mode": mode})
+}
+
+// PinStore pins a store as "avoided" or "trusted" through the admin API.
+func (s *Sidecar) PinStore(storeID uint64, as string, length time.Duration) error {
+	return s.postOK("/v1/pins", map[string]any{"store": storeID, "as": as, "for": fmt.Sprint(length.Milliseconds(), "ms")})
+}
+
+func (s *Sidecar) postOK(path string, request map[string]any) error {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	response, err := adminClient.Post("http://"+s.AdminAddr+path, "application/json", bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if body, err = io.ReadAll(response.Body); err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s answered %d: %s", path, response.StatusCode, body)
+	}
+	return err
 }
 
 // Stores returns /v1/stores by store id.
@@ -104,6 +164,9 @@ func (s *Sidecar) waitFor(check func() error) error {
 		}
 		select {
 		case <-s.process.Exited():
+			if check() == nil { // It may have been the sidecar's last act.
+				return nil
+			}
 			return fmt.Errorf("the sidecar ended (%v):\n%s", s.process.Wait(), s.Log())
 		case <-deadline:
 			return fmt.Errorf("gave up after %v: %w\n%s", patience, err, s.Log())

@@ -1,10 +1,22 @@
 package harness
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 )
+
+// WaitLog waits until the log holds a text.
+func (s *Sidecar) WaitLog(text string) error {
+	return s.waitFor(func() error {
+		if !strings.Contains(s.Log(), text) {
+			return fmt.Errorf("the log lacks %q", text)
+		}
+		return nil
+	})
+}
 
 // StateChange is a logged change of a store's state.
 type StateChange struct {

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"tikv-sidecar/tests/harness/child"
@@ -25,6 +27,10 @@ type Options struct {
 	Workers int    // Zero leaves the sidecar's default.
 	// Args are further flags. One given here, as "--flag", "value", replaces the harness's own.
 	Args []string
+	// Config is the text of a file for --config. A top-level key in it replaces the harness's own
+	// flag, which would otherwise win.
+	Config string
+	Env    []string // Further environment variables, as "NAME=VALUE".
 }
 
 // Sidecar is one sidecar with its ports and state directory, which last across restarts.
@@ -32,13 +38,16 @@ type Sidecar struct {
 	Addr      string // The PD address to give a client.
 	AdminAddr string
 	StateDir  string
+	// ConfigPath is the file that holds Options.Config, in a directory of its own. It is empty
+	// without one.
+	ConfigPath string
 
-	binary     string
-	options    Options
-	ports      *ports.Block
-	process    *child.Process
-	running    bool
-	earlierLog string
+	binary   string
+	options  Options
+	ports    *ports.Block
+	process  *child.Process // The one that serves.
+	running  bool
+	launches []*child.Process
 }
 
 // Start launches a sidecar and waits until it can serve a client.
@@ -66,6 +75,9 @@ func Launch(options Options) (*Sidecar, error) {
 	}
 	s := &Sidecar{Addr: block.Addr(0), AdminAddr: block.Addr(1), binary: binary, options: options, ports: block}
 	if s.StateDir, err = os.MkdirTemp("", "tikv-sidecar-state-"); err == nil {
+		err = s.createConfig()
+	}
+	if err == nil {
 		err = s.Relaunch()
 	}
 	if err != nil {
@@ -81,23 +93,49 @@ func (s *Sidecar) Relaunch() error {
 	if s.running {
 		return errors.New("the sidecar is already running")
 	}
-	process, err := child.Start(exec.Command(s.binary, s.arguments()...))
+	process, err := s.LaunchAnother()
 	if err != nil {
 		return err
 	}
-	s.earlierLog, s.process, s.running = s.Log(), process, true
+	s.process, s.running = process, true
 	return nil
 }
 
-func (s *Sidecar) arguments() []string {
-	var arguments []string
-	add := func(flag, value string) {
-		for _, given := range s.options.Args {
-			if given == flag {
-				return
-			}
+// LaunchAnother starts a further process with the sidecar's flags and state directory, and does not
+// wait for it. A flag given here, as "--flag", "value", replaces the sidecar's own. Close kills the
+// process if it is still there.
+func (s *Sidecar) LaunchAnother(flags ...string) (*child.Process, error) {
+	command := exec.Command(s.binary, overriding(overriding(s.ownFlags(), s.options.Args), flags)...)
+	command.Env = append(os.Environ(), s.options.Env...)
+	process, err := child.Start(command)
+	if err == nil {
+		s.launches = append(s.launches, process)
+	}
+	return process, err
+}
+
+// overriding appends flags to others, from which it drops those of the same names.
+func overriding(base, flags []string) (merged []string) {
+	dropping := false
+	for _, word := range base {
+		if strings.HasPrefix(word, "--") {
+			dropping = slices.Contains(flags, word)
 		}
-		arguments = append(arguments, flag, value)
+		if !dropping {
+			merged = append(merged, word)
+		}
+	}
+	return append(merged, flags...)
+}
+
+func (s *Sidecar) ownFlags() (flags []string) {
+	add := func(flag, value string) {
+		if !hasKey(s.options.Config, strings.TrimPrefix(flag, "--")) {
+			flags = append(flags, flag, value)
+		}
+	}
+	if s.ConfigPath != "" {
+		add("--config", s.ConfigPath)
 	}
 	add("--pd", strings.Join(s.options.PD, ","))
 	add("--listen", s.Addr)
@@ -110,34 +148,29 @@ func (s *Sidecar) arguments() []string {
 	if s.options.Workers != 0 {
 		add("--workers", strconv.Itoa(s.options.Workers))
 	}
-	return append(arguments, s.options.Args...)
+	return flags
 }
 
-// PID returns the process id of the latest launch.
+// PID returns the id of the process that serves.
 func (s *Sidecar) PID() int { return s.process.PID() }
 
-// Log returns all that the sidecar has written, earlier launches included.
+// Signal sends a signal to the process that serves.
+func (s *Sidecar) Signal(signal syscall.Signal) error { return s.process.Signal(signal) }
+
+// Log returns all that the sidecar has written, one launch after another.
 func (s *Sidecar) Log() string {
-	if s.process == nil {
-		return ""
+	var log strings.Builder
+	for _, process := range s.launches {
+		log.WriteString(process.Output())
 	}
-	return s.earlierLog + s.process.Output()
+	return log.String()
 }
 
 // WaitExit waits for a sidecar that is expected to end by itself, and returns its exit status.
 func (s *Sidecar) WaitExit() (int, error) {
-	select {
-	case <-s.process.Exited():
-	case <-time.After(patience):
-		return 0, fmt.Errorf("the sidecar is still running after %v", patience)
-	}
-	s.running = false
-	err := s.process.Wait()
-	var exit *exec.ExitError
-	if errors.As(err, &exit) {
-		return exit.ExitCode(), nil
-	}
-	return 0, err
+	status, err := s.process.WaitExit(patience)
+	s.running = s.running && err != nil
+	return status, err
 }
 
 // Stop sends SIGTERM. It returns an error unless the sidecar was alive and exits with status 0.
@@ -158,9 +191,12 @@ func (s *Sidecar) Kill() {
 	s.process.Kill()
 }
 
-// Close stops the sidecar as Stop does, and frees its ports and state directory.
+// Close stops the sidecar as Stop does, and frees its ports and files.
 func (s *Sidecar) Close() error {
 	err := s.Stop()
+	for _, process := range s.launches {
+		process.Kill()
+	}
 	s.ports.Release()
-	return errors.Join(err, os.RemoveAll(s.StateDir))
+	return errors.Join(err, os.RemoveAll(s.StateDir), s.removeConfig())
 }

@@ -2,11 +2,13 @@
 package child
 
 import (
-	"bytes"
+	"errors"
 	"fmt"
+	"io"
+	"math"
+	"os"
 	"os/exec"
 	"runtime"
-	"sync"
 	"syscall"
 	"time"
 )
@@ -14,7 +16,7 @@ import (
 // Process is a started program.
 type Process struct {
 	cmd     *exec.Cmd
-	output  lockedBuffer
+	output  *os.File
 	exited  chan struct{}
 	exitErr error
 }
@@ -23,8 +25,12 @@ type Process struct {
 // its own, so that Ctrl-C reaches only the parent, which then stops its children in order. The
 // kernel kills it if the parent dies first.
 func Start(cmd *exec.Cmd) (*Process, error) {
-	p := &Process{cmd: cmd, exited: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr = &p.output, &p.output
+	output, err := unnamedFile()
+	if err != nil {
+		return nil, err
+	}
+	p := &Process{cmd: cmd, output: output, exited: make(chan struct{})}
+	cmd.Stdout, cmd.Stderr = output, output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	started := make(chan error)
 	go func() {
@@ -48,7 +54,13 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Output returns all that the program has written so far.
-func (p *Process) Output() string { return p.output.String() }
+func (p *Process) Output() string {
+	text, _ := io.ReadAll(io.NewSectionReader(p.output, 0, math.MaxInt64))
+	return string(text)
+}
+
+// Signal sends a signal to the program.
+func (p *Process) Signal(signal syscall.Signal) error { return p.cmd.Process.Signal(signal) }
 
 // Exited is closed once the program has ended.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
@@ -57,6 +69,21 @@ func (p *Process) Exited() <-chan struct{} { return p.exited }
 func (p *Process) Wait() error {
 	<-p.exited
 	return p.exitErr
+}
+
+// WaitExit waits for a program that is expected to end by itself, and returns its exit status,
+// which is -1 if a signal ended it.
+func (p *Process) WaitExit(limit time.Duration) (int, error) {
+	select {
+	case <-p.exited:
+	case <-time.After(limit):
+		return 0, fmt.Errorf("%s is still running after %v", p.cmd.Path, limit)
+	}
+	var exit *exec.ExitError
+	if errors.As(p.exitErr, &exit) {
+		return exit.ExitCode(), nil
+	}
+	return 0, p.exitErr
 }
 
 // Stop sends SIGTERM, then SIGKILL after grace. It returns nil if the exit status was 0.
@@ -77,19 +104,12 @@ func (p *Process) Kill() {
 	<-p.exited
 }
 
-type lockedBuffer struct {
-	mu     sync.Mutex
-	buffer bytes.Buffer
-}
-
-func (b *lockedBuffer) Write(data []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buffer.Write(data)
-}
-
-func (b *lockedBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buffer.String()
+// unnamedFile takes the output in place of a pipe, whose end would not come while a process that
+// the program has started lives on. The garbage collector closes it.
+func unnamedFile() (*os.File, error) {
+	file, err := os.CreateTemp("", "child-output-")
+	if err != nil {
+		return nil, err
+	}
+	return file, os.Remove(file.Name())
 }
