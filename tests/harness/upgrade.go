@@ -6,7 +6,7 @@ import (
 	"tikv-sidecar/tests/harness/child"
 )
 
-// TakeOver starts a successor, with flags as for LaunchAnother, and waits until it is ready. It
+// TakeOver starts a successor, with flags as for LaunchAnother, and waits until it answers. It
 // returns the old process, which may still be draining. After a failure the old one stays in charge.
 func (s *Sidecar) TakeOver(flags ...string) (old *child.Process, err error) {
 	successor, err := s.LaunchAnother(append([]string{"--take-over"}, flags...)...)
@@ -26,7 +26,7 @@ func (s *Sidecar) TakeOver(flags ...string) (old *child.Process, err error) {
 		return nil, err
 	}
 	s.running = true
-	return old, s.WaitReady()
+	return old, nil
 }
 
 // Upgrade is TakeOver, after which the old process must end with status 0.

@@ -22,6 +22,7 @@ type drillCase struct {
 	targets       []target
 	extraPaths    []string // Measured between direct and sidecar.
 	rounds        int      // Each figure is the median of so many: 1.
+	sidecarOnly   bool     // The direct path would show nothing of its own.
 }
 
 func setFaults(faults cluster.Faults) func(*cluster.Store) {
@@ -37,7 +38,7 @@ var (
 	}
 )
 
-var cases = slices.Concat(kvCases, feedCases, captureCases)
+var cases = slices.Concat(kvCases, restartCases, feedCases, captureCases)
 
 var kvCases = []drillCase{
 	{
@@ -45,6 +46,13 @@ var kvCases = []drillCase{
 		summary: "a store answers every read busy, and its leaders move away",
 		measure: recovery{fault: goHalfDead, verdict: "half-dead"}.measure,
 		targets: []target{atMost("recovery_ms", 250), atMost("recovery_ms", 1.0/30).timesThatOf(directPath), noFailedOps},
+	},
+	{
+		name:        "half-dead-tls",
+		summary:     "half-dead, with mutual TLS on both hops",
+		measure:     recovery{fault: goHalfDead, verdict: "half-dead", tls: true}.measure,
+		targets:     []target{atMost("recovery_ms", 250), noFailedOps},
+		sidecarOnly: true,
 	},
 	{
 		name:    "refused",

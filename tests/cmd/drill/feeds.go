@@ -45,10 +45,11 @@ var feedCases = []drillCase{
 		targets: append([]target{atMost("recovery_ms", 15_000), atMost("recovery_ms", 1).timesThatOf(directPath)}, intactFeed...),
 	},
 	{
-		name:    "cdc-memory",
-		summary: "the sidecar's memory with 100,000 subscriptions",
-		measure: measureFeedMemory,
-		targets: []target{atMost("growth_mb", 32), atLeast("subscriptions", feedRegions)},
+		name:        "cdc-memory",
+		summary:     "the sidecar's memory with 100,000 subscriptions",
+		measure:     measureFeedMemory,
+		sidecarOnly: true,
+		targets:     []target{atMost("growth_mb", 32), atLeast("subscriptions", feedRegions)},
 	},
 }
 
@@ -123,9 +124,6 @@ func auditFeed(ctx context.Context, client *cdc.Client, writer *cdc.Writer, figu
 }
 
 func measureFeedMemory(ctx context.Context, path string, figures recorder) error {
-	if path != sidecarPath {
-		return nil
-	}
 	ctx, cancel := context.WithTimeout(ctx, feedPatience)
 	defer cancel()
 	return withRig(cluster.Config{Stores: stores, Regions: feedRegions}, path, func(r rig) error {

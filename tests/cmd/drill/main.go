@@ -105,7 +105,7 @@ func runCase(ctx context.Context, c drillCase, onlyPath string) (*report.Report,
 	var figures report.Report
 	for range max(1, c.rounds) {
 		for _, path := range slices.Concat([]string{directPath}, c.extraPaths, []string{sidecarPath}) {
-			if onlyPath != "" && path != onlyPath {
+			if (onlyPath != "" && path != onlyPath) || (c.sidecarOnly && path != sidecarPath) {
 				continue
 			}
 			fmt.Fprintf(os.Stderr, "%s: measuring the path %s\n", c.name, path)

@@ -28,6 +28,7 @@ type recovery struct {
 	pdDelay    time.Duration // How long after the move PD learns of it: 100 ms.
 	// hibernated moves each leader a second after its region is woken, and so no sooner than usual.
 	hibernated bool
+	tls        bool
 }
 
 func (d recovery) measure(ctx context.Context, path string, figures recorder) error {
@@ -40,7 +41,7 @@ func (d recovery) measure(ctx context.Context, path string, figures recorder) er
 		HeartbeatDelay:  cmp.Or(d.pdDelay, 100*time.Millisecond),
 		ManualElections: !d.hibernated, // Every fault then gets its new leaders at the same, known time.
 	}
-	return withRig(config, path, func(r rig) error {
+	return rigPlan{cluster: config, tls: d.tls}.with(path, func(r rig) error {
 		keys := r.cluster.KeysLedBy(illStore)
 		healthySweep, err := warmUp(ctx, r, keys)
 		if err != nil {

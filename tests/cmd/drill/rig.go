@@ -10,6 +10,7 @@ import (
 
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
+	"tikv-sidecar/tests/harness/certs"
 	"tikv-sidecar/tests/harness/clients"
 )
 
@@ -17,19 +18,40 @@ import (
 type rig struct {
 	cluster *cluster.Cluster
 	sidecar *harness.Sidecar // Nil on the direct path.
+	kit     *certs.Kit       // Nil without TLS.
 	pdAddrs []string
 	client  *rawkv.Client
 }
 
-func withRig(config cluster.Config, path string, use func(rig) error) (err error) {
+// rigPlan describes a rig.
+type rigPlan struct {
+	cluster cluster.Config
+	sidecar harness.Options // All but PD.
+	tls     bool            // Mutual TLS on every hop.
+}
+
+func withRig(config cluster.Config, path string, use func(rig) error) error {
+	return rigPlan{cluster: config}.with(path, use)
+}
+
+func (p rigPlan) with(path string, use func(rig) error) (err error) {
 	var r rig
-	if r.cluster, err = cluster.Start(config); err != nil {
+	if p.tls {
+		if r.kit, err = certs.NewKit(); err != nil {
+			return err
+		}
+		defer r.kit.Close()
+		defer clients.Transport{TLS: r.kit.Client}.Use()()
+		p.cluster.TLS, p.sidecar.Args = r.kit.Authority, slices.Concat(p.sidecar.Args, r.kit.Sidecar.Flags())
+	}
+	if r.cluster, err = cluster.Start(p.cluster); err != nil {
 		return err
 	}
 	defer r.cluster.Close()
 	r.pdAddrs = r.cluster.PDAddrs()
 	if path == sidecarPath {
-		if r.sidecar, err = harness.Start(harness.Options{PD: r.pdAddrs}); err != nil {
+		p.sidecar.PD = r.pdAddrs
+		if r.sidecar, err = harness.Start(p.sidecar); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, r.sidecar.Close()) }()
