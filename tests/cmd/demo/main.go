@@ -1,5 +1,6 @@
 // Command demo runs two real clients side by side on a simulated cluster, one directly and one
-// through the sidecar, and breaks two stores under them. "demo cdc" does the like for TiCDC.
+// through the sidecar, and breaks two stores under them. "demo cdc" does the like for TiCDC, and
+// "demo watch" goes on breaking stores for whoever watches the status page or the metrics.
 package main
 
 import (
@@ -18,14 +19,15 @@ import (
 func main() {
 	keep := flag.Bool("keep", false, "afterwards, leave the cluster and the sidecar running until Ctrl-C")
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: demo [--keep]\n       demo cdc")
+		fmt.Fprintln(os.Stderr, "usage: demo [--keep]\n       demo cdc\n       demo watch")
 		flag.PrintDefaults()
 	}
 	flag.Parse()
 	run := func(ctx context.Context) error { return runKV(ctx, *keep) }
-	if flag.NArg() == 1 && flag.Arg(0) == "cdc" && !*keep {
-		run = runCDC
-	} else if flag.NArg() > 0 {
+	if flag.NArg() > 0 {
+		run = map[string]func(context.Context) error{"cdc": runCDC, "watch": runWatch}[flag.Arg(0)]
+	}
+	if run == nil || flag.NArg() > 1 || (flag.NArg() == 1 && *keep) {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -64,7 +66,8 @@ func showKV(ctx context.Context, c *cluster.Cluster, sidecar *harness.Sidecar, k
 	fmt.Printf("The cluster is SIMULATED: %d PD members, %d stores and %d regions on loopback sockets.\n",
 		len(c.PDMembers()), len(c.Stores()), clusterConfig.Regions)
 	fmt.Printf("The sidecar and both clients (unmodified client-go) are real. Each client has %d callers,\n", callers)
-	fmt.Printf("which read or write a random region and then pause for %v.\n\n", pause)
+	fmt.Printf("which read or write a random region and then pause for %v.\n", pause)
+	fmt.Printf("The sidecar's status page is at http://%s/\n\n", sidecar.AdminAddr)
 	if err := play(ctx, c, sidecar); err != nil || !keep {
 		return err
 	}
@@ -77,7 +80,7 @@ func showKV(ctx context.Context, c *cluster.Cluster, sidecar *harness.Sidecar, k
 	fmt.Printf("\nAll stores are healed, and everything keeps running for your own client:\n\n")
 	fmt.Printf("  PD through the sidecar  %s\n", sidecar.Addr)
 	fmt.Printf("  PD directly             %s\n", strings.Join(c.PDAddrs(), ","))
-	fmt.Printf("  the sidecar's view      http://%s/v1/stores and /metrics\n\n", sidecar.AdminAddr)
+	fmt.Printf("  the status page         http://%s/\n\n", sidecar.AdminAddr)
 	fmt.Println("Type help for the faults that you can switch, and quit or Ctrl-C to stop.")
 	console.Console{Cluster: c, Out: os.Stdout}.Serve(ctx, os.Stdin)
 	return nil
