@@ -15,7 +15,7 @@ import (
 )
 
 func (e *env) etcdClient() *clientv3.Client {
-	client, err := clientv3.New(clientv3.Config{Endpoints: e.pdAddrs(), Context: e.ctx, Logger: zap.NewNop()})
+	client, err := clientv3.New(clientv3.Config{Endpoints: e.pdAddrs(), TLS: e.clientTLS(), Context: e.ctx, Logger: zap.NewNop()})
 	e.NoError(err)
 	e.t.Cleanup(func() { client.Close() })
 	return client
@@ -24,7 +24,7 @@ func (e *env) etcdClient() *clientv3.Client {
 // pdURLs returns the only PD URLs that a client on this path may learn.
 func (e *env) pdURLs() (urls []string) {
 	for _, addr := range e.pdAddrs() {
-		urls = append(urls, "http://"+addr)
+		urls = append(urls, schemeOf(e.clientTLS())+addr)
 	}
 	return urls
 }
@@ -65,24 +65,26 @@ func TestNoClientConnectionBypassesTheSidecar(t *testing.T) {
 
 func TestMemberListsNameOnlyThePathsOwnAddresses(t *testing.T) {
 	t.Parallel()
-	onAnyCluster(t, cluster.Config{}, func(e *env) {
-		members, err := e.wire.PD.GetMembers(e.ctx, &pdpb.GetMembersRequest{})
-		e.NoError(err)
-		e.Equal(e.clusterID, members.Header.ClusterId)
-		var urls []string
-		for _, member := range members.Members {
-			urls = append(urls, member.ClientUrls...)
-		}
-		e.ElementsMatch(e.pdURLs(), urls)
-		e.NotEmpty(members.Leader.GetClientUrls())
-		e.Subset(e.pdURLs(), members.Leader.ClientUrls)
-		e.NotZero(members.Leader.MemberId)
-		e.Subset(e.pdURLs(), members.EtcdLeader.GetClientUrls())
+	onAnyCluster(t, cluster.Config{}, memberListsNameOnlyThePath)
+}
 
-		etcd := e.etcdClient()
-		e.NoError(etcd.Sync(e.ctx))
-		e.ElementsMatch(e.pdURLs(), etcd.Endpoints())
-	})
+func memberListsNameOnlyThePath(e *env) {
+	members, err := e.wire.PD.GetMembers(e.ctx, &pdpb.GetMembersRequest{})
+	e.NoError(err)
+	e.Equal(e.clusterID, members.Header.ClusterId)
+	var urls []string
+	for _, member := range members.Members {
+		urls = append(urls, member.ClientUrls...)
+	}
+	e.ElementsMatch(e.pdURLs(), urls)
+	e.NotEmpty(members.Leader.GetClientUrls())
+	e.Subset(e.pdURLs(), members.Leader.ClientUrls)
+	e.NotZero(members.Leader.MemberId)
+	e.Subset(e.pdURLs(), members.EtcdLeader.GetClientUrls())
+
+	etcd := e.etcdClient()
+	e.NoError(etcd.Sync(e.ctx))
+	e.ElementsMatch(e.pdURLs(), etcd.Endpoints())
 }
 
 func TestStoreListsNameListenersExceptForTiFlash(t *testing.T) {

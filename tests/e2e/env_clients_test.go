@@ -17,12 +17,13 @@ import (
 const concurrentCallers = 100
 
 func (e *env) rawClient() *rawkv.Client {
-	client, err := clients.NewRaw(e.pdAddrs())
+	client, err := clients.NewRawTLS(e.pdAddrs(), e.clientFiles)
 	e.NoError(err)
 	e.t.Cleanup(func() { client.Close() })
 	return client
 }
 
+// txnClient has the certificates of the whole process, which useTLS sets.
 func (e *env) txnClient() *txnkv.Client {
 	client, err := clients.NewTxn(e.pdAddrs())
 	e.NoError(err)

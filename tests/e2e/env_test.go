@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"flag"
+	"net"
 	"os"
 	"testing"
 	"time"
@@ -11,6 +13,7 @@ import (
 
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
+	"tikv-sidecar/tests/harness/certs"
 	"tikv-sidecar/tests/harness/wire"
 )
 
@@ -35,6 +38,9 @@ type env struct {
 	clusterID uint64
 	clusterPD []string
 	keyPrefix string // Keeps a test apart from the other data of a real cluster.
+
+	clientFiles, sidecarFiles certs.Files // Zero without TLS.
+	sidecarHost               string      // The advertise-host, if there is one.
 }
 
 // TestMain runs more tests at once than there are cores, since most of their time is waiting.
@@ -58,6 +64,9 @@ func newDirectEnv(t *testing.T, config cluster.Config) *env {
 	t.Cleanup(c.Close)
 	e := newEnv(t)
 	e.cluster, e.clusterID, e.clusterPD = c, c.ID, c.PDAddrs()
+	if config.TLS != nil {
+		e.clientFiles, e.sidecarFiles = save(t, config.TLS.Issue(certs.ClientSpec)), save(t, config.TLS.Issue(certs.SidecarSpec))
+	}
 	e.redial()
 	return e
 }
@@ -66,8 +75,12 @@ func newSidecarEnv(t *testing.T, config cluster.Config, mode string) *env {
 	return newDirectEnv(t, config).throughSidecar(mode)
 }
 
-func (e *env) throughSidecar(mode string) *env {
-	e.launchSidecar(mode)
+func (e *env) throughSidecar(mode string, flags ...string) *env {
+	return e.throughSidecarWith(harness.Options{Mode: mode, Args: flags})
+}
+
+func (e *env) throughSidecarWith(options harness.Options) *env {
+	e.launchSidecarWith(options)
 	e.NoError(e.sidecar.WaitReady())
 	return e
 }
@@ -107,9 +120,18 @@ func forEachTransport(t *testing.T, test func(t *testing.T, transport wire.Trans
 	}
 }
 
-// launchSidecar uses two workers, so that what one learns has to reach the other.
-func (e *env) launchSidecar(mode string) {
-	sidecar, err := harness.Launch(harness.Options{PD: e.clusterPD, Mode: mode, Workers: 2})
+func (e *env) launchSidecar(mode string) { e.launchSidecarWith(harness.Options{Mode: mode}) }
+
+// launchSidecarWith uses two workers, so that what one learns has to reach the other.
+func (e *env) launchSidecarWith(options harness.Options) {
+	options.PD, options.Workers = e.clusterPD, 2
+	if e.sidecarFiles != (certs.Files{}) {
+		options.Args = append(e.sidecarFiles.Flags(), options.Args...)
+	}
+	if e.sidecarHost != "" {
+		options.Args = append(options.Args, "--advertise-host", e.sidecarHost)
+	}
+	sidecar, err := harness.Launch(options)
 	e.NoError(err)
 	e.sidecar = sidecar
 	sidecar.CloseAfter(e.t)
@@ -118,13 +140,14 @@ func (e *env) launchSidecar(mode string) {
 
 // redial gives e.wire new connections, free of any reconnection backoff.
 func (e *env) redial() {
-	e.wire = wire.New(e.pdAddrs()[0], e.clusterID)
+	e.wire = wire.NewTLS(e.pdAddrs()[0], e.clusterID, e.clientTLS())
 	e.t.Cleanup(e.wire.Close)
 }
 
 func (e *env) pdAddrs() []string {
 	if e.sidecar != nil {
-		return []string{e.sidecar.Addr}
+		host, port, _ := net.SplitHostPort(e.sidecar.Addr)
+		return []string{net.JoinHostPort(cmp.Or(e.sidecarHost, host), port)}
 	}
 	return e.clusterPD
 }

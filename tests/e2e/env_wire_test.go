@@ -28,6 +28,11 @@ func (e *env) storeAddr(storeID uint64) string {
 // atIllStore addresses the ill store's replica of the region that holds a key.
 func (e *env) atIllStore(key []byte) kvrpcpb.Context { return e.cluster.RequestContext(key, illStore) }
 
+// atLeader addresses the leader of the region that holds a key.
+func (e *env) atLeader(key []byte) kvrpcpb.Context {
+	return e.cluster.RequestContext(key, e.cluster.RegionOf(key).Leader.StoreId)
+}
+
 // answer is the result of one attempt at a request.
 type answer struct {
 	response    any
@@ -95,14 +100,16 @@ func (e *env) requireHint(got answer, key []byte) {
 	e.Equal(region.Leader.String(), got.regionError.NotLeader.Leader.String())
 }
 
-// batchStream shows the order of the replies on one BatchCommands call to the ill store.
+// batchStream shows the order of the replies on one BatchCommands call.
 type batchStream struct {
 	*wire.Stream
 	e *env
 }
 
-func (e *env) openStream() batchStream {
-	stream, err := e.wire.OpenStream(e.ctx, e.storeAddr(illStore))
+func (e *env) openStream() batchStream { return e.openStreamTo(illStore) }
+
+func (e *env) openStreamTo(storeID uint64) batchStream {
+	stream, err := e.wire.OpenStream(e.ctx, e.storeAddr(storeID))
 	e.NoError(err)
 	return batchStream{stream, e}
 }
@@ -135,7 +142,7 @@ func (s batchStream) expectNothingMore() {
 func (e *env) checkHealth(addr string) (serving bool) {
 	ctx, cancel := context.WithTimeout(e.ctx, time.Second)
 	defer cancel()
-	client := wire.New(addr, e.clusterID)
+	client := wire.NewTLS(addr, e.clusterID, e.clientTLS())
 	defer client.Close()
 	health, _ := grpc_health_v1.NewHealthClient(client.Conn(addr)).Check(ctx, &grpc_health_v1.HealthCheckRequest{})
 	return health.GetStatus() == grpc_health_v1.HealthCheckResponse_SERVING

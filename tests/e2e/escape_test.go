@@ -64,21 +64,23 @@ func (e *env) requireBackInService(key []byte) {
 
 func TestHalfDeadStoreIsEscaped(t *testing.T) {
 	t.Parallel()
-	onBothPaths(t, cluster.Config{Regions: 100}, func(e *env) {
-		client, keys := e.warmClient()
-		e.cluster.Store(illStore).SetFaults(halfDead)
-		e.cluster.Store(illStore).MoveLeaders()
-		if e.sidecar == nil {
-			e.requireStuck(client, keys[0])
-			return
-		}
-		e.readBack(client, keys[0])
-		_, err := e.sidecar.WaitState(illStore, "half-dead")
-		e.NoError(err)
-		e.Zero(e.readBack(client, keys[1:]...), "the client slept")
-		e.requireExplained("half-dead")
-		e.requireBackInService(keys[0])
-	})
+	onBothPaths(t, cluster.Config{Regions: 100}, halfDeadStoreIsEscaped)
+}
+
+func halfDeadStoreIsEscaped(e *env) {
+	client, keys := e.warmClient()
+	e.cluster.Store(illStore).SetFaults(halfDead)
+	e.cluster.Store(illStore).MoveLeaders()
+	if e.sidecar == nil {
+		e.requireStuck(client, keys[0])
+		return
+	}
+	e.readBack(client, keys[0])
+	_, err := e.sidecar.WaitState(illStore, "half-dead")
+	e.NoError(err)
+	e.Zero(e.readBack(client, keys[1:]...), "the client slept")
+	e.requireExplained("half-dead")
+	e.requireBackInService(keys[0])
 }
 
 func TestRefusedStoreIsEscaped(t *testing.T) {

@@ -38,7 +38,7 @@ type Client struct {
 	PDConn *grpc.ClientConn
 	Header *pdpb.RequestHeader
 
-	security credentials.TransportCredentials
+	options []grpc.DialOption
 
 	mu    sync.Mutex
 	conns map[string]*grpc.ClientConn
@@ -48,12 +48,14 @@ type Client struct {
 func New(pdAddr string, clusterID uint64) *Client { return NewTLS(pdAddr, clusterID, nil) }
 
 // NewTLS is New over TLS, unless the configuration is nil.
-func NewTLS(pdAddr string, clusterID uint64, config *tls.Config) *Client {
+func NewTLS(pdAddr string, clusterID uint64, config *tls.Config, options ...grpc.DialOption) *Client {
 	c := &Client{Header: &pdpb.RequestHeader{ClusterId: clusterID}, conns: map[string]*grpc.ClientConn{}}
-	c.security = insecure.NewCredentials()
+	security := insecure.NewCredentials()
 	if config != nil {
-		c.security = credentials.NewTLS(config)
+		security = credentials.NewTLS(config)
 	}
+	c.options = append(options, grpc.WithTransportCredentials(security),
+		grpc.WithDisableRetry(), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
 	c.PDConn = c.Conn(pdAddr)
 	c.PD = pdpb.NewPDClient(c.PDConn)
 	return c
@@ -73,8 +75,7 @@ func (c *Client) Conn(addr string) *grpc.ClientConn {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.conns[addr] == nil {
-		conn, err := grpc.NewClient("passthrough:///"+addr, grpc.WithTransportCredentials(c.security),
-			grpc.WithDisableRetry(), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
+		conn, err := grpc.NewClient("passthrough:///"+addr, c.options...)
 		if err != nil {
 			panic(err) // Only invalid options fail before the first call.
 		}
