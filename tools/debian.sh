@@ -58,9 +58,9 @@ download_packages() {
   (cd "$directory" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$@" >&2)
 }
 
-# Prints the shared-library packages that a .deb file depends on.
+# Prints the shared-library packages that a .deb file depends on. Scripts for web pages are none.
 libraries_of() {
-  dpkg-deb --field "$1" Depends | tr ',' '\n' | awk '$1 ~ /^(lib|zlib)/ { print $1 }'
+  dpkg-deb --field "$1" Depends | tr ',' '\n' | awk '$1 ~ /^(lib|zlib)/ && $1 !~ /^libjs-/ { print $1 }'
 }
 
 # need_server PROGRAM PACKAGE: puts PROGRAM on PATH. Installing a server's package would start
