@@ -15,6 +15,7 @@ import (
 
 	"tikv-sidecar/tests/harness/child"
 	"tikv-sidecar/tests/harness/ports"
+	"tikv-sidecar/tests/harness/systemd"
 )
 
 const stopGrace = 10 * time.Second
@@ -31,6 +32,8 @@ type Options struct {
 	// flag, which would otherwise win.
 	Config string
 	Env    []string // Further environment variables, as "NAME=VALUE".
+	// Systemd starts each process as its service, if it is set.
+	Systemd *systemd.Manager
 }
 
 // Sidecar is one sidecar with its ports and state directory, which last across restarts.
@@ -105,8 +108,12 @@ func (s *Sidecar) Relaunch() error {
 // wait for it. A flag given here, as "--flag", "value", replaces the sidecar's own. Close kills the
 // process if it is still there.
 func (s *Sidecar) LaunchAnother(flags ...string) (*child.Process, error) {
-	command := exec.Command(s.binary, overriding(overriding(s.ownFlags(), s.options.Args), flags)...)
-	command.Env = append(os.Environ(), s.options.Env...)
+	newCommand := exec.Command
+	if s.options.Systemd != nil {
+		newCommand = s.options.Systemd.Command
+	}
+	command := newCommand(s.binary, overriding(overriding(s.ownFlags(), s.options.Args), flags)...)
+	command.Env = append(command.Environ(), s.options.Env...)
 	process, err := child.Start(command)
 	if err == nil {
 		s.launches = append(s.launches, process)
@@ -142,6 +149,7 @@ func (s *Sidecar) ownFlags() (flags []string) {
 	add("--admin", s.AdminAddr)
 	add("--store-ports", fmt.Sprintf("%d-%d", s.ports.Port(2), s.ports.Port(ports.BlockSize-1)))
 	add("--state-dir", s.StateDir)
+	add("--drain-timeout", "1s") // A test may end with calls stuck in a store.
 	if s.options.Mode != "" {
 		add("--mode", s.options.Mode)
 	}

@@ -13,6 +13,7 @@ import (
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
 	"tikv-sidecar/tests/harness/clients"
+	"tikv-sidecar/tests/harness/systemd"
 	"tikv-sidecar/tests/restart"
 )
 
@@ -51,9 +52,15 @@ var restartCases = []drillCase{
 	},
 	{
 		name:        "sidecar-kill",
-		summary:     "the sidecar is killed, and started again 100 ms later",
-		measure:     disturbance{times: 10, cause: killAndRestart, isOutage: true}.measure,
+		summary:     "the sidecar is killed, and started again 100 ms later as by systemd",
+		measure:     disturbance{times: 10, cause: killAndRestart, isOutage: true, systemd: true}.measure,
 		targets:     []target{atMost("recovery_ms", 1500)},
+		sidecarOnly: true,
+	},
+	{
+		name:        "sidecar-kill-bare",
+		summary:     "the same, with nobody to keep its listening sockets open",
+		measure:     disturbance{times: 10, cause: killAndRestart, isOutage: true}.measure,
 		sidecarOnly: true,
 	},
 }
@@ -63,11 +70,20 @@ type disturbance struct {
 	times    int
 	cause    func(ctx context.Context, r rig, round int) error
 	tls      bool
+	systemd  bool // A stand-in for systemd stores the listening sockets.
 	isOutage bool // The time to recover is a figure.
 }
 
 func (d disturbance) measure(ctx context.Context, path string, figures recorder) error {
 	plan := rigPlan{cluster: cluster.Config{Stores: stores}, sidecar: harness.Options{Config: restartConfig}, tls: d.tls}
+	if d.systemd {
+		manager, err := systemd.Start(systemd.AbstractSocket())
+		if err != nil {
+			return err
+		}
+		defer manager.Close()
+		plan.sidecar.Systemd = manager
+	}
 	return plan.with(path, func(r rig) error {
 		txn, err := clients.NewTxn(r.pdAddrs)
 		if err != nil {
