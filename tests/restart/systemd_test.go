@@ -1,0 +1,147 @@
+package restart
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"tikv-sidecar/tests/harness"
+	"tikv-sidecar/tests/harness/systemd"
+	"tikv-sidecar/tests/harness/wire"
+)
+
+// service is a sidecar under a stand-in for systemd.
+type service struct {
+	*env
+	manager *systemd.Manager
+}
+
+func (e *env) launchService(socket string, options harness.Options) service {
+	manager, err := systemd.Start(socket)
+	e.NoError(err)
+	e.t.Cleanup(manager.Close)
+	options.Systemd = manager
+	e.launch(options)
+	return service{e, manager}
+}
+
+func newService(t *testing.T, options harness.Options) service {
+	s := newCluster(t).launchService(systemd.AbstractSocket(), options)
+	s.requireStates(s.sidecar.PID(), "READY=1")
+	return s
+}
+
+// requireStates waits for all the changes of state that a process should have announced.
+func (s service) requireStates(sender int, want ...string) {
+	s.t.Helper()
+	states := func() []string { return s.manager.Heard(sender, "READY", "RELOADING", "STOPPING") }
+	s.waitUntil(fmt.Sprint("systemd has heard ", want), func() bool { return len(states()) >= len(want) })
+	s.Equal(want, states())
+}
+
+func (s service) waitForWatchdog(sender int) {
+	s.t.Helper()
+	s.waitUntil("the watchdog is fed", func() bool { return len(s.manager.Heard(sender, "WATCHDOG")) >= 3 })
+}
+
+func (s service) waitForStored(listeners int) {
+	s.t.Helper()
+	s.waitUntil(fmt.Sprint("systemd keeps ", listeners, " sockets"), func() bool { return s.manager.Stored() == listeners })
+}
+
+func TestSystemdHearsOfEachState(t *testing.T) {
+	const ready, reloading = "READY=1", "RELOADING=1"
+	e := newCluster(t)
+	dir, err := os.MkdirTemp("", "notify-") // The test's name would make the path too long.
+	e.NoError(err)
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	e.stopPD()
+	s := e.launchService(filepath.Join(dir, "socket"), harness.Options{Config: enforcing})
+	pid := e.sidecar.PID()
+	e.NoError(e.sidecar.WaitAlive())
+	time.Sleep(quietTime)
+	s.requireStates(pid)
+
+	e.startPD()
+	s.requireStates(pid, ready)
+	e.requireServing()
+	e.NoError(e.sidecar.Reload(observing))
+	// After a refusal too, or systemd would wait for the end of the reload.
+	e.ErrorIs(e.sidecar.Reload("not TOML"), harness.ErrReloadRefused)
+	e.NoError(e.sidecar.Stop())
+	s.requireStates(pid, ready, reloading, ready, reloading, ready, "STOPPING=1")
+	e.Empty(s.manager.Heard(pid, "WATCHDOG"), "no watchdog was asked for")
+}
+
+func TestSystemdFollowsAnUpgrade(t *testing.T) {
+	s := newService(t, harness.Options{Env: []string{"WATCHDOG_USEC=300000"}})
+	old := s.sidecar.PID()
+	s.waitForWatchdog(old)
+
+	successor := s.upgradeBySignal().Pid
+	s.requireCleanExit()
+	s.waitForWatchdog(successor)
+	// By default systemd listens only to the main process, so the old one has to name the new.
+	s.waitUntil("systemd knows the successor", func() bool {
+		return slices.Contains(s.manager.Heard(old, "MAINPID"), fmt.Sprint("MAINPID=", successor))
+	})
+	s.Empty(s.manager.Heard(old, "STOPPING"), "systemd would stop the successor too")
+	s.waitForStored(1 + stores)
+}
+
+// A refused connection costs client-go a second of backoff, however fast the restart is.
+func TestUnderSystemdARestartRefusesNoConnection(t *testing.T) {
+	t.Parallel()
+	for name, end := range map[string]func(*env){
+		"kill": func(e *env) { e.sidecar.Kill() },
+		"stop": func(e *env) { e.NoError(e.sidecar.Stop()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newService(t, harness.Options{})
+			storeAddr := s.storeAddr(1)
+			for range 2 {
+				s.waitForStored(1 + stores)
+				end(s.env)
+				for _, addr := range []string{s.sidecar.Addr, storeAddr} {
+					conn, err := net.Dial("tcp", addr)
+					s.NoError(err)
+					conn.Close()
+				}
+				client, results := s.dial(), make(chan result, 1)
+				go func() { results <- resultOf(client.Send(s.ctx, storeAddr, wire.Batch, s.get(key))) }()
+
+				s.NoError(s.sidecar.Relaunch())
+				early := <-results
+				s.Nil(s.regionError(early.response, early.failure))
+				s.NoError(s.sidecar.WaitReady())
+				s.Equal(storeAddr, s.storeAddr(1))
+			}
+		})
+	}
+}
+
+func TestSystemdKeepsTheSocketsOfLivingStoresOnly(t *testing.T) {
+	s := newService(t, harness.Options{})
+	added, err := s.cluster.AddStore()
+	s.NoError(err)
+	addr := s.storeAddr(added.ID)
+	s.waitForStored(2 + stores)
+
+	s.NoError(added.Remove())
+	s.waitUntil("the socket is dropped", func() bool {
+		s.dial().StoreAddr(s.ctx, added.ID) // PD's answer shows the sidecar the tombstone.
+		return s.manager.Stored() == 1+stores
+	})
+	_, err = net.Dial("tcp", addr)
+	s.Error(err)
+}
+
+func TestAnAbsentSystemdDoesNoHarm(t *testing.T) {
+	e := newEnv(t, harness.Options{Env: []string{"NOTIFY_SOCKET=" + systemd.AbstractSocket(), "WATCHDOG_USEC=30000"}})
+	e.upgrade()
+	e.requireServing()
+}
