@@ -15,6 +15,12 @@ func (e *env) adminPage(path string) []byte {
 	return body
 }
 
+func (e *env) interventions() []map[string]any {
+	var page struct{ Interventions []map[string]any }
+	e.NoError(json.Unmarshal(e.adminPage("/v1/interventions"), &page))
+	return page.Interventions
+}
+
 func (e *env) escapeHalfDeadStore() (key []byte) {
 	client, keys := e.warmClient()
 	e.cluster.Store(illStore).SetFaults(halfDead)
@@ -28,10 +34,9 @@ func TestAHintIsListedWithItsEvidence(t *testing.T) {
 	e := newSidecarEnv(t, cluster.Config{}, "enforce")
 	region := e.cluster.RegionOf(e.escapeHalfDeadStore())
 
-	var page struct{ Interventions []map[string]any }
-	e.NoError(json.Unmarshal(e.adminPage("/v1/interventions"), &page))
-	e.NotEmpty(page.Interventions)
-	last := page.Interventions[len(page.Interventions)-1]
+	interventions := e.interventions()
+	e.NotEmpty(interventions)
+	last := interventions[len(interventions)-1]
 	e.Subset(last, map[string]any{
 		"action": "hint", "command": "RawGet", "store": float64(illStore),
 		"region": float64(region.Meta.Id), "to_store": float64(region.Leader.StoreId),
@@ -47,10 +52,10 @@ func TestTheManualNamesEveryRouteAndMetric(t *testing.T) {
 	e.NoError(err)
 
 	// An unknown path is answered with the list of routes.
-	served := append(e.adminPage("/"), e.adminPage("/metrics")...)
-	names := regexp.MustCompile(`(?m)^(?:# TYPE )?(/\S+|tikv_sidecar_\w+)`).FindAllSubmatch(served, -1)
+	served := append(e.adminPage("/unknown"), e.adminPage("/metrics")...)
+	names := regexp.MustCompile(`(?m)^(?:(/\S*)|# TYPE (\w+))`).FindAllSubmatch(served, -1)
 	e.NotEmpty(names)
 	for _, name := range names {
-		e.Contains(string(manual), "`"+string(name[1])+"`")
+		e.Contains(string(manual), "`"+string(name[1])+string(name[2])+"`")
 	}
 }
