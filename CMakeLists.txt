@@ -3,6 +3,7 @@ project(tikv-sidecar VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SIDECAR_BUILD_TESTS "Build the unit tests, which need GoogleTest" OFF)
 option(SIDECAR_WERROR "Treat warnings as errors" OFF)
+option(SIDECAR_UNITY "Compile each directory as one unit" ON)
 set(SIDECAR_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -22,6 +23,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 foreach(package IN ITEMS absl CLI11 nlohmann_json prometheus-cpp spdlog tomlplusplus)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
@@ -46,11 +48,18 @@ add_dependencies(sidecar_messages sidecar_generated)
 target_include_directories(sidecar_messages SYSTEM PUBLIC ${generated_dir})
 target_link_libraries(sidecar_messages PUBLIC protobuf::libprotobuf-lite)
 
+# The status page, as a string literal.
+set(status_page_file ${CMAKE_SOURCE_DIR}/proxy/admin/status_page.html)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${status_page_file})
+file(READ ${status_page_file} status_page)
+file(CONFIGURE OUTPUT ${generated_dir}/status_page.html.inc CONTENT "R\"page(@status_page@)page\"\n" @ONLY)
+
 add_library(sidecar_flags INTERFACE)
 target_include_directories(sidecar_flags INTERFACE ${CMAKE_SOURCE_DIR})
 target_compile_definitions(sidecar_flags INTERFACE SIDECAR_VERSION="${PROJECT_VERSION}")
 target_compile_options(sidecar_flags INTERFACE
   -Wall -Wextra -Wconversion -Wnon-virtual-dtor -Wno-missing-field-initializers -Wno-sign-conversion
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
   -fstack-protector-strong $<$<BOOL:${SIDECAR_WERROR}>:-Werror>)
 
 # sidecar_layer(NAME DIRECTORY... LINK LIBRARY...): a library of all sources below the directories.
@@ -60,6 +69,15 @@ function(sidecar_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
   add_library(${name} STATIC ${sources})
+  # Each directory is compiled as one unit. Most of the time goes on the libraries' headers, so that
+  # is several times quicker, and lets the compiler inline across a directory's files.
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ${SIDECAR_UNITY} UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH directory)
+    cmake_path(RELATIVE_PATH directory BASE_DIRECTORY ${CMAKE_SOURCE_DIR})
+    string(MAKE_C_IDENTIFIER ${directory} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
   target_link_libraries(${name} PUBLIC sidecar_flags ${layer_LINK})
 endfunction()
 
@@ -68,7 +86,8 @@ sidecar_layer(sidecar_policy proto health routing
   LINK sidecar_messages absl::btree absl::flat_hash_map absl::statusor absl::strings)
 sidecar_layer(sidecar_proxy proxy
   LINK sidecar_policy absl::synchronization nlohmann_json::nlohmann_json prometheus-cpp::core
-       spdlog::spdlog PkgConfig::grpc PkgConfig::libevent PkgConfig::nghttp2 Threads::Threads ZLIB::ZLIB)
+       spdlog::spdlog PkgConfig::grpc PkgConfig::libevent PkgConfig::nghttp2 OpenSSL::SSL
+       Threads::Threads ZLIB::ZLIB)
 sidecar_layer(sidecar_conf conf LINK sidecar_proxy CLI11::CLI11 tomlplusplus::tomlplusplus)
 
 add_executable(tikv-sidecar proxy/main.cc)

@@ -1,47 +1,109 @@
 #include "conf/command_line.h"
 
+#include <absl/strings/numbers.h>
+
 #include <CLI/CLI.hpp>
 
 #include "conf/config_file.h"
+#include "conf/rules.h"
 #include "conf/settings.h"
+#include "conf/values.h"
+#include "proxy/log.h"
+#include "proxy/units.h"
 #include "proxy/version.h"
 
 namespace sidecar {
 namespace {
 
+using Name = OperatorCommand::Name;
+
 constexpr const char* kAbout =
     "Runs beside a TiKV client, which uses it as its PD, and steers the client's requests away "
-    "from "
-    "ill stores.\n";
+    "from ill stores.\n";
 constexpr const char* kExamples = R"(Examples:
   tikv-sidecar --pd pd-1:2379,pd-2:2379,pd-3:2379
-  tikv-sidecar check --config /etc/tikv-sidecar.toml
-  tikv-sidecar --config /etc/tikv-sidecar.toml --mode observe
+  tikv-sidecar --pd pd-1:2379 --ca ca.crt --cert client.crt --key client.pem --mode observe
+  tikv-sidecar doctor --config /etc/tikv-sidecar.toml
+  tikv-sidecar explain --store 4
+  tikv-sidecar pin 4 avoided --for 10m
 
-Then give the client 127.0.0.1:12379 as its only PD endpoint.)";
+Give the client 127.0.0.1:12379 as its only PD endpoint. SIGHUP reloads the config file, SIGUSR2
+upgrades in place, and SIGTERM drains and stops.)";
 
 std::string FlagOf(const Setting& setting) { return "--" + std::string(setting.name); }
 
-void Describe(CLI::App& app) {
-  app.footer(kExamples);
-  app.get_formatter()->column_width(32);
-  app.set_version_flag("--version", "tikv-sidecar " + std::string(kVersion),
-                       "Print the version and exit");
+void DescribeSettings(CLI::App& app) {
   for (const Setting& setting : AllSettings()) {
-    CLI::Option* option = app.add_option(FlagOf(setting))
-                              ->description(std::string(setting.help))
-                              ->type_name(std::string(setting.value_name));
-    if (setting.is_list) option->join(',');
+    CLI::Option* option =
+        setting.form == Setting::Form::kSwitch
+            ? app.add_flag(FlagOf(setting))
+            : app.add_option(FlagOf(setting))->type_name(std::string(setting.value_name));
+    option->description(std::string(setting.help));
+    if (setting.is_list()) option->join(',');
   }
   app.add_option("--config")
       ->description("A TOML file, whose keys are the flags above")
       ->type_name("FILE");
-  app.add_subcommand("check", "Print the settings in force, or what is wrong with them, and exit")
-      ->fallthrough();
+  app.add_flag("--take-over")->description("Take the listeners of the sidecar that is running");
   app.add_flag("--reset-state")->description("Set the saved port map aside, and start afresh");
 }
 
-absl::StatusOr<Options> OptionsOf(const CLI::App& app) {
+template <auto Parse>
+CLI::Validator Checked() {
+  return {[](const std::string& text) { return MessageOf(Parse(text).status()); }, ""};
+}
+
+// CLI11 would read 010 as octal, and -1 as a large number.
+CLI::Option* AddNumber(CLI::App* app, const char* name, uint64_t& number, const char* help) {
+  const auto read = [&number](std::string& text) {
+    const bool valid = absl::SimpleAtoi(text, &number) && number > 0;
+    return valid ? "" : "it must be a whole number above 0";
+  };
+  return app->add_option(name)->description(help)->type_name("N")->check(CLI::Validator(read, ""));
+}
+
+void DescribeCommands(CLI::App& app, OperatorCommand& command) {
+  app.require_subcommand(0, 1);
+  const auto add = [&](const char* word, Name name, const char* help) {
+    CLI::App* added = app.add_subcommand(word, help)->fallthrough();
+    added->callback([&command, name] { command.name = name; });
+    if (name != Name::kCheck) added->add_flag("--json", command.json, "Print JSON");
+    return added;
+  };
+  add("check", Name::kCheck, "Print the settings in force, or what is wrong with them");
+  add("doctor", Name::kDoctor,
+      "Check PD, the stores, the certificates and the ports from this host");
+  add("status", Name::kStatus, "Show each store's state, since when and why");
+
+  CLI::App* explain =
+      add("explain", Name::kExplain, "Show recent interventions with their evidence");
+  AddNumber(explain, "--store", command.store, "Only this store's");
+  AddNumber(explain, "--region", command.region, "Only this region's");
+  AddNumber(explain, "--limit", command.limit, "How many of the latest (20)");
+
+  CLI::App* pin = add("pin", Name::kPin, "Have a store avoided or trusted for a while");
+  AddNumber(pin, "store", command.store, "The store's id")->required();
+  pin->add_option_function<std::string>(
+         "as", [&](const std::string& word) { command.pin = PinNamed(word).value(); },
+         "Avoided is taken for half-dead, and trusted for healthy")
+      ->transform(CLI::IsMember({"avoided", "trusted"}, CLI::ignore_case))
+      ->required();
+  pin->add_option("--for", command.pin_length, "How long, up to 24h")
+      ->type_name("DURATION")
+      ->check(Checked<ParsePinLength>())
+      ->required();
+  AddNumber(add("unpin", Name::kPin, "End a store's pin"), "store", command.store, "The store's id")
+      ->required();
+
+  add("mode", Name::kMode, "Switch the running sidecar's mode")
+      ->add_option_function<std::string>(
+          "mode", [&](const std::string& word) { command.mode = values::ModeOf(word).value(); },
+          "enforce, observe or passthrough")
+      ->check(Checked<values::ModeOf>())
+      ->required();
+}
+
+absl::StatusOr<Options> OptionsOf(const CLI::App& app, Name name) {
   Options options = DefaultOptions();
   absl::Status status;
   if (app.count("--config") > 0)
@@ -52,7 +114,10 @@ absl::StatusOr<Options> OptionsOf(const CLI::App& app) {
       status.Update(Apply(setting, app[flag]->as<std::string>(), flag, options));
   }
   options.reset_state = app.count("--reset-state") > 0;
-  status.Update(Validate(options));
+  options.take_over = app.count("--take-over") > 0;
+  // The other commands only need to find the running sidecar.
+  if (name == Name::kRun || name == Name::kCheck || name == Name::kDoctor)
+    status.Update(Validate(options));
   if (!status.ok()) return status;
   return options;
 }
@@ -60,14 +125,25 @@ absl::StatusOr<Options> OptionsOf(const CLI::App& app) {
 }  // namespace
 
 absl::StatusOr<Invocation> ParseCommandLine(std::span<const char* const> arguments) {
+  Invocation invocation;
   CLI::App app(kAbout, "tikv-sidecar");
-  Describe(app);
+  app.get_formatter()->column_width(32);
+  app.set_version_flag("--version", "tikv-sidecar " + std::string(kVersion),
+                       "Print the version and exit");
+  DescribeSettings(app);
+  app.footer(
+      "It finds its settings, or the running sidecar, by --config or by the flags of tikv-sidecar "
+      "--help.");
+  DescribeCommands(app, invocation.command);
+  app.footer(kExamples);
   try {
     app.parse(static_cast<int>(arguments.size()), arguments.data());
-    absl::StatusOr<Options> options = OptionsOf(app);
+    absl::StatusOr<Options> options = OptionsOf(app, invocation.command.name);
     if (!options.ok()) return options.status();
-    if (app.got_subcommand("check")) return Invocation{.text_to_print = ConfigTextOf(*options)};
-    return Invocation{.options = *std::move(options)};
+    invocation.options = *std::move(options);
+    if (invocation.command.name == Name::kCheck)
+      invocation.text_to_print = ConfigTextOf(invocation.options);
+    return invocation;
   } catch (const CLI::CallForHelp&) {
     return Invocation{.text_to_print = app.help()};
   } catch (const CLI::CallForVersion& version) {

@@ -5,13 +5,14 @@
 #include <span>
 #include <string>
 
-#include "proxy/options.h"
+#include "proxy/commands/command.h"
 
 namespace sidecar {
 
 struct Invocation {
+  OperatorCommand command;
   Options options;
-  std::string text_to_print;  // For --help, --version and `check`, which do nothing else.
+  std::string text_to_print;  // For --help, --version and `check`.
 };
 
 // `arguments` begin with the program's name. A flag wins over the file, and the file over a

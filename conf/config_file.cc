@@ -2,64 +2,104 @@
 
 #include <toml++/toml.h>
 
-#include <fstream>
 #include <sstream>
 
 #include "conf/settings.h"
+#include "conf/values.h"
+#include "proxy/files.h"
 #include "proxy/log.h"
-#include "proxy/transport/handles.h"
 
 namespace sidecar {
 namespace {
+
+using Form = Setting::Form;
+
+absl::StatusOr<std::string> JoinedList(const toml::array& list, const Setting& setting) {
+  std::string joined;
+  for (const toml::node& item : list) {
+    if (!item.is_string()) return absl::InvalidArgumentError("must be a list of texts in quotes");
+    const std::string& text = item.as_string()->get();
+    if (setting.form == Form::kNames &&
+        (text.find(',') != std::string::npos || values::Trimmed(text).empty())) {
+      return absl::InvalidArgumentError(
+          "must list each name by itself, and none may be empty or hold a comma");
+    }
+    joined += (joined.empty() ? "" : ",") + text;
+  }
+  return joined;
+}
+
+absl::StatusOr<std::string> JoinedTable(const toml::table& table) {
+  std::string joined;
+  for (const auto& [from, to] : table) {
+    if (FindSetting(from.str()) != nullptr && from != "pd") {
+      return absl::InvalidArgumentError(
+          fmt::format("is a table, and takes in the setting \"{}\" below it; move the table to the "
+                      "end of the file",
+                      from.str()));
+    }
+    if (!to.is_string()) {
+      return absl::InvalidArgumentError(fmt::format(
+          R"(needs quotes on both sides, as in "tikv-1.example:20160" = "10.0.0.5:31160"; see line {})",
+          from.source().begin.line));
+    }
+    joined += fmt::format("{}={},", from.str(), to.as_string()->get());
+  }
+  return joined;
+}
 
 // The value as it would be written after its flag.
 absl::StatusOr<std::string> TextOf(const toml::node& node, const Setting& setting) {
   if (const auto* text = node.as_string()) return text->get();
   if (const auto* number = node.as_integer()) return std::to_string(number->get());
-  if (!setting.is_list || !node.is_array())
-    return absl::InvalidArgumentError("must be text in quotes");
-  std::string joined;
-  for (const toml::node& item : *node.as_array()) {
-    if (!item.is_string()) return absl::InvalidArgumentError("must be a list of texts in quotes");
-    joined += (joined.empty() ? "" : ",") + item.as_string()->get();
+  if (setting.form == Form::kSwitch) {
+    if (const auto* on = node.as_boolean()) return std::string(on->get() ? "true" : "false");
+    return absl::InvalidArgumentError("must be true or false");
   }
-  return joined;
+  if (setting.is_list() && node.is_array()) return JoinedList(*node.as_array(), setting);
+  if (setting.form == Form::kMap && node.is_table()) return JoinedTable(*node.as_table());
+  return absl::InvalidArgumentError("must be text in quotes");
 }
 
-absl::Status ApplyKey(std::string_view key, const toml::node& node, const std::string& place,
-                      Options& options) {
-  const Setting* setting = FindSetting(key);
+std::string AdviceOn(std::string_view key, const toml::node& node) {
+  const toml::table* section = node.as_table();
+  std::string_view closest = ClosestSetting(key);
+  if (!closest.empty()) return fmt::format("; did you mean \"{}\"?", closest);
+  if (section == nullptr) return "";
+  if (!section->empty()) closest = ClosestSetting(section->cbegin()->first.str());
+  return "; this file has no sections" +
+         (closest.empty() ? ""
+                          : fmt::format(", so did you mean \"{}\" at the top level?", closest));
+}
+
+absl::Status ApplyKey(const toml::key& key, const toml::node& node,
+                      const std::filesystem::path& file, Options& options) {
+  const std::string place = fmt::format("{}:{}", file.string(), key.source().begin.line);
+  const Setting* setting = FindSetting(key.str());
   if (setting == nullptr) {
-    const std::string_view closest = ClosestSetting(key);
-    return absl::InvalidArgumentError(
-        fmt::format("{}: unknown key \"{}\"{}", place, Printable(key),
-                    closest.empty() ? "" : fmt::format("; did you mean \"{}\"?", closest)));
+    return absl::InvalidArgumentError(fmt::format("{}: unknown key \"{}\"{}", place,
+                                                  Printable(key.str()), AdviceOn(key.str(), node)));
   }
-  const std::string origin = fmt::format("{}: {}", place, key);
-  const absl::StatusOr<std::string> text = TextOf(node, *setting);
-  if (!text.ok()) return absl::InvalidArgumentError(origin + " " + MessageOf(text.status()));
-  return Apply(*setting, *text, origin, options);
+  const std::string origin = fmt::format("{}: {}", place, key.str());
+  const absl::StatusOr<std::string> written = TextOf(node, *setting);
+  if (!written.ok()) return absl::InvalidArgumentError(origin + " " + MessageOf(written.status()));
+  std::string text = values::Trimmed(*written);
+  if (setting->form == Form::kPath && !text.empty() && !text.starts_with("~/")) {
+    std::error_code error;
+    text = std::filesystem::absolute(file.parent_path() / text, error).string();
+  }
+  return Apply(*setting, text, origin, options);
 }
 
 }  // namespace
 
 absl::Status ApplyConfigFile(const std::filesystem::path& path, Options& options) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text(kMaxConfigBytes + 1, '\0');
-  if (!file.is_open() || file.read(text.data(), std::ssize(text)).bad()) {
-    return absl::InvalidArgumentError(
-        fmt::format("cannot read {}: {}", path.string(), ErrorText(errno)));
-  }
-  text.resize(static_cast<size_t>(file.gcount()));
-  return ApplyConfigText(text, path, options);
+  const absl::StatusOr<std::string> text = ReadFile(path, kMaxConfigBytes);
+  return text.ok() ? ApplyConfigText(*text, path, options) : text.status();
 }
 
 absl::Status ApplyConfigText(std::string_view text, const std::filesystem::path& path,
                              Options& options) {
-  if (text.size() > kMaxConfigBytes) {
-    return absl::InvalidArgumentError(
-        fmt::format("{} is over the limit of {} bytes", path.string(), kMaxConfigBytes));
-  }
   if (text.find('\0') != std::string_view::npos) {
     return absl::InvalidArgumentError(path.string() +
                                       " has NUL bytes, as UTF-16 does; save it as UTF-8");
@@ -72,19 +112,20 @@ absl::Status ApplyConfigText(std::string_view text, const std::filesystem::path&
                                                   error.source().begin.line, error.description()));
   }
   for (const auto& [key, node] : table) {
-    const std::string place = fmt::format("{}:{}", path.string(), key.source().begin.line);
-    if (absl::Status status = ApplyKey(key.str(), node, place, options); !status.ok())
-      return status;
+    if (absl::Status status = ApplyKey(key, node, path, options); !status.ok()) return status;
   }
-  if (table.contains("state-dir")) options.state_dir = path.parent_path() / options.state_dir;
   return absl::OkStatus();
 }
 
 std::string ConfigTextOf(const Options& options) {
   std::ostringstream text;
   for (const Setting& setting : AllSettings()) {
-    if (setting.show != nullptr)
-      text << setting.name << " = " << toml::value(setting.show(options)) << "\n";
+    text << setting.name << " = ";
+    if (setting.form == Form::kSwitch) {
+      text << setting.show(options) << "\n";
+    } else {
+      text << toml::value(setting.show(options)) << "\n";
+    }
   }
   return text.str();
 }

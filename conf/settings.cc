@@ -1,167 +1,129 @@
 #include "conf/settings.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/str_split.h>
-#include <arpa/inet.h>
-#include <sched.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cstdlib>
+#include <cmath>
 #include <numeric>
 
+#include "conf/values.h"
 #include "proxy/log.h"
-#include "proxy/worker/control_link.h"
+#include "proxy/units.h"
 
 namespace sidecar {
 namespace {
 
-constexpr size_t kMaxDefaultWorkers = 4;
+using enum Setting::Form;
+using enum Setting::Change;
 
-std::string Trimmed(std::string_view text) {
-  return std::string(absl::StripAsciiWhitespace(std::string(text)));
+std::string TextOf(const std::string& text) { return text; }
+std::string TextOf(const std::filesystem::path& path) { return path.string(); }
+std::string TextOf(bool on) { return on ? "true" : "false"; }
+std::string TextOf(size_t number) { return std::to_string(number); }
+std::string TextOf(Duration duration) { return DurationText(duration); }
+std::string TextOf(Mode mode) { return std::string(NameOf(mode)); }
+std::string TextOf(GhostRule rule) { return rule == GhostRule::kWait ? "wait" : "revoke"; }
+std::string TextOf(PortRange range) { return fmt::format("{}-{}", range.first, range.last); }
+std::string TextOf(const Address& address) { return address.ToString(); }
+std::string TextOf(const AddressMap& map) { return map.ToString(); }
+
+std::string TextOf(LogOptions::Level level) {
+  return std::array{"info", "warning", "error"}.at(static_cast<size_t>(level));
 }
 
-absl::Status SetPd(std::string_view value, Options& options) {
-  options.pd.clear();
-  const std::vector<std::string> endpoints =
-      absl::StrSplit(std::string(value), absl::ByAnyChar(", \t\r\n"), absl::SkipEmpty());
-  for (const std::string& endpoint : endpoints) {
-    const absl::StatusOr<Address> address = ParseAddress(endpoint);
-    if (!address.ok()) return address.status();
-    if (std::ranges::find(options.pd, *address) == options.pd.end()) options.pd.push_back(*address);
-  }
-  if (options.pd.empty()) return absl::InvalidArgumentError("it names no endpoint");
-  if (options.pd.size() > kMaxPdMembers) {
-    return absl::InvalidArgumentError(
-        fmt::format("it is over the limit of {} endpoints", kMaxPdMembers));
-  }
+template <typename Item>
+std::string TextOf(const std::vector<Item>& items) {
+  return absl::StrJoin(items, ",",
+                       [](std::string* text, const Item& item) { *text += TextOf(item); });
+}
+
+// `Members` lead from Options to the setting's field.
+template <auto Parse, auto... Members>
+absl::Status Set(std::string_view text, Options& options) {
+  auto value = Parse(text);
+  if (!value.ok()) return value.status();
+  (options.*....*Members) = *std::move(value);
   return absl::OkStatus();
 }
 
-std::string ShowPd(const Options& options) {
-  std::string list;
-  for (const Address& endpoint : options.pd)
-    list += (list.empty() ? "" : ",") + endpoint.ToString();
-  return list;
+template <auto... Members>
+std::string Show(const Options& options) {
+  return TextOf((options.*....*Members));
 }
 
-// Also brings an IP address into its usual spelling.
-absl::Status SetLocal(std::string_view value, Address& local) {
-  absl::StatusOr<Address> address = ParseAddress(value);
-  if (!address.ok()) return address.status();
-  if (address->host == "localhost") address->host = "127.0.0.1";
-  for (const int family : {AF_INET, AF_INET6}) {
-    in6_addr binary{};
-    std::array<char, INET6_ADDRSTRLEN> text{};
-    if (inet_pton(family, address->host.c_str(), &binary) != 1) continue;
-    local = {inet_ntop(family, &binary, text.data(), text.size()), address->port};
-    return absl::OkStatus();
-  }
-  return absl::InvalidArgumentError("the host must be an IP address of this machine, or localhost");
+template <auto Parse, auto... Members>
+constexpr Setting Row(std::string_view name, std::string_view value_name, Setting::Form form,
+                      Setting::Change change, std::string_view help) {
+  return {name, value_name, help, form, change, Set<Parse, Members...>, Show<Members...>};
 }
 
-absl::Status SetListen(std::string_view value, Options& options) {
-  if (absl::Status status = SetLocal(value, options.listen); !status.ok()) return status;
-  if (options.listen.host == "0.0.0.0" || options.listen.host == "::") {
-    return absl::InvalidArgumentError(
-        "clients are told this address, so it must be one that they can dial, such as 127.0.0.1");
-  }
-  return absl::OkStatus();
+absl::Status SetPd(std::string_view text, Options& options) {
+  options.pd_is_https = absl::StrContains(absl::AsciiStrToLower(std::string(text)), "https://");
+  return Set<values::Endpoints, &Options::pd>(text, options);
 }
 
-absl::Status SetAdmin(std::string_view value, Options& options) {
-  return SetLocal(value, options.admin);
-}
-
-absl::Status SetStorePorts(std::string_view value, Options& options) {
-  const size_t dash = value.find('-');
-  if (dash == std::string_view::npos)
-    return absl::InvalidArgumentError("write a range, as in 24000-25999");
-  const absl::StatusOr<uint16_t> first = ParsePort(Trimmed(value.substr(0, dash)));
-  const absl::StatusOr<uint16_t> last = ParsePort(Trimmed(value.substr(dash + 1)));
-  if (!first.ok()) return first.status();
-  if (!last.ok()) return last.status();
-  if (*first > *last) return absl::InvalidArgumentError("the lower port must come first");
-  options.store_ports = {*first, *last};
-  return absl::OkStatus();
-}
-
-std::string_view Environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
-absl::Status SetStateDir(std::string_view value, Options& options) {
-  if (value.empty()) return absl::InvalidArgumentError("the path is empty");
-  if (value.find('\0') != std::string_view::npos)
-    return absl::InvalidArgumentError("the path has a NUL in it");
-  options.state_dir = value;
-  // No shell has expanded a path in the file.
-  if (value.starts_with("~/")) {
-    if (Environment("HOME").empty())
-      return absl::InvalidArgumentError("~ has no meaning without $HOME");
-    options.state_dir = std::filesystem::path(Environment("HOME")) / value.substr(2);
-  }
-  return absl::OkStatus();
-}
-
-absl::Status SetMode(std::string_view value, Options& options) {
-  const std::string lower = absl::AsciiStrToLower(std::string(value));
-  const auto* mode = std::ranges::find_if(kModes, [&](Mode each) { return NameOf(each) == lower; });
-  if (mode == kModes.end())
-    return absl::InvalidArgumentError("it must be enforce, observe or passthrough");
-  options.mode = *mode;
-  return absl::OkStatus();
-}
-
-absl::Status SetGhostRule(std::string_view value, Options& options) {
-  const std::string lower = absl::AsciiStrToLower(std::string(value));
-  if (lower != "revoke" && lower != "wait")
-    return absl::InvalidArgumentError("it must be revoke or wait");
-  options.ghost_rule = lower == "wait" ? GhostRule::kWait : GhostRule::kRevoke;
-  return absl::OkStatus();
-}
-
-absl::Status SetWorkers(std::string_view value, Options& options) {
-  const auto [end, error] = std::from_chars(value.begin(), value.end(), options.workers);
-  if (error == std::errc{} && end == value.end() && options.workers >= 1 &&
-      options.workers <= kMaxWorkers) {
-    return absl::OkStatus();
-  }
-  return absl::InvalidArgumentError(fmt::format("it must be a number from 1 to {}", kMaxWorkers));
-}
-
-// Running in the clear when TLS was asked for would be worse than not running.
-absl::Status RefuseTls(std::string_view value, Options& /*options*/) {
-  return value.empty() ? absl::OkStatus()
-                       : absl::InvalidArgumentError("this version does not support TLS");
-}
+constexpr auto kTls = &Options::tls;
 
 constexpr auto kSettings = std::to_array<Setting>({
-    {"pd", "HOST:PORT,...", "The cluster's PD endpoints (required)", SetPd, ShowPd, true},
-    {"listen", "IP:PORT", "The PD address to give the client (127.0.0.1:12379)", SetListen,
-     [](const Options& options) { return options.listen.ToString(); }},
-    {"store-ports", "FIRST-LAST", "Ports for the stores' listeners (24000-25999)", SetStorePorts,
-     [](const Options& options) {
-       return fmt::format("{}-{}", options.store_ports.first, options.store_ports.last);
-     }},
-    {"admin", "IP:PORT", "Where /metrics and the admin API are served (127.0.0.1:12390)", SetAdmin,
-     [](const Options& options) { return options.admin.ToString(); }},
-    {"state-dir", "DIR", "Where the port map is kept (~/.local/state/tikv-sidecar)", SetStateDir,
-     [](const Options& options) { return options.state_dir.string(); }},
-    {"mode", "MODE", "enforce, observe or passthrough (enforce)", SetMode,
-     [](const Options& options) { return std::string(NameOf(options.mode)); }},
-    {"ghost-captures", "RULE", "revoke a dead TiCDC capture's lease, or only wait for it (revoke)",
-     SetGhostRule,
-     [](const Options& options) {
-       return std::string(options.ghost_rule == GhostRule::kWait ? "wait" : "revoke");
-     }},
-    {"workers", "N", "Threads that carry traffic (one per core, up to 4)", SetWorkers,
-     [](const Options& options) { return std::to_string(options.workers); }},
-    {"ca", "FILE", "Reserved for TLS, and refused", RefuseTls},
-    {"cert", "FILE", "Reserved for TLS, and refused", RefuseTls},
-    {"key", "FILE", "Reserved for TLS, and refused", RefuseTls},
+    {"pd", "HOST:PORT,...", "The cluster's PD endpoints (required)", kAddresses, kOnReload, SetPd,
+     Show<&Options::pd>},
+    Row<values::LocalAddress, &Options::listen>(
+        "listen", "IP:PORT", kText, kOnRestart,
+        "The PD address to give the client (127.0.0.1:12379)"),
+    Row<values::AdvertisedHost, &Options::advertise_host>(
+        "advertise-host", "HOST", kText, kOnRestart,
+        "The host that clients are told (that of --listen)"),
+    Row<values::Ports, &Options::store_ports>("store-ports", "FIRST-LAST", kText, kOnRestart,
+                                              "Ports for the stores' listeners (24000-25999)"),
+    Row<values::LocalAddress, &Options::admin>(
+        "admin", "IP:PORT", kText, kOnRestart,
+        "The status page, /metrics and the admin API (127.0.0.1:12390)"),
+    Row<values::Directory, &Options::state_dir>(
+        "state-dir", "DIR", kPath, kOnRestart,
+        "Where the port map is kept (~/.local/state/tikv-sidecar)"),
+    Row<values::ModeOf, &Options::mode>("mode", "MODE", kText, kOnReload,
+                                        "enforce, observe or passthrough (enforce)"),
+    Row<values::GhostRuleOf, &Options::ghost_rule>(
+        "ghost-captures", "RULE", kText, kOnReload,
+        "revoke a dead TiCDC capture's lease, or only wait for it (revoke)"),
+    Row<values::Mappings, &Options::address_map>(
+        "address-map", "FROM=TO,...", kMap, kOnReload,
+        "Where to dial addresses that this host cannot reach"),
+    Row<values::Workers, &Options::workers>("workers", "N", kText, kOnRestart,
+                                            "Threads that carry traffic (one per core, up to 4)"),
+    {"max-buffered", "SIZE", "Memory for messages on their way, in all (1GiB)", kText, kOnReload,
+     Set<values::BufferLimit, &Options::max_buffered_bytes>,
+     [](const Options& options) { return SizeText(options.max_buffered_bytes); }},
+    Row<ParseDuration, &Options::drain_timeout>(
+        "drain-timeout", "DURATION", kText, kOnReload,
+        "How long a stop or an upgrade waits for open calls (15s)"),
+    {"log-format", "FORMAT", "text or json (text)", kText, kOnReload,
+     Set<values::IsJsonFormat, &Options::log, &LogOptions::json>,
+     [](const Options& options) { return std::string(options.log.json ? "json" : "text"); }},
+    Row<values::LogLevel, &Options::log, &LogOptions::level>("log-level", "LEVEL", kText, kOnReload,
+                                                             "info, warning or error (info)"),
+    Row<values::Path, kTls, &TlsOptions::ca>(
+        "ca", "FILE", kPath, kOnReload, "The cluster's authority, for mutual TLS on both hops"),
+    Row<values::Path, kTls, &TlsOptions::cert>("cert", "FILE", kPath, kOnReload,
+                                               "The sidecar's certificate"),
+    Row<values::Path, kTls, &TlsOptions::key>("key", "FILE", kPath, kOnReload, "Its key"),
+    Row<values::Path, kTls, &TlsOptions::listen_cert>(
+        "listen-cert", "FILE", kPath, kOnReload, "The certificate that clients are shown (--cert)"),
+    Row<values::Path, kTls, &TlsOptions::listen_key>("listen-key", "FILE", kPath, kOnReload,
+                                                     "Its key"),
+    Row<values::Names, kTls, &TlsOptions::allowed_common_names>(
+        "cert-allowed-cn", "NAME,...", kNames, kOnReload,
+        "The common names that clients may have (any)"),
+    Row<values::Switch, kTls, &TlsOptions::plaintext_clients>(
+        "insecure-plaintext-clients", "", kSwitch, kOnRestart,
+        "Lend the certificate to clients that use no TLS"),
+    Row<values::Switch, &Options::remote_clients>(
+        "insecure-remote-clients", "", kSwitch, kOnRestart,
+        "Listen beyond loopback without client certificates"),
+    Row<values::Switch, &Options::remote_admin>("insecure-remote-admin", "", kSwitch, kOnReload,
+                                                "Let other hosts switch the mode and pin stores"),
 });
 
 size_t EditDistance(std::string_view from, std::string_view to) {
@@ -177,23 +139,6 @@ size_t EditDistance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-std::filesystem::path DefaultStateDir() {
-  // systemd lists a service's state directories with colons between them.
-  if (const auto service = Environment("STATE_DIRECTORY"); !service.empty())
-    return service.substr(0, service.find(':'));
-  if (const auto xdg = Environment("XDG_STATE_HOME"); xdg.starts_with('/'))
-    return std::filesystem::path(xdg) / "tikv-sidecar";
-  if (const auto home = Environment("HOME"); !home.empty())
-    return std::filesystem::path(home) / ".local/state/tikv-sidecar";
-  return "/var/lib/tikv-sidecar";
-}
-
-size_t UsableCores() {
-  cpu_set_t cores{};
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? static_cast<size_t>(CPU_COUNT(&cores))
-                                                         : kMaxDefaultWorkers;
-}
-
 }  // namespace
 
 std::span<const Setting> AllSettings() { return kSettings; }
@@ -204,41 +149,25 @@ const Setting* FindSetting(std::string_view name) {
 }
 
 std::string_view ClosestSetting(std::string_view name) {
-  const std::string lower = absl::AsciiStrToLower(std::string(name.substr(0, 64)));
+  std::string typed = absl::AsciiStrToLower(std::string(name.substr(0, 64)));
+  std::ranges::replace(typed, '_', '-');
+  // "ca-path" stands for "ca", but "listen-crt" for "listen-cert" and not for "listen".
   const auto distance = [&](const Setting& setting) {
-    return lower.starts_with(setting.name) ? 1 : EditDistance(lower, setting.name);
+    const auto edits = static_cast<double>(EditDistance(typed, setting.name));
+    const bool overlaps = typed.starts_with(setting.name) || setting.name.ends_with("-" + typed);
+    if (overlaps) return std::min(edits, 1.5);
+    return edits <= std::max(static_cast<double>(setting.name.size()) / 3, 1.0) ? edits : HUGE_VAL;
   };
   const Setting& closest = *std::ranges::min_element(kSettings, {}, distance);
-  return distance(closest) <= std::max<size_t>(closest.name.size() / 3, 1) ? closest.name : "";
+  return distance(closest) == HUGE_VAL ? "" : closest.name;
 }
 
 absl::Status Apply(const Setting& setting, std::string_view value, std::string_view origin,
                    Options& options) {
-  absl::Status status = setting.apply(Trimmed(value), options);
+  absl::Status status = setting.apply(values::Trimmed(value), options);
   if (status.ok()) return status;
   return absl::InvalidArgumentError(
       fmt::format("{} \"{}\": {}", origin, Printable(value), MessageOf(status)));
-}
-
-Options DefaultOptions() {
-  return {.state_dir = DefaultStateDir(),
-          .workers = std::clamp<size_t>(UsableCores(), 1, kMaxDefaultWorkers)};
-}
-
-absl::Status Validate(const Options& options) {
-  if (options.pd.empty())
-    return absl::InvalidArgumentError("--pd is required, as a flag or as `pd` in the config file");
-  if (options.listen == options.admin) {
-    return absl::InvalidArgumentError("--listen and --admin are both " + options.listen.ToString());
-  }
-  for (Address endpoint : options.pd) {
-    if (endpoint.host == "localhost") endpoint.host = "127.0.0.1";
-    if (endpoint == options.listen) {
-      return absl::InvalidArgumentError(fmt::format(
-          "--pd {} is the sidecar's own --listen address; name the real PD", endpoint.ToString()));
-    }
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace sidecar

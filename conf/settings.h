@@ -12,14 +12,27 @@
 namespace sidecar {
 
 struct Setting {
+  enum class Form : uint8_t {
+    kText,
+    kSwitch,     // A bare flag; true or false in the file.
+    kPath,       // In the file, a relative one starts from the file's directory.
+    kAddresses,  // With commas between them, or a list in the file.
+    kNames,      // Likewise, but a comma inside an item of the list would be ambiguous.
+    kMap,        // A list of FROM=TO, or a table in the file.
+  };
+  enum class Change : uint8_t { kOnReload, kOnRestart };
+
   std::string_view name;
   std::string_view value_name;
   std::string_view help;
+  Form form;
+  Change change;
   // Takes the value as text, without surrounding space. The error need not name the setting.
   absl::Status (*apply)(std::string_view value, Options& options);
-  // The value in force, as text that `apply` takes. Null if there is none.
-  std::string (*show)(const Options& options) = nullptr;
-  bool is_list = false;
+  // The value in force, as text that `apply` takes.
+  std::string (*show)(const Options& options);
+
+  bool is_list() const { return form >= Form::kAddresses; }
 };
 
 std::span<const Setting> AllSettings();
@@ -30,10 +43,5 @@ std::string_view ClosestSetting(std::string_view name);
 // An error begins with `origin`, which says where the value was written.
 absl::Status Apply(const Setting& setting, std::string_view value, std::string_view origin,
                    Options& options);
-
-// The defaults, some of which depend on the machine and the environment.
-Options DefaultOptions();
-// Checks what no single setting can show.
-absl::Status Validate(const Options& options);
 
 }  // namespace sidecar

@@ -18,10 +18,11 @@ bool IsIpv6Character(unsigned char c) { return IsNameCharacter(c) || c == ':' ||
 
 }  // namespace
 
-std::string Address::ToString() const {
-  const bool ipv6 = host.find(':') != std::string::npos;
-  return (ipv6 ? "[" + host + "]" : host) + ":" + std::to_string(port);
+std::string Bracketed(const std::string& host) {
+  return host.find(':') == std::string::npos ? host : "[" + host + "]";
 }
+
+std::string Address::ToString() const { return Bracketed(host) + ":" + std::to_string(port); }
 
 absl::StatusOr<uint16_t> ParsePort(std::string_view text) {
   uint16_t port = 0;
@@ -32,38 +33,41 @@ absl::StatusOr<uint16_t> ParsePort(std::string_view text) {
   return port;
 }
 
-absl::StatusOr<Address> ParseAddress(std::string_view text) {
-  const std::string lower = absl::AsciiStrToLower(std::string(text));
-  std::string_view rest = lower;
-  if (const size_t end = rest.find("://"); end != std::string_view::npos) {
-    if (rest.substr(0, end) == "https") {
-      return absl::InvalidArgumentError("https needs TLS, which this version does not support");
-    }
-    if (rest.substr(0, end) != "http") {
-      return absl::InvalidArgumentError("the scheme must be http, or be left out");
-    }
-    rest.remove_prefix(end + 3);
-  }
-  if (rest.ends_with('/')) rest.remove_suffix(1);
-
-  const size_t colon = rest.rfind(':');
-  if (colon == std::string_view::npos || rest.ends_with(']')) {
-    return absl::InvalidArgumentError("the port is missing; write HOST:PORT");
-  }
-  std::string_view host = rest.substr(0, colon);
-  const bool bracketed = host.starts_with('[') && host.ends_with(']');
-  if (bracketed) host = host.substr(1, host.size() - 2);
-  if (host.empty()) return absl::InvalidArgumentError("the host is missing; write HOST:PORT");
-  if (!bracketed && host.find(':') != std::string_view::npos) {
+absl::StatusOr<std::string> ParseHost(std::string_view text) {
+  const bool bracketed = text.starts_with('[') && text.ends_with(']');
+  if (bracketed) text = text.substr(1, text.size() - 2);
+  if (text.empty()) return absl::InvalidArgumentError("the host is missing");
+  if (!bracketed && text.find(':') != std::string_view::npos) {
     return absl::InvalidArgumentError("an IPv6 address needs brackets, as in [::1]:2379");
   }
-  if (host.size() > kMaxHostLength ||
-      !std::ranges::all_of(host, bracketed ? IsIpv6Character : IsNameCharacter)) {
+  if (text.size() > kMaxHostLength ||
+      !std::ranges::all_of(text, bracketed ? IsIpv6Character : IsNameCharacter)) {
     return absl::InvalidArgumentError("the host is neither a name nor an IP address");
   }
-  const absl::StatusOr<uint16_t> port = ParsePort(rest.substr(colon + 1));
+  return absl::AsciiStrToLower(std::string(text));
+}
+
+bool HasPort(std::string_view text) {
+  return text.find(':') != std::string_view::npos && !text.ends_with(']');
+}
+
+absl::StatusOr<Address> ParseAddress(std::string_view text) {
+  if (const size_t end = text.find("://"); end != std::string_view::npos) {
+    const std::string scheme = absl::AsciiStrToLower(std::string(text.substr(0, end)));
+    if (scheme != "http" && scheme != "https") {
+      return absl::InvalidArgumentError("the scheme must be http or https, or be left out");
+    }
+    text.remove_prefix(end + 3);
+  }
+  if (text.ends_with('/')) text.remove_suffix(1);
+  if (!HasPort(text)) return absl::InvalidArgumentError("the port is missing; write HOST:PORT");
+
+  const size_t colon = text.rfind(':');
+  absl::StatusOr<std::string> host = ParseHost(text.substr(0, colon));
+  if (!host.ok()) return host.status();
+  const absl::StatusOr<uint16_t> port = ParsePort(text.substr(colon + 1));
   if (!port.ok()) return port.status();
-  return Address{std::string(host), *port};
+  return Address{*std::move(host), *port};
 }
 
 }  // namespace sidecar

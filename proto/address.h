@@ -19,9 +19,15 @@ struct Address {
   bool operator==(const Address&) const = default;
 };
 
-// HOST:PORT, also with `http://` before it or a slash after it. The error says what is wrong, and
+// HOST:PORT, also with a scheme before it or a slash after it. The error says what is wrong, and
 // does not quote `text`.
 absl::StatusOr<Address> ParseAddress(std::string_view text);
+
+// A name or an IP address, as Address::host holds it.
+absl::StatusOr<std::string> ParseHost(std::string_view text);
+// The reverse: an IPv6 address gets its brackets back.
+std::string Bracketed(const std::string& host);
+bool HasPort(std::string_view text);
 
 // A port from 1 to 65535.
 absl::StatusOr<uint16_t> ParsePort(std::string_view text);

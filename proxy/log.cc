@@ -1,15 +1,43 @@
 #include "proxy/log.h"
 
 #include <absl/strings/escaping.h>
+#include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include <array>
 #include <chrono>
+#include <nlohmann/json.hpp>
+
+#include "proxy/json.h"
+#include "proxy/options.h"
 
 namespace sidecar {
+namespace {
 
-void SetUpLog() {
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("tikv-sidecar"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);
+class JsonMessage final : public spdlog::custom_flag_formatter {
+ public:
+  void format(const spdlog::details::log_msg& line, const std::tm& /*time*/,
+              spdlog::memory_buf_t& out) override {
+    out.append(JsonText(std::string(line.payload.begin(), line.payload.end())));
+  }
+
+  std::unique_ptr<custom_flag_formatter> clone() const override {
+    return std::make_unique<JsonMessage>();
+  }
+};
+
+}  // namespace
+
+void SetUpLog(const LogOptions& options) {
+  constexpr const char* kName = "tikv-sidecar";
+  if (!spdlog::get(kName)) spdlog::set_default_logger(spdlog::stderr_logger_mt(kName));
+  auto formatter = std::make_unique<spdlog::pattern_formatter>(spdlog::pattern_time_type::utc);
+  formatter->add_flag<JsonMessage>('*').set_pattern(
+      options.json ? R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","message":%*})"
+                   : "%Y-%m-%dT%H:%M:%S.%eZ %l %v");
+  spdlog::set_formatter(std::move(formatter));
+  constexpr std::array kLevels = {spdlog::level::info, spdlog::level::warn, spdlog::level::err};
+  spdlog::set_level(kLevels.at(static_cast<size_t>(options.level)));
 }
 
 std::string Printable(std::string_view text) {

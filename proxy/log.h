@@ -10,8 +10,10 @@
 
 namespace sidecar {
 
-// One line per event on standard error.
-void SetUpLog();
+struct LogOptions;
+
+// One line per event on standard error. It may be called again while other threads log.
+void SetUpLog(const LogOptions& options);
 
 // Outside text, made safe for one log line: escaped, and cut at 300 bytes.
 std::string Printable(std::string_view text);

@@ -1,25 +1,65 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 #include <vector>
 
-#include "proto/address.h"
+#include "health/time.h"
+#include "proto/address_map.h"
 #include "routing/mode.h"
 #include "routing/port_map.h"
 
 namespace sidecar {
 
+struct TlsOptions {
+  std::filesystem::path ca;
+  std::filesystem::path cert;
+  std::filesystem::path key;
+  std::filesystem::path listen_cert;
+  std::filesystem::path listen_key;
+  std::vector<std::string> allowed_common_names;  // Empty allows any.
+  bool plaintext_clients = false;
+
+  bool upstream() const { return !ca.empty(); }
+  bool for_clients() const { return upstream() && !plaintext_clients; }
+};
+
+struct LogOptions {
+  enum class Level : uint8_t { kInfo, kWarning, kError };
+
+  bool json = false;
+  Level level = Level::kInfo;
+};
+
 // Validated settings. docs/configuration.md describes each.
 struct Options {
   std::vector<Address> pd;
+  bool pd_is_https = false;
   Address listen{"127.0.0.1", 12379};
+  std::string advertise_host;
   PortRange store_ports;
   Address admin{"127.0.0.1", 12390};
   std::filesystem::path state_dir;
   Mode mode = Mode::kEnforce;
   GhostRule ghost_rule = GhostRule::kRevoke;
   size_t workers = 1;
+  TlsOptions tls;
+  bool remote_clients = false;
+  bool remote_admin = false;
+  AddressMap address_map;
+  Duration drain_timeout = 15s;
+  uint64_t max_buffered_bytes = uint64_t{1} << 30U;
+  LogOptions log;
   bool reset_state = false;
+  bool take_over = false;
+
+  // The PD address that clients are told.
+  Address advertised() const {
+    return {advertise_host.empty() ? listen.host : advertise_host, listen.port};
+  }
+  std::string advertised_url() const {
+    return (tls.for_clients() ? "https://" : "http://") + advertised().ToString();
+  }
 };
 
 }  // namespace sidecar

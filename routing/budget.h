@@ -30,6 +30,12 @@ class Budget {
     if (full_at_ != kLongAgo) full_at_ -= cost_ * tokens;
   }
 
+  // Of a full burst, from 0 to 1.
+  double share_left(Instant now) const {
+    const std::chrono::duration<double> owed = std::max(full_at_, now) - now;
+    return std::max(0.0, 1 - owed / (depth_ + cost_));
+  }
+
   constexpr int64_t most_in_a_second() const { return (1s + depth_) / cost_ + 1; }
 
  private:

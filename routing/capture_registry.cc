@@ -5,7 +5,7 @@
 namespace sidecar {
 namespace {
 
-constexpr Duration kLookPeriod = 250ms;
+constexpr Duration kLookAgainAfter = 250ms;
 
 // An address alone proves nothing, since several hosts may advertise the same one. It only says
 // whose fate has to be found out.
@@ -21,7 +21,21 @@ bool Lists(std::span<const Capture> captures, const std::string& key) {
 
 }  // namespace
 
+void CaptureRegistry::SetEnforcing(bool enforcing, Instant now) {
+  enforcing_ = enforcing;
+  while (!enforcing && !holds_.empty()) Release(holds_.begin()->first, now);
+}
+
+bool CaptureRegistry::KnowsPredecessorOf(const Capture& capture) const {
+  return std::ranges::any_of(
+      records_, [&](const auto& entry) { return MayPrecede(entry.second.capture, capture); });
+}
+
 bool CaptureRegistry::Hold(Ticket ticket, Capture capture, Instant now) {
+  if (!enforcing_) {
+    Remember(capture, now);
+    return false;
+  }
   if (holds_.size() >= kMaxHeldCaptures) return false;
   holds_.emplace(ticket, Held{.capture = std::move(capture), .arrived_at = now, .next_look = now});
   return true;
@@ -174,18 +188,21 @@ CaptureRegistry::Held* CaptureRegistry::EndCall(Ticket ticket, Instant now) {
   if (found == holds_.end()) return nullptr;
   Held& held = found->second;
   --held.calls_out;
-  held.next_look = std::min(held.next_look, now + kLookPeriod);
+  held.next_look = std::min(held.next_look, now + kLookAgainAfter);
   return &held;
 }
 
 void CaptureRegistry::Release(Ticket ticket, Instant now) {
-  const Capture capture = std::move(holds_.extract(ticket).mapped().capture);
+  Remember(holds_.extract(ticket).mapped().capture, now);
+  effects_.Release(ticket);
+}
+
+void CaptureRegistry::Remember(const Capture& capture, Instant now) {
   if (records_.size() >= kMaxCaptures) {
     records_.erase(std::ranges::min_element(
         records_, {}, [](const auto& entry) { return entry.second.sent_at; }));
   }
   records_[capture.key] = {capture, now};
-  effects_.Release(ticket);
 }
 
 }  // namespace sidecar

@@ -47,6 +47,13 @@ class CaptureRegistry {
 
   CaptureRegistry(Effects& effects, GhostRule rule) : effects_(effects), rule_(rule) {}
 
+  void SetRule(GhostRule rule) { rule_ = rule; }
+  // While it is not, no Put is held and no entry is removed.
+  void SetEnforcing(bool enforcing, Instant now);
+  bool enforcing() const { return enforcing_; }
+  // An earlier Put through here named the same address, and its entry is not known to be gone.
+  bool KnowsPredecessorOf(const Capture& capture) const;
+
   // A Put of a capture key has arrived. False if it is to go on at once.
   bool Hold(Ticket ticket, Capture capture, Instant now);
   void Withdraw(Ticket ticket) { holds_.erase(ticket); }
@@ -97,9 +104,11 @@ class CaptureRegistry {
   bool DeleteWasAsked(const Record& record) const;
   Held* EndCall(Ticket ticket, Instant now);
   void Release(Ticket ticket, Instant now);
+  void Remember(const Capture& capture, Instant now);
 
   Effects& effects_;
   GhostRule rule_;
+  bool enforcing_ = true;
   LeaseLedger leases_;
   absl::btree_map<std::string, Record> records_;
   absl::btree_map<Ticket, Held> holds_;

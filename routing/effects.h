@@ -28,7 +28,7 @@ class Effects {
 
   // Once for each question that is not withdrawn, after at most one kHold.
   virtual void Tell(Ticket ticket, const Question& question, const Verdict& verdict) = 0;
-  // The store's state changed, or it was found to be cut off.
+  // The store's state or pin changed, or it was found to be cut off.
   virtual void StoreChanged(StoreId store, StoreState previous) = 0;
 };
 

@@ -47,7 +47,7 @@ Verdict AsDirect(const Question& question, const Situation& situation) {
   // The client would have sent this read again by now, and it would have worked.
   if (read && question.sendable && question.stage != Stage::kStuck && situation.held_while_ill &&
       IsServing(situation.state)) {
-    return {kForward, "the store serves again"};
+    return {kForward};
   }
   switch (question.stage) {
     case Stage::kUnsent:
@@ -62,9 +62,8 @@ Verdict AsDirect(const Question& question, const Situation& situation) {
     case Stage::kBounced:
       break;
   }
-  if (situation.cut_off) return {kFail, "the store cannot be reached from this host"};
-  return {kFail,
-          down ? "the store is down, and no other leader is known" : "the connection failed"};
+  if (situation.cut_off) return {kFail, reasons::kCutOff};
+  return {kFail, down ? reasons::kStoreDown : reasons::kConnectionFailed};
 }
 
 }  // namespace
@@ -92,28 +91,28 @@ Verdict Decide(const Question& question, const Situation& situation, Instant now
   if (MayHaveApplied(question) && question.command->effect == Effect::kWrite) return {kPassOn};
 
   if (situation.region.leader) {
-    if (MayHaveApplied(question)) return {kFail, "the leader moved while the write was in flight"};
-    return {kHint, "the leader is confirmed on another store", *situation.region.leader};
+    if (MayHaveApplied(question)) return {kFail, reasons::kMovedInFlight};
+    return {kHint, reasons::kLeaderMoved, *situation.region.leader};
   }
 
   if (WantsFollower(question, situation) && situation.follower_budget) {
-    return {kFollowerRead, "the store is half-dead and still leads", *situation.region.follower};
+    return {kFollowerRead, reasons::kStillLeads, *situation.region.follower};
   }
 
   // Waiting for a leader cannot help a route that PD has disowned, so this comes before the hold.
   const bool may_say_not_found = MayBeToldNotFound(question) && situation.may_say_not_found;
   if (situation.region.route_outdated && may_say_not_found) {
-    return {kRegionNotFound, "PD no longer has the region on this store"};
+    return {kRegionNotFound, reasons::kRouteOutdated};
   }
 
   if (WaitingCanHelp(question, situation) && now < HoldLimit(question, situation)) {
-    return {kHold, "no new leader is known yet"};
+    return {kHold, reasons::kLeaderUnknown};
   }
 
   const Verdict direct = AsDirect(question, situation);
   if (direct.action == kFail && situation.held && may_say_not_found &&
       question.command->gives_up_on_transport_error) {
-    return {kRegionNotFound, "no leader was found in time"};
+    return {kRegionNotFound, reasons::kNoLeaderInTime};
   }
   return direct;
 }

@@ -53,6 +53,9 @@ class LeaderFinder {
   void Wake(Instant now);
   Instant next_wake() const;
 
+  const LookupPacer& pd_lookups() const { return pd_lookups_; }
+  const LookupPacer& replica_lookups() const { return replica_lookups_; }
+
  private:
   struct Description {
     Replicas replicas;

@@ -31,6 +31,9 @@ class LookupPacer {
   void Finish(RegionId region, bool found_leader, Instant now);
 
   Instant next_wake() const;
+  double share_left(Instant now) const {
+    return std::min(firsts_.budget.share_left(now), repeats_.budget.share_left(now));
+  }
   void Age() { finished_at_.Age(); }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace sidecar {
@@ -19,6 +20,13 @@ constexpr std::string_view NameOf(Mode mode) {
   constexpr std::array<std::string_view, kModes.size()> kNames = {"passthrough", "observe",
                                                                   "enforce"};
   return kNames.at(static_cast<size_t>(mode));
+}
+
+constexpr std::optional<Mode> ModeNamed(std::string_view name) {
+  for (const Mode mode : kModes) {
+    if (NameOf(mode) == name) return mode;
+  }
+  return std::nullopt;
 }
 
 // What becomes of a TiCDC capture's entry when a successor registers.

@@ -43,6 +43,8 @@ class PdLocator {
 
   PdLocator(std::vector<Address> seeds, uint64_t seed);
 
+  void SetSeeds(std::vector<Address> seeds) { seeds_ = std::move(seeds); }
+
   // Whom to ask now. Each must be followed by OnAnswer or OnFailure.
   std::optional<Address> Wake(Instant now);
   Instant next_wake() const;

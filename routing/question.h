@@ -7,6 +7,7 @@
 #include "health/time.h"
 #include "proto/commands.h"
 #include "proto/ids.h"
+#include "routing/reasons.h"
 
 namespace sidecar {
 
@@ -30,6 +31,7 @@ struct Question {
   Instant deadline = kNever;  // When the client gives up.
   bool sendable = false;      // The adapter has its bytes, and may still send them to the store.
   bool follower_may_serve = false;  // A snapshot read that no follower has been asked for yet.
+  bool observed = false;            // Nobody waits: the verdict is only recorded.
 };
 
 enum class Action : uint8_t {
@@ -44,7 +46,7 @@ enum class Action : uint8_t {
 
 struct Verdict {
   Action action = Action::kPassOn;
-  std::string_view reason;  // A literal.
+  Reason reason;
   Peer peer;
 };
 

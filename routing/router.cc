@@ -25,7 +25,13 @@ std::optional<Signal> SignalOf(ProbeOutcome outcome) {
 
 }  // namespace
 
+void Router::SetEnforcing(bool enforcing, Instant now) {
+  enforcing_ = enforcing;
+  for (const auto& [ticket, waiter] : waiters_) reviews_.Set(ticket, now);
+}
+
 void Router::Ask(Ticket ticket, const Question& question, Instant now) {
+  if (question.observed) ++observed_waiters_;
   waiters_.emplace(ticket, Waiter{.question = question, .asked_at = now});
   waiters_by_region_.emplace(question.region, ticket);
   Review(ticket, now);
@@ -35,6 +41,7 @@ void Router::Withdraw(Ticket ticket) {
   const auto found = waiters_.find(ticket);
   if (found == waiters_.end()) return;
   if (found->second.follower_turn) follower_reads_.Refund(1);
+  if (found->second.question.observed) --observed_waiters_;
   waiters_by_region_.erase({found->second.question.region, ticket});
   waiters_.erase(found);
   reviews_.Cancel(ticket);
@@ -100,8 +107,14 @@ Instant Router::next_wake() const {
   return std::min({stores_.next_wake(), finder_.next_wake(), reviews_.next()});
 }
 
+BudgetShares Router::budget_shares(Instant now) const {
+  return {follower_reads_.share_left(now), finder_.pd_lookups().share_left(now),
+          finder_.replica_lookups().share_left(now)};
+}
+
 Situation Router::Assess(Waiter& waiter, Instant now) {
   const Question& question = waiter.question;
+  if (!enforcing_ && !question.observed) return {.asked_at = waiter.asked_at, .held = waiter.held};
   const StoreStatus store = stores_.StatusOf(question.store);
   Situation situation{
       .state = store.state,

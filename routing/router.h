@@ -25,6 +25,13 @@ inline constexpr Budget kFollowerReads{2000, 500};
 // Made-up errors spend the client's retry budget, and each sends it to PD.
 inline constexpr Duration kRegionNotFoundPeriod = 500ms;
 
+// How much of each budget's burst is left, from 0 to 1.
+struct BudgetShares {
+  double follower_reads = 1;
+  double pd_lookups = 1;
+  double replica_lookups = 1;
+};
+
 class Router {
  public:
   Router(Effects& effects, uint64_t seed)
@@ -35,6 +42,9 @@ class Router {
 
   void WatchStore(StoreId store, Instant now) { stores_.Watch(store, now); }
   void ForgetStore(StoreId store) { stores_.Forget(store); }
+  void SetPin(StoreId store, const Pin& pin, Instant now) { stores_.SetPin(store, pin, now); }
+  // While it is not, a request that waits gets what it would have got directly.
+  void SetEnforcing(bool enforcing, Instant now);
   StoreStatus StatusOf(StoreId store) const { return stores_.StatusOf(store); }
 
   // From the adapters.
@@ -56,7 +66,8 @@ class Router {
   void Wake(Instant now);
   Instant next_wake() const;
 
-  size_t held_requests() const { return waiters_.size(); }
+  size_t held_requests() const { return waiters_.size() - observed_waiters_; }
+  BudgetShares budget_shares(Instant now) const;
 
  private:
   struct Waiter {
@@ -83,6 +94,8 @@ class Router {
   absl::btree_map<Ticket, Waiter> waiters_;
   absl::btree_set<std::pair<RegionId, Ticket>> waiters_by_region_;
   Agenda reviews_;
+  size_t observed_waiters_ = 0;
+  bool enforcing_ = true;
 };
 
 }  // namespace sidecar

@@ -1,5 +1,7 @@
 #include "routing/store_monitor.h"
 
+#include <algorithm>
+
 namespace sidecar {
 namespace {
 
@@ -12,20 +14,37 @@ constexpr int kSightingsOfCutLink = 2;
 
 }  // namespace
 
+StoreState StoreMonitor::Entry::state() const {
+  if (pin.as == Pin::As::kTrusted) return StoreState::kHealthy;
+  const bool avoided = pin.as == Pin::As::kAvoided && health.state() != StoreState::kDown;
+  return avoided ? StoreState::kHalfDead : health.state();
+}
+
+std::string_view StoreMonitor::Entry::reason() const {
+  if (pin.as == Pin::As::kTrusted) return "an operator has pinned it as trusted";
+  if (state() != health.state()) return "an operator has pinned it as avoided";
+  return cut_off ? "other stores reach it, but this host does not" : health.reason();
+}
+
 template <typename Change>
 void StoreMonitor::Update(StoreId store, Change change) {
   const auto found = stores_.find(store);
   if (found == stores_.end()) return;
   Entry& entry = found->second;
-  const StoreState previous = entry.health.state();
+  const StoreState previous = entry.state();
   const bool was_cut_off = entry.cut_off;
+  const Pin old_pin = entry.pin;
   change(entry);
-  agenda_.Set(store, entry.health.next_wake());
-  if (entry.health.state() != StoreState::kDown) {
+  agenda_.Set(store, std::min(entry.health.next_wake(), entry.pin.until));
+  if (entry.state() != StoreState::kDown) {
     entry.cut_off = false;
     entry.neighbour_sightings = 0;
   }
-  if (entry.health.state() == previous && entry.cut_off == was_cut_off) return;
+  if (entry.state() != previous) {
+    entry.since = std::max(entry.health.since(), entry.pin_changed_at);
+  } else if (entry.cut_off == was_cut_off && entry.pin == old_pin) {
+    return;
+  }
   changed_.push_back(store);
   effects_.StoreChanged(store, previous);
 }
@@ -41,6 +60,13 @@ void StoreMonitor::Forget(StoreId store) {
   stores_.erase(store);
   agenda_.Cancel(store);
   changed_.push_back(store);
+}
+
+void StoreMonitor::SetPin(StoreId store, const Pin& pin, Instant now) {
+  Update(store, [&](Entry& entry) {
+    entry.pin = pin;
+    entry.pin_changed_at = now;
+  });
 }
 
 void StoreMonitor::OnEvidence(StoreId store, const Evidence& evidence, Instant now) {
@@ -78,6 +104,10 @@ void StoreMonitor::OnNeighbourResult(StoreId store, bool reached, Instant now) {
 void StoreMonitor::Wake(Instant now) {
   while (const auto store = agenda_.TakeDue(now)) {
     Update(*store, [&](Entry& entry) {
+      if (now >= entry.pin.until) {
+        entry.pin = {};
+        entry.pin_changed_at = now;
+      }
       const StoreHealth::Check check = entry.health.Wake(now);
       if (check == StoreHealth::Check::kProbe) effects_.Probe(*store, entry.health.probe_target());
       if (check == StoreHealth::Check::kPing) effects_.Ping(*store);
@@ -89,11 +119,7 @@ StoreStatus StoreMonitor::StatusOf(StoreId store) const {
   const auto found = stores_.find(store);
   if (found == stores_.end()) return {};
   const auto& [id, entry] = *found;
-  return {.state = entry.health.state(),
-          .reason = entry.cut_off ? "other stores reach it, but this host does not"
-                                  : entry.health.reason(),
-          .since = entry.health.since(),
-          .cut_off = entry.cut_off};
+  return {entry.state(), entry.reason(), entry.since, entry.cut_off, entry.pin};
 }
 
 }  // namespace sidecar

@@ -8,6 +8,7 @@
 #include "health/store_health.h"
 #include "routing/agenda.h"
 #include "routing/effects.h"
+#include "routing/pin.h"
 
 namespace sidecar {
 
@@ -16,6 +17,7 @@ struct StoreStatus {
   std::string_view reason = "PD does not list it";
   Instant since;
   bool cut_off = false;  // Down from here, but other stores reach it, so no election will come.
+  Pin pin;
 };
 
 class StoreMonitor {
@@ -25,6 +27,7 @@ class StoreMonitor {
   // A store that is new, or has a new address.
   void Watch(StoreId store, Instant now);
   void Forget(StoreId store);
+  void SetPin(StoreId store, const Pin& pin, Instant now);
 
   void OnEvidence(StoreId store, const Evidence& evidence, Instant now);
   void OnProbeResult(StoreId store, ProbeOutcome outcome, Instant now);
@@ -46,9 +49,15 @@ class StoreMonitor {
 
  private:
   struct Entry {
-    Entry(Instant now, Jitter& jitter) : health(now, jitter) {}
+    Entry(Instant now, Jitter& jitter) : health(now, jitter), since(now) {}
 
-    StoreHealth health;
+    StoreState state() const;
+    std::string_view reason() const;
+
+    StoreHealth health;  // It goes on judging under a pin.
+    Pin pin;
+    Instant pin_changed_at = kLongAgo;
+    Instant since;
     bool cut_off = false;
     bool asking_neighbour = false;
     Instant asked_neighbour_at = kLongAgo;

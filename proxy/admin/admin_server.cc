@@ -1,34 +1,75 @@
 #include "proxy/admin/admin_server.h"
 
+#include <absl/strings/ascii.h>
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/keyvalq_struct.h>
 #include <event2/listener.h>
 
 #include "proxy/log.h"
+#include "proxy/transport/socket_address.h"
 
 namespace sidecar {
 namespace {
 
 constexpr int kIdleSeconds = 30;
+constexpr const char* kContentPolicy =
+    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "
+    "connect-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'";
 
-// Out of descriptors, the connection stays in the backlog and would spin the loop.
+// Out of descriptors, the connection stays in the backlog and would spin the loop. libevent does
+// not say whose listener this is, so each server enables its own again from time to time.
+constexpr Duration kResumePeriod = 1s;
 void PauseAfterError(evconnlistener* listener, void* /*http*/) {
   static ThrottledWarning warning;
   warning.Log("cannot accept an admin connection: " + ErrorText(errno));
   evconnlistener_disable(listener);
-  constexpr timeval kPause{.tv_sec = 0, .tv_usec = 100'000};
-  event_base_once(
-      evconnlistener_get_base(listener), -1, EV_TIMEOUT,
-      [](evutil_socket_t, int16_t, void* paused) {
-        evconnlistener_enable(static_cast<evconnlistener*>(paused));
-      },
-      listener, &kPause);
+}
+
+std::optional<std::string> HeaderOf(evhttp_request* request, const char* name) {
+  const char* value = evhttp_find_header(evhttp_request_get_input_headers(request), name);
+  return value == nullptr ? std::nullopt : std::optional(absl::AsciiStrToLower(value));
+}
+
+bool ComesFromThisHost(evhttp_request* request) {
+  const int socket =
+      bufferevent_getfd(evhttp_connection_get_bufferevent(evhttp_request_get_connection(request)));
+  const std::optional<Address> peer = PeerAddressOf(socket);
+  const std::optional<Address> local = LocalAddressOf(socket);
+  return peer && local && (IsLoopback(peer->host) || peer->host == local->host);
+}
+
+// Any other name could be a web page's own, pointed here by its DNS.
+bool NamesAnAddress(const std::string& host_header) {
+  const absl::StatusOr<Address> named =
+      ParseAddress(HasPort(host_header) ? host_header : host_header + ":80");
+  return named.ok() && (named->host == "localhost" || IpAddressOf(named->host));
+}
+
+std::optional<AdminRequest> Read(evhttp_request* request) {
+  AdminRequest read;
+  evbuffer* body = evhttp_request_get_input_buffer(request);
+  read.body.resize(evbuffer_get_length(body));
+  evbuffer_remove(body, read.body.data(), read.body.size());
+  const char* query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request));
+  evkeyvalq pairs{};
+  if (evhttp_parse_query_str(query == nullptr ? "" : query, &pairs) != 0) return std::nullopt;
+  for (const evkeyval* pair = pairs.tqh_first; pair != nullptr; pair = pair->next.tqe_next) {
+    read.query[pair->key] = pair->value;
+  }
+  evhttp_clear_headers(&pairs);
+  return read;
 }
 
 }  // namespace
 
 AdminServer::AdminServer(Loop& loop, Fd listening, Routes routes)
-    : routes_(std::move(routes)), http_(evhttp_new(loop.base())) {
-  evhttp_set_allowed_methods(http_.get(), EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
+    : routes_(std::move(routes)),
+      http_(evhttp_new(loop.base())),
+      resume_(loop, [this] { Resume(); }) {
+  evhttp_set_allowed_methods(http_.get(), EVHTTP_REQ_GET | EVHTTP_REQ_HEAD | EVHTTP_REQ_POST |
+                                              EVHTTP_REQ_PUT | EVHTTP_REQ_DELETE |
+                                              EVHTTP_REQ_PATCH | EVHTTP_REQ_OPTIONS);
   evhttp_set_max_headers_size(http_.get(), kMaxAdminRequestBytes);
   evhttp_set_max_body_size(http_.get(), kMaxAdminRequestBytes);
   evhttp_set_timeout(http_.get(), kIdleSeconds);
@@ -36,29 +77,77 @@ AdminServer::AdminServer(Loop& loop, Fd listening, Routes routes)
       http_.get(),
       [](evhttp_request* request, void* self) { static_cast<AdminServer*>(self)->Answer(request); },
       this);
-  evhttp_bound_socket* bound = evhttp_accept_socket_with_handle(http_.get(), listening.release());
-  if (bound == nullptr) throw std::bad_alloc();
-  evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(bound), PauseAfterError);
+  bound_ = evhttp_accept_socket_with_handle(http_.get(), listening.release());
+  if (bound_ == nullptr) throw std::bad_alloc();
+  evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(bound_), PauseAfterError);
+  resume_.FireIn(kResumePeriod);
+}
+
+void AdminServer::StopAccepting() {
+  resume_.Cancel();
+  evhttp_del_accept_socket(http_.get(), std::exchange(bound_, nullptr));
+}
+
+void AdminServer::Resume() {
+  evconnlistener_enable(evhttp_bound_socket_get_listener(bound_));
+  resume_.FireIn(kResumePeriod);
 }
 
 void AdminServer::Answer(evhttp_request* request) {
-  const Page page = PageAt(evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request)));
+  const Page page = PageFor(request);
   evkeyvalq* headers = evhttp_request_get_output_headers(request);
   evhttp_add_header(headers, "Content-Type", page.content_type);
   evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
   evhttp_add_header(headers, "Cache-Control", "no-store");
+  evhttp_add_header(headers, "Content-Security-Policy", kContentPolicy);
+  if (bound_ == nullptr) evhttp_add_header(headers, "Connection", "close");
   if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD) {
     evbuffer_add(evhttp_request_get_output_buffer(request), page.body.data(), page.body.size());
   }
   evhttp_send_reply(request, page.status, nullptr, nullptr);
 }
 
-Page AdminServer::PageAt(const char* path) {
-  if (const auto route = routes_.find(path == nullptr ? "" : path); route != routes_.end())
-    return route->second();
-  Page missing{.status = HTTP_NOTFOUND, .body = "no such page; there are:\n"};
-  for (const auto& [known, page] : routes_) missing.body += known + "\n";
-  return missing;
+Page AdminServer::PageFor(evhttp_request* request) {
+  const char* path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+  const auto found = routes_.find(path == nullptr ? "" : path);
+  if (found == routes_.end()) {
+    Page missing{.status = HTTP_NOTFOUND, .body = "no such page; there are:\n"};
+    for (const auto& [known, route] : routes_) missing.body += known + "\n";
+    return missing;
+  }
+  AdminRoute& route = found->second;
+  const int allowed = route.changes ? EVHTTP_REQ_POST : EVHTTP_REQ_GET | EVHTTP_REQ_HEAD;
+  if ((evhttp_request_get_command(request) & allowed) == 0) {
+    const char* method = route.changes ? "POST" : "GET";
+    evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", method);
+    return ErrorPage(HTTP_BADMETHOD, fmt::format("this route takes {}", method));
+  }
+  if (route.changes) {
+    if (std::optional<Page> refusal = RefusalOfChange(request)) return *std::move(refusal);
+  }
+  const std::optional<AdminRequest> read = Read(request);
+  return read ? route.answer(*read)
+              : ErrorPage(HTTP_BADREQUEST, "write the query as KEY=VALUE&...");
+}
+
+std::optional<Page> AdminServer::RefusalOfChange(evhttp_request* request) const {
+  constexpr int kForbidden = 403;
+  constexpr int kUnsupportedType = 415;
+  if (HeaderOf(request, "Origin") || HeaderOf(request, "Sec-Fetch-Site")) {
+    return ErrorPage(kForbidden, "a web page may change nothing");
+  }
+  if (!remote_changes_ && !ComesFromThisHost(request)) {
+    return ErrorPage(kForbidden, "another host may change nothing, without insecure-remote-admin");
+  }
+  if (!remote_changes_ && !NamesAnAddress(HeaderOf(request, "Host").value_or("localhost"))) {
+    return ErrorPage(kForbidden, "the Host header must be an IP address or localhost");
+  }
+  // A browser asks first before it sends this type to another origin, and is not answered.
+  const std::string type = HeaderOf(request, "Content-Type").value_or("");
+  if (absl::StripAsciiWhitespace(type.substr(0, type.find(';'))) != "application/json") {
+    return ErrorPage(kUnsupportedType, "send Content-Type: application/json");
+  }
+  return std::nullopt;
 }
 
 }  // namespace sidecar

@@ -4,34 +4,45 @@
 #include <absl/container/btree_map.h>
 #include <event2/http.h>
 
+#include <optional>
 #include <string>
-#include <string_view>
 
+#include "proxy/admin/page.h"
 #include "proxy/transport/loop.h"
 
 namespace sidecar {
 
 inline constexpr int kMaxAdminRequestBytes = 16 * 1024;
 
-struct Page {
-  int status = HTTP_OK;
-  const char* content_type = "text/plain; charset=utf-8";
-  std::string body;
+struct AdminRoute {
+  absl::AnyInvocable<Page(const AdminRequest&)> answer;
+  bool changes = false;  // It takes a POST, and is guarded.
 };
 
 class AdminServer {
  public:
-  using Routes = absl::btree_map<std::string, absl::AnyInvocable<Page()>>;
+  using Routes = absl::btree_map<std::string, AdminRoute>;
 
   AdminServer(Loop& loop, Fd listening, Routes routes);
   AdminServer(AdminServer&&) = delete;
 
+  void AllowChangesFromOtherHosts(bool allowed) { remote_changes_ = allowed; }
+  // Connections that are open get one more answer.
+  void StopAccepting();
+
+  int fd() const { return evhttp_bound_socket_get_fd(bound_); }
+
  private:
+  void Resume();
   void Answer(evhttp_request* request);
-  Page PageAt(const char* path);
+  Page PageFor(evhttp_request* request);
+  std::optional<Page> RefusalOfChange(evhttp_request* request) const;
 
   Routes routes_;
   std::unique_ptr<evhttp, FreeWith<evhttp_free>> http_;
+  evhttp_bound_socket* bound_;
+  Timer resume_;
+  bool remote_changes_ = false;
 };
 
 }  // namespace sidecar

@@ -5,7 +5,7 @@
 
 #include "health/store_state.h"
 #include "health/time.h"
-#include "proto/ids.h"
+#include "routing/question.h"
 
 namespace sidecar {
 
@@ -20,11 +20,12 @@ class Journal {
     StoreId store = 0;
     RegionId region = 0;
     std::string_view command;
-    std::string_view action;
-    std::string_view reason;
+    Action action = Action::kPassOn;
+    Reason reason;
     StoreId to_store = 0;
     StoreState state = StoreState::kHealthy;
     std::string_view evidence;  // Why the store was in that state.
+    bool enforced = true;       // Otherwise it is what enforce mode would have done.
   };
 
   void Record(const Entry& entry) {

@@ -2,6 +2,7 @@
 
 #include <prometheus/text_serializer.h>
 
+#include "proxy/admin/process_metrics.h"
 #include "proxy/version.h"
 
 namespace sidecar {
@@ -18,37 +19,64 @@ prometheus::Labels LabelsOf(LookupSource source) {
   return {{"source", kNames.at(static_cast<size_t>(source))}};
 }
 
+prometheus::Labels LabelsOf(Reloaded what) {
+  return {{"what", what == Reloaded::kConfig ? "config" : "certificates"}};
+}
+
+prometheus::Labels LabelsOf(Reloaded what, bool succeeded) {
+  prometheus::Labels labels = LabelsOf(what);
+  labels["result"] = succeeded ? "ok" : "refused";
+  return labels;
+}
+
+prometheus::Labels LabelsOf(StoreId store, Action action, const Reason& reason) {
+  prometheus::Labels labels = LabelsOf(store, "action", NameOf(action));
+  labels["reason"] = reason.code;
+  return labels;
+}
+
+// A series that first appears with its first event would hide that event from rate().
+constexpr auto kUsualInterventions = std::to_array<std::pair<Action, Reason>>({
+    {Action::kHint, reasons::kLeaderMoved},
+    {Action::kFollowerRead, reasons::kStillLeads},
+    {Action::kRegionNotFound, reasons::kRouteOutdated},
+    {Action::kHold, reasons::kLeaderUnknown},
+    {Action::kFail, reasons::kStoreDown},
+});
+
+// A series that does not apply is left out.
+void SetOrRemove(prometheus::Family<prometheus::Gauge>& family, const prometheus::Labels& labels,
+                 std::optional<double> value) {
+  prometheus::Gauge& gauge = family.Add(labels);
+  if (value) {
+    gauge.Set(*value);
+  } else {
+    family.Remove(&gauge);
+  }
+}
+
 }  // namespace
 
-Metrics::Metrics(Mode mode) {
-  NewGauges("build_info", "Always 1, with the version and the mode as labels.")
-      .Add({{"version", std::string(kVersion)}, {"mode", std::string(NameOf(mode))}})
-      .Set(1);
+Metrics::Metrics(size_t workers) : traffic_(workers) {
   for (const char* how : {"expired", "revoked", "deleted"}) ghosts_.Add({{"how", how}});
   for (const auto source : {LookupSource::kPd, LookupSource::kPdScan, LookupSource::kReplica}) {
     lookups_.Add(LabelsOf(source));
   }
-}
-
-RequestCounters Metrics::RequestCountersOf(StoreId store) {
-  // A series that first appears with its first event would hide that event from rate().
-  using enum Action;
-  for (const Action action : {kFail, kHint, kRegionNotFound, kFollowerRead, kHold}) {
-    interventions_.Add(LabelsOf(store, "action", NameOf(action)));
+  for (const Reloaded what : {Reloaded::kConfig, Reloaded::kCertificates}) {
+    for (const bool succeeded : {true, false}) reloads_.Add(LabelsOf(what, succeeded));
+    ClearRefusal(what);
   }
-  for (const StoreState state : kStoreStates)
-    state_changes_.Add(LabelsOf(store, "state", NameOf(state)));
-  return {.reads = &requests_.Add(LabelsOf(store, "kind", "read")),
-          .writes = &requests_.Add(LabelsOf(store, "kind", "write")),
-          .store_commands = &requests_.Add(LabelsOf(store, "kind", "store")),
-          .failures = &interventions_.Add(LabelsOf(store, "action", NameOf(kFail))),
-          .moves = {.hinted = &moves_.Add(LabelsOf(store, "action", NameOf(kHint))),
-                    .not_found = &moves_.Add(LabelsOf(store, "action", NameOf(kRegionNotFound))),
-                    .rerouted = &moves_.Add(LabelsOf(store, "action", "reroute"))}};
 }
 
-void Metrics::CountIntervention(StoreId store, Action action) {
-  interventions_.Add(LabelsOf(store, "action", NameOf(action))).Increment();
+MoveCounters Metrics::MoveCountersOf(StoreId store) {
+  return {.hinted = &moves_.Add(LabelsOf(store, "action", NameOf(Action::kHint))),
+          .not_found = &moves_.Add(LabelsOf(store, "action", NameOf(Action::kRegionNotFound))),
+          .rerouted = &moves_.Add(LabelsOf(store, "action", "reroute"))};
+}
+
+void Metrics::CountIntervention(const Journal::Entry& entry) {
+  Counters& family = entry.enforced ? interventions_ : observed_;
+  family.Add(LabelsOf(entry.store, entry.action, entry.reason)).Increment();
 }
 
 void Metrics::CountProbe(StoreId store, ProbeOutcome outcome) {
@@ -65,11 +93,45 @@ void Metrics::CountStateChange(StoreId store, StoreState state) {
   state_changes_.Add(LabelsOf(store, "state", NameOf(state))).Increment();
 }
 
-void Metrics::SetState(StoreId store, std::optional<StoreState> state) {
-  for (const StoreState each : kStoreStates) {
-    prometheus::Gauge& gauge = states_.Add(LabelsOf(store, "state", NameOf(each)));
-    gauge.Set(each == state ? 1 : 0);
-    if (!state) states_.Remove(&gauge);
+void Metrics::SetStatus(StoreId store, const std::optional<StoreStatus>& status) {
+  for (const StoreState state : kStoreStates) {
+    const prometheus::Labels labels = LabelsOf(store, "state", NameOf(state));
+    SetOrRemove(states_, labels, status ? std::optional(status->state == state) : std::nullopt);
+    state_changes_.Add(labels);
+  }
+  for (const Pin::As as : {Pin::As::kAvoided, Pin::As::kTrusted}) {
+    SetOrRemove(pins_, LabelsOf(store, "as", NameOf(as)),
+                status && status->pin.as == as ? std::optional(1) : std::nullopt);
+  }
+  for (const auto& [action, reason] : kUsualInterventions) {
+    interventions_.Add(LabelsOf(store, action, reason));
+    observed_.Add(LabelsOf(store, action, reason));
+  }
+}
+
+void Metrics::SetMode(Mode mode) {
+  for (const Mode each : kModes) {
+    const std::string name(NameOf(each));
+    modes_.Add({{"mode", name}}).Set(each == mode ? 1 : 0);
+    SetOrRemove(build_, {{"version", std::string(kVersion)}, {"mode", name}},
+                each == mode ? std::optional(1) : std::nullopt);
+  }
+}
+
+void Metrics::CountReload(Reloaded what, bool succeeded) {
+  reloads_.Add(LabelsOf(what, succeeded)).Increment();
+  last_reload_.Add(LabelsOf(what)).Set(succeeded ? 1 : 0);
+}
+
+void Metrics::ClearRefusal(Reloaded what) { last_reload_.Add(LabelsOf(what)).Set(1); }
+
+void Metrics::SetExpiries(const std::map<std::string, std::chrono::sys_seconds>& expiries) {
+  for (const char* name : {"ca", "cert", "listen-cert"}) {
+    const auto found = expiries.find(name);
+    SetOrRemove(expiries_, {{"certificate", name}},
+                found == expiries.end()
+                    ? std::nullopt
+                    : std::optional(static_cast<double>(found->second.time_since_epoch().count())));
   }
 }
 
@@ -78,7 +140,14 @@ std::string Metrics::Render(const Levels& levels) {
   connections_.Add({}).Set(static_cast<double>(levels.client_connections));
   subscriptions_.Add({}).Set(static_cast<double>(levels.subscriptions));
   pd_reachable_.Add({}).Set(levels.pd_reachable ? 1 : 0);
-  return prometheus::TextSerializer().Serialize(registry_.Collect());
+  budgets_.Add({{"budget", "follower_reads"}}).Set(levels.budgets.follower_reads);
+  budgets_.Add({{"budget", "pd_lookups"}}).Set(levels.budgets.pd_lookups);
+  budgets_.Add({{"budget", "replica_lookups"}}).Set(levels.budgets.replica_lookups);
+
+  std::vector<prometheus::MetricFamily> families = registry_.Collect();
+  traffic_.Collect(families);
+  CollectProcessMetrics(families);
+  return prometheus::TextSerializer().Serialize(families);
 }
 
 Metrics::Counters& Metrics::NewCounters(const std::string& name, const std::string& help) {

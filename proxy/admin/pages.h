@@ -1,15 +1,19 @@
 // The admin API's JSON. docs/admin.md describes each field.
 #pragma once
 
-#include "proxy/admin/admin_server.h"
-#include "proxy/admin/journal.h"
-#include "proxy/control/steering.h"
+#include "proxy/admin/page.h"
+#include "proxy/control/control_loop.h"
 
 namespace sidecar {
 
-Page StoresPage(const StoreDirectory& directory, const Steering& steering);
-Page FeedsPage(const FeedBoard& board);
-Page CapturesPage(CaptureDesk& desk);
-Page InterventionsPage(const Journal& journal);
+// The store must be in the directory.
+Json StoreJson(ControlLoop& control, StoreId id);
+
+Page StatusPage(ControlLoop& control);
+Page StoresPage(ControlLoop& control);
+Page HistoryPage(ControlLoop& control);
+Page FeedsPage(ControlLoop& control);
+Page CapturesPage(ControlLoop& control);
+Page InterventionsPage(ControlLoop& control, const AdminRequest& request);
 
 }  // namespace sidecar

@@ -127,7 +127,7 @@ bool FeedCall::IsStranded(const SubscriptionKey& key) const {
 }
 
 void FeedCall::Move(const SubscriptionKey& key, const std::optional<Peer>& leader) {
-  const MoveCounters& counters = store_.view().counters.moves;
+  const MoveCounters& counters = store_.view().moves;
   const auto found = subscriptions_.find(key);
   if (leader && rerouted()) {
     counters.rerouted->Increment();
@@ -159,10 +159,11 @@ bool FeedCall::Sweep() {
   const auto is_starved = [&](const auto& entry) {
     return entry.second.store == 0 || entry.second.store == store_.view().id;
   };
-  if (store_.view().cut_off && loop().Now() > opened_at_ + kShortestLife &&
+  if (steers() && store_.view().cut_off && loop().Now() > opened_at_ + kShortestLife &&
       std::ranges::any_of(subscriptions_, is_starved)) {
     Break("the store cannot be reached from this host");
   }
+  if (!steers() && evacuation_ && evacuation_->size() > 0) Break("the store's feed was lost");
   if (finished()) {
     legs_.clear();
     evacuation_.reset();
@@ -229,7 +230,7 @@ void FeedCall::RetireLeg(FeedLeg& leg) {
 }
 
 void FeedCall::Break(std::string_view cause) {
-  if (!finished()) store_.CountFailure();
+  if (!finished() && steers()) store_.RecordFailure(kSubscription, 0, reasons::kFeedBroken);
   for (const auto& [store, leg] : legs_) leg->Cut();
   Finish(absl::UnavailableError(std::string(cause)));
 }
@@ -239,6 +240,8 @@ void FeedCall::Publish() {
   board().Publish(this, {store_.view().id, multiplexed_ ? "EventFeedV2" : "EventFeed",
                          client_version_, published_});
 }
+
+bool FeedCall::steers() const { return store_.adapter().mode() == Mode::kEnforce; }
 
 FeedBoard& FeedCall::board() const { return store_.adapter().control().feeds(); }
 

@@ -70,7 +70,8 @@ class FeedCall final : public Call, FeedLeg::Owner, Evacuation::Feed, Swept {
   void Break(std::string_view cause);
   void Publish();
   FeedBoard& board() const;
-  bool store_is_down() const { return store_.view().state == StoreState::kDown; }
+  bool steers() const;
+  bool store_is_down() const { return steers() && store_.view().state == StoreState::kDown; }
   bool rerouted() const { return style_ && style_->rerouted; }
 
   StoreService& store_;

@@ -57,7 +57,8 @@ bool FeedCall::OnEvent(FeedLeg& leg, const FeedEvent& event) {
   if (event.error == FeedEvent::Error::kNotLedHere) {
     store_.adapter().control().ReportNotLeader(event.key.region, leg.store_id());
     const bool was_rerouted = leg.store_id() != store_.view().id;
-    if (was_rerouted && subscription.registration && subscription.reroutes < kMostReroutes) {
+    if (steers() && was_rerouted && subscription.registration &&
+        subscription.reroutes < kMostReroutes) {
       Strand(event.key, subscription);
       return false;
     }
@@ -69,8 +70,9 @@ bool FeedCall::OnEvent(FeedLeg& leg, const FeedEvent& event) {
 void FeedCall::OnLegEnded(FeedLeg& leg, Headers trailers) {
   // This is how a store that shuts down ends its streams. Any other status is meant for the client.
   const absl::StatusCode code = StatusCodeOf(trailers);
-  if (!client_ended_ && (code == absl::StatusCode::kOk || code == absl::StatusCode::kCancelled ||
-                         code == absl::StatusCode::kUnavailable)) {
+  if (steers() && !client_ended_ &&
+      (code == absl::StatusCode::kOk || code == absl::StatusCode::kCancelled ||
+       code == absl::StatusCode::kUnavailable)) {
     OnLegLost(leg, {.cause = "the store ended the feed", .connection_failed = true});
     return;
   }
@@ -85,6 +87,15 @@ void FeedCall::OnLegLost(FeedLeg& leg, const StreamLoss& loss) {
   RetireLeg(leg);
   if (StoreService* store = store_.adapter().FindStore(lost)) store->ObserveLoss(loss);
   if (lost == store_.view().id) ++unexplained_losses_;
+  if (!steers()) {
+    if (loss.connection_failed && !subscriptions_.empty()) {  // One region stands for them all.
+      store_.adapter().control().Observe(
+          {lost, subscriptions_.begin()->first.region, &kSubscription, Stage::kBounced});
+    }
+    for (const auto& [store, other] : legs_) other->Cut();
+    FinishAfterLoss(loss);
+    return;
+  }
   if (client_ended_) {
     if (legs_.empty()) FinishWithoutStore();
     return;

@@ -1,10 +1,8 @@
 #include "proxy/control/control_loop.h"
 
-#include <csignal>
-
-#include "proxy/admin/pages.h"
 #include "proxy/log.h"
-#include "proxy/version.h"
+#include "proxy/service_manager.h"
+#include "proxy/units.h"
 
 namespace sidecar {
 namespace {
@@ -12,53 +10,107 @@ namespace {
 // Past this, region answers go unread until the control loop has caught up.
 constexpr size_t kMaxOverheardBacklogBytes = size_t{32} << 20U;
 
-EventHandle StopOn(int signal, Loop& loop) {
-  EventHandle handle(evsignal_new(
-      loop.base(), signal,
-      [](evutil_socket_t, int16_t, void* running) { static_cast<Loop*>(running)->Stop(); }, &loop));
-  event_add(handle.get(), nullptr);
-  return handle;
-}
-
 }  // namespace
 
-absl::Status RunSidecar(const Options& options) {
-  absl::StatusOr<StateDir> state = StateDir::Open(options.state_dir);
-  if (!state.ok()) return state.status();
-  absl::StatusOr<Fd> pd_listening = Listen(options.listen);
-  if (!pd_listening.ok()) return pd_listening.status();
-  absl::StatusOr<Fd> admin_listening = Listen(options.admin);
-  if (!admin_listening.ok()) return admin_listening.status();
-  if (options.reset_state) {
-    if (absl::Status status = state->SetAside(); !status.ok()) return status;
-  }
-  absl::StatusOr<PortMap> saved = state->Load();
-  if (!saved.ok()) return saved.status();
-
-  spdlog::info("tikv-sidecar {} in {} mode: PD for clients on {}, admin on {}, state in {}",
-               kVersion, NameOf(options.mode), options.listen.ToString(), options.admin.ToString(),
-               Printable(options.state_dir.string()));
-  ControlLoop control(options, *std::move(state), saved->cluster);
-  return control.Run(*std::move(saved), *std::move(pd_listening), *std::move(admin_listening));
-}
-
-ControlLoop::ControlLoop(const Options& options, StateDir state, ClusterId cluster)
-    : metrics_(options.mode),
+ControlLoop::ControlLoop(Loop& loop, const Options& options, const StateDir& state,
+                         ClusterId cluster, Fd pd_listening)
+    : loop_(loop),
+      state_(state),
+      metrics_(options.workers),
       pd_(loop_, rpc_, options.pd, cluster, *this),
-      directory_(loop_, options, std::move(state), *this),
-      captures_(loop_, pd_, metrics_, options.ghost_rule),
+      directory_(loop_, options, state, *this),
+      captures_(loop_, pd_, metrics_, journal_, options.ghost_rule),
       workers_(options, *this),
       steering_(options.mode,
-                {loop_, rpc_, pd_, directory_, refresher_, workers_, metrics_, journal_}) {}
+                {loop_, rpc_, pd_, directory_, refresher_, workers_, metrics_, journal_, history_}),
+      pd_listening_(std::move(pd_listening)) {
+  captures_.With([&](CaptureRegistry& registry, Instant now) {
+    registry.SetEnforcing(options.mode == Mode::kEnforce, now);
+  });
+}
 
-absl::Status ControlLoop::Run(PortMap saved, Fd pd_listening, Fd admin_listening) {
-  const std::array signals = {StopOn(SIGTERM, loop_), StopOn(SIGINT, loop_)};
-  if (absl::Status status = directory_.Restore(std::move(saved)); !status.ok()) return status;
-  pd_listening_ = std::move(pd_listening);
-  const AdminServer admin(loop_, std::move(admin_listening), AdminRoutes());
-  loop_.Run();
-  spdlog::info("stopping");
-  return outcome_;
+absl::Status ControlLoop::Restore(PortMap saved, InheritedSockets& inherited) {
+  return directory_.Restore(std::move(saved), inherited);
+}
+
+void ControlLoop::Apply(const Options& options) {
+  pd_.SetSeeds(options.pd);
+  captures_.With(
+      [&](CaptureRegistry& registry, Instant /*now*/) { registry.SetRule(options.ghost_rule); });
+  SetBufferLimit(options.max_buffered_bytes);
+}
+
+void ControlLoop::SetNetwork(std::shared_ptr<const Network> network) {
+  workers_.Update(network);
+  loop_.set_network(std::move(network));
+}
+
+void ControlLoop::SetMode(Mode mode) {
+  if (mode == steering_.mode()) return;
+  spdlog::info("mode: {} -> {}", NameOf(steering_.mode()), NameOf(mode));
+  steering_.SetMode(mode);
+  captures_.With([&](CaptureRegistry& registry, Instant now) {
+    registry.SetEnforcing(mode == Mode::kEnforce, now);
+  });
+}
+
+void ControlLoop::PinStore(StoreId store, Pin::As as, Duration length) {
+  const bool pinned = as != Pin::As::kNone;
+  spdlog::info(
+      "store {}: {}", store,
+      pinned ? fmt::format("pinned as {} for {}", NameOf(as), DurationText(length)) : "unpinned");
+  steering_.Feed([&](Router& router, Instant now) {
+    router.SetPin(store, {as, pinned ? now + length : kNever}, now);
+  });
+}
+
+void ControlLoop::SetFrozen(bool frozen) {
+  frozen_ = frozen;
+  directory_.SetFrozen(frozen);
+}
+
+void ControlLoop::Drain(Duration patience) {
+  frozen_ = draining_ = true;
+  pd_listener_.reset();
+  pd_listening_ = Fd();
+  directory_.CloseListeners();
+  workers_.Drain(patience);
+}
+
+std::vector<int> ControlLoop::ListeningSockets() const {
+  std::vector<int> sockets = {pd_listener_ ? pd_listener_->fd() : pd_listening_.get()};
+  for (const auto& [id, store] : directory_.stores()) {
+    if (store.listener) sockets.push_back(store.listener->fd());
+  }
+  return sockets;
+}
+
+void ControlLoop::KeepListenersAcrossRestarts() {
+  keeps_listeners_ = true;
+  for (const int listening : ListeningSockets()) KeepAcrossRestarts(listening);
+}
+
+// It stays ready through a PD outage, since a client with a warm cache can still be served.
+absl::Status ControlLoop::Readiness() const {
+  if (draining_) return absl::UnavailableError("draining");
+  const bool restored = !directory_.stores().empty() && pd_listener_.has_value();
+  if (refresher_.ever_succeeded() || restored) return absl::OkStatus();
+  std::string cause = pd_.view().problem;
+  if (cause.empty()) {
+    const auto& outcome = refresher_.outcome();
+    cause = outcome ? Printable(MessageOf(*outcome)) : "it has not listed the stores yet";
+  }
+  return absl::UnavailableError("waiting for PD: " + cause);
+}
+
+std::string ControlLoop::RenderMetrics() {
+  size_t subscriptions = 0;
+  for (const FeedSummary& feed : feeds_.Feeds()) subscriptions += feed.subscriptions;
+  return metrics_.Render({.held_requests = steering_.router().held_requests(),
+                          .client_connections = workers_.connections(),
+                          .subscriptions = subscriptions,
+                          .pd_reachable = pd_.view().problem.empty(),
+                          .budgets = steering_.router().budget_shares(loop_.Now())});
 }
 
 template <typename Event>
@@ -72,6 +124,14 @@ void ControlLoop::Ask(Ticket ticket, const Question& question) {
 
 void ControlLoop::Withdraw(Ticket ticket) {
   PostToRouter([=](Router& router, Instant /*now*/) { router.Withdraw(ticket); });
+}
+
+void ControlLoop::Observe(const Question& question) {
+  loop_.TryPost([this, question] { steering_.Observe(question); });
+}
+
+void ControlLoop::ReportVerdict(const Question& question, const Verdict& verdict) {
+  loop_.TryPost([this, question, verdict] { steering_.Record(question, verdict); });
 }
 
 void ControlLoop::Report(StoreId store, const Evidence& evidence) {
@@ -118,7 +178,7 @@ void ControlLoop::OnPdChanged(const PdView& view, bool new_route) {
   workers_.Update(view);
   if (new_route && view.problem.empty()) refresher_.Hurry();
   // Until the first look for PD has ended, clients wait in the backlog rather than be turned away.
-  if (!pd_listener_) {
+  if (pd_listening_.valid()) {
     pd_listener_.emplace(loop_, std::move(pd_listening_),
                          [this](Fd client) { workers_.ServePd(std::move(client)); });
   }
@@ -129,48 +189,18 @@ void ControlLoop::OnOtherCluster(ClusterId other) {
       absl::FailedPreconditionError(fmt::format("--pd leads to cluster {}, but {} belongs to "
                                                 "another. Correct --pd or --state-dir, or stop the "
                                                 "clients and start with --reset-state",
-                                                other, directory_.state().file().string()));
+                                                other, state_.file().string()));
   loop_.Stop();
 }
 
 void ControlLoop::OnStoreListed(StoreId id, const StoreDirectory::Store& store) {
+  // The service manager ignores a socket that it has already.
+  if (keeps_listeners_ && store.listener) KeepAcrossRestarts(store.listener->fd());
   steering_.OnStoreListed(id, store);
 }
 
 void ControlLoop::OnStoreConnection(StoreId id, Fd client) {
   workers_.ServeStore(id, std::move(client));
-}
-
-AdminServer::Routes ControlLoop::AdminRoutes() {
-  AdminServer::Routes routes;
-  routes["/healthz"] = [] { return Page{.body = "ok\n"}; };
-  routes["/readyz"] = [this] { return Readiness(); };
-  routes["/metrics"] = [this] {
-    size_t subscriptions = 0;
-    for (const FeedSummary& feed : feeds_.Feeds()) subscriptions += feed.subscriptions;
-    return Page{.content_type = "text/plain; version=0.0.4; charset=utf-8",
-                .body = metrics_.Render({.held_requests = steering_.held_requests(),
-                                         .client_connections = workers_.connections(),
-                                         .subscriptions = subscriptions,
-                                         .pd_reachable = pd_.view().problem.empty()})};
-  };
-  routes["/v1/stores"] = [this] { return StoresPage(directory_, steering_); };
-  routes["/v1/feeds"] = [this] { return FeedsPage(feeds_); };
-  routes["/v1/captures"] = [this] { return CapturesPage(captures_); };
-  routes["/v1/interventions"] = [this] { return InterventionsPage(journal_); };
-  return routes;
-}
-
-// It stays ready through a PD outage, since a client with a warm cache can still be served.
-Page ControlLoop::Readiness() const {
-  const bool restored = !directory_.stores().empty() && pd_listener_.has_value();
-  if (refresher_.ever_succeeded() || restored) return {.body = "ok\n"};
-  std::string cause = pd_.view().problem;
-  if (cause.empty()) {
-    const auto& outcome = refresher_.outcome();
-    cause = outcome ? Printable(MessageOf(*outcome)) : "it has not listed the stores yet";
-  }
-  return {.status = HTTP_SERVUNAVAIL, .body = "waiting for PD: " + cause + "\n"};
 }
 
 }  // namespace sidecar

@@ -1,37 +1,66 @@
-// The whole sidecar, put together: the control loop owns what spans connections, and starts the
-// workers that carry the traffic.
+// The control loop owns what spans connections, and starts the workers that carry the traffic.
 #pragma once
 
 #include <optional>
 
-#include "proxy/admin/admin_server.h"
 #include "proxy/cdc/feed_board.h"
 #include "proxy/control/steering.h"
 #include "proxy/etcd/capture_desk.h"
 
 namespace sidecar {
 
-// Runs until SIGTERM or SIGINT. An error says why it could not start, or had to stop.
-absl::Status RunSidecar(const Options& options);
-
 class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Observer {
  public:
-  ControlLoop(const Options& options, StateDir state, ClusterId cluster);
+  // Nothing is accepted, saved or dialled until `loop` runs.
+  ControlLoop(Loop& loop, const Options& options, const StateDir& state, ClusterId cluster,
+              Fd pd_listening);
 
-  absl::Status Run(PortMap saved, Fd pd_listening, Fd admin_listening);
+  absl::Status Restore(PortMap saved, InheritedSockets& inherited);
+  // Why it has stopped the loop, if it has.
+  const absl::Status& outcome() const { return outcome_; }
+
+  // The settings that can change while it runs, other than the mode.
+  void Apply(const Options& options);
+  void SetNetwork(std::shared_ptr<const Network> network);
+  void SetMode(Mode mode);
+  void PinStore(StoreId store, Pin::As as, Duration length);
+
+  // While another process is reading the state, it must not change.
+  void SetFrozen(bool frozen);
+  // Closes the listeners, and has the clients leave.
+  void Drain(Duration patience);
+  std::vector<int> ListeningSockets() const;
+  // Those that are open, and each new one.
+  void KeepListenersAcrossRestarts();
+
+  absl::Status Readiness() const;
+  std::string RenderMetrics();
+  bool frozen() const { return frozen_; }
+  bool draining() const { return draining_; }
+
+  Loop& loop() const { return loop_; }
+  const PdView& pd_view() const { return pd_.view(); }
+  const StoreDirectory& directory() const { return directory_; }
+  const Steering& steering() const { return steering_; }
+  const Journal& journal() const { return journal_; }
+  const History& history() const { return history_; }
+  Metrics& metrics() { return metrics_; }
+  WorkerPool& workers() { return workers_; }
+  CaptureDesk& captures() override { return captures_; }
+  FeedBoard& feeds() override { return feeds_; }
 
  private:
   // From the workers' threads.
   void Ask(Ticket ticket, const Question& question) override;
   void Withdraw(Ticket ticket) override;
+  void Observe(const Question& question) override;
+  void ReportVerdict(const Question& question, const Verdict& verdict) override;
   void Report(StoreId store, const Evidence& evidence) override;
   void ReportNotLeader(RegionId region, StoreId store) override;
   void ReportRegions(RegionAnswer kind, std::string answer) override;
   void ReportMembers(MembersAnswer answer) override;
   void ReportPdTrouble() override;
   void AdmitStores(std::vector<StoreRecord> stores, OnAdmitted on_admitted) override;
-  CaptureDesk& captures() override { return captures_; }
-  FeedBoard& feeds() override { return feeds_; }
 
   void OnPdChanged(const PdView& view, bool new_route) override;
   void OnOtherCluster(ClusterId other) override;
@@ -40,14 +69,14 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
 
   template <typename Event>
   void PostToRouter(Event event);
-  AdminServer::Routes AdminRoutes();
-  Page Readiness() const;
 
-  Loop loop_;
+  Loop& loop_;
+  const StateDir& state_;
   absl::Status outcome_;
   std::atomic<size_t> overheard_bytes_{0};  // Posted, and not yet read.
   Metrics metrics_;
   Journal journal_;
+  History history_{loop_, metrics_.traffic()};
   RpcClient rpc_{loop_};
   PdClient pd_;
   StoreDirectory directory_;
@@ -58,6 +87,9 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
   Steering steering_;
   Fd pd_listening_;
   std::optional<Listener> pd_listener_;
+  bool keeps_listeners_ = false;
+  bool frozen_ = false;
+  bool draining_ = false;
 };
 
 }  // namespace sidecar

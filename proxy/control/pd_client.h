@@ -29,6 +29,7 @@ class PdClient {
   PdClient(Loop& loop, RpcClient& rpc, std::vector<Address> seeds, ClusterId cluster,
            Observer& observer);
 
+  void SetSeeds(std::vector<Address> seeds) { locator_.SetSeeds(std::move(seeds)); }
   void OnTrouble();
   void OnOverheard(const MembersAnswer& answer);
 

@@ -13,6 +13,19 @@ constexpr RegionId kUnusedRegion = RegionId{1} << 62U;
 // API V2 wants the raw prefix and a keyspace, and V1 takes anything.
 constexpr std::string_view kProbeKey = "r\0\0\0tikv-sidecar-probe"sv;
 
+ProbeOutcome OutcomeOf(const absl::Status& failure) {
+  if (absl::IsDeadlineExceeded(failure)) return ProbeOutcome::kUnanswered;
+  // A store that shuts down cancels its calls.
+  if (absl::IsUnavailable(failure) || absl::IsCancelled(failure)) return ProbeOutcome::kUnreachable;
+  return ProbeOutcome::kInconclusive;
+}
+
+ProbeResult ResultOf(const absl::StatusOr<std::string_view>& answer) {
+  return answer.ok() ? ClassifyProbeReply(*answer) : ProbeResult{OutcomeOf(answer.status())};
+}
+
+}  // namespace
+
 std::string RawGetOf(const ProbeRead& read, bool api_v2) {
   const Route& route = read.target.route;
   pb::RawGetRequest request;
@@ -30,19 +43,6 @@ std::string RawGetOf(const ProbeRead& read, bool api_v2) {
   }
   return request.SerializeAsString();
 }
-
-ProbeOutcome OutcomeOf(const absl::Status& failure) {
-  if (absl::IsDeadlineExceeded(failure)) return ProbeOutcome::kUnanswered;
-  // A store that shuts down cancels its calls.
-  if (absl::IsUnavailable(failure) || absl::IsCancelled(failure)) return ProbeOutcome::kUnreachable;
-  return ProbeOutcome::kInconclusive;
-}
-
-ProbeResult ResultOf(const absl::StatusOr<std::string_view>& answer) {
-  return answer.ok() ? ClassifyProbeReply(*answer) : ProbeResult{OutcomeOf(answer.status())};
-}
-
-}  // namespace
 
 void Prober::LookUp(const Address& server, const Route& route, OnRead on_read) {
   std::unique_ptr<BatchReader>& reader = batches_[route.peer.store];
@@ -64,7 +64,7 @@ void Prober::Ping(const Address& server, Duration timeout, absl::AnyInvocable<vo
 }
 
 void Prober::Send(ProbeRead read, bool may_switch_api, OnRead on_read) {
-  Rpc rpc{read.server, "/tikvpb.Tikv/RawGet", RawGetOf(read, api_v2_), read.timeout};
+  Rpc rpc{read.server, kRawGetMethod, RawGetOf(read, api_v2_), read.timeout};
   if (!read.forward_to.empty()) rpc.metadata = {"tikv-forwarded-host", read.forward_to};
   rpc_.Call(rpc, [this, read = std::move(read), may_switch_api, sent_v2 = api_v2_,
                   on_read = std::move(on_read)](const absl::StatusOr<std::string>& answer) mutable {

@@ -16,6 +16,10 @@ struct ProbeRead {
   std::string forward_to;  // The real address of the store that `server` is to pass it on to.
 };
 
+inline constexpr std::string_view kRawGetMethod = "/tikvpb.Tikv/RawGet";
+
+std::string RawGetOf(const ProbeRead& read, bool api_v2);
+
 class Prober {
  public:
   using OnRead = absl::AnyInvocable<void(ProbeResult)>;

@@ -7,6 +7,7 @@
 
 #include <thread>
 
+#include "proxy/tls/credentials.h"
 #include "proxy/version.h"
 
 namespace sidecar {
@@ -14,7 +15,7 @@ namespace {
 
 constexpr Duration kIdleChannelLimit = 1min;
 
-std::shared_ptr<grpc::Channel> NewChannel(const std::string& server) {
+std::shared_ptr<grpc::Channel> NewChannel(const Address& server, const Network& network) {
   grpc::ChannelArguments arguments;
   arguments.SetUserAgentPrefix(std::string(kUserAgent));
   arguments.SetMaxReceiveMessageSize(kMaxOwnAnswerBytes);
@@ -27,8 +28,16 @@ std::shared_ptr<grpc::Channel> NewChannel(const std::string& server) {
   // PD counts the pings that size the window against its limit.
   arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 1 << 20);
-  return grpc::CreateCustomChannel("dns:///" + server, grpc::InsecureChannelCredentials(),
-                                   arguments);
+  arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, server.ToString());
+
+  std::shared_ptr<grpc::ChannelCredentials> credentials = grpc::InsecureChannelCredentials();
+  if (network.credentials) {
+    const PemFiles& files = network.credentials->files();
+    credentials = grpc::SslCredentials({files.ca, files.key, files.cert});
+    arguments.SetSslTargetNameOverride(server.ToString());  // Not the mapped address.
+  }
+  return grpc::CreateCustomChannel("dns:///" + network.address_map.Apply(server).ToString(),
+                                   credentials, arguments);
 }
 
 // gRPC wraps a failed connection's cause in several lines of its own.
@@ -60,7 +69,7 @@ class RpcClient::Engine {
     Call& call = *owned;
     calls_.emplace(&call, std::move(owned));
     call.server = rpc.server.ToString();
-    call.channel = ChannelTo(call.server);
+    call.channel = ChannelTo(rpc.server);
     call.on_done = std::move(on_done);
     call.method = rpc.method;
     call.context.set_deadline(std::chrono::system_clock::now() + rpc.timeout);
@@ -94,9 +103,10 @@ class RpcClient::Engine {
     Instant last_used;
   };
 
-  std::shared_ptr<grpc::Channel> ChannelTo(const std::string& server) {
-    CachedChannel& cached = channels_[server];
-    if (!cached.channel) cached.channel = NewChannel(server);
+  std::shared_ptr<grpc::Channel> ChannelTo(const Address& server) {
+    if (std::exchange(network_, loop_.network()) != loop_.network()) channels_.clear();
+    CachedChannel& cached = channels_[server.ToString()];
+    if (!cached.channel) cached.channel = NewChannel(server, *network_);
     cached.last_used = loop_.Now();
     if (!sweep_.armed()) sweep_.FireIn(kIdleChannelLimit);
     return cached.channel;
@@ -134,6 +144,7 @@ class RpcClient::Engine {
   }
 
   Loop& loop_;
+  std::shared_ptr<const Network> network_;  // That the channels were made for.
   grpc::CompletionQueue queue_;
   absl::flat_hash_map<std::string, CachedChannel> channels_;
   absl::flat_hash_map<Call*, std::unique_ptr<Call>> calls_;

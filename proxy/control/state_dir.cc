@@ -5,16 +5,15 @@
 #include <fmt/format.h>
 #include <sys/file.h>
 
-#include <array>
 #include <charconv>
 #include <nlohmann/json.hpp>
 
 #include "proto/address.h"
+#include "proxy/files.h"
+#include "proxy/json.h"
 
 namespace sidecar {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr uint64_t kFormat = 1;
 constexpr const char* kFileName = "ports.json";
@@ -24,17 +23,6 @@ constexpr const char* kSetAsideName = "ports.json.old";
 absl::Status Failure(std::string_view what, const std::filesystem::path& path, int error = errno) {
   return absl::UnavailableError(
       fmt::format("cannot {} {}: {}", what, path.string(), ErrorText(error)));
-}
-
-// 0 if it is missing or not a whole number.
-uint64_t NumberAt(const Json& object, const char* key) {
-  const auto found = object.find(key);
-  return found != object.end() && found->is_number_unsigned() ? found->get<uint64_t>() : 0;
-}
-
-std::string TextAt(const Json& object, const char* key) {
-  const auto found = object.find(key);
-  return found != object.end() && found->is_string() ? found->get<std::string>() : "";
 }
 
 bool WriteAll(const Fd& file, std::string_view text) {
@@ -68,10 +56,7 @@ std::string EncodePortMap(const PortMap& map) {
 }
 
 absl::StatusOr<PortMap> DecodePortMap(std::string_view text) {
-  const auto shallow = [](int depth, Json::parse_event_t /*event*/, const Json& /*value*/) {
-    return depth < 8;
-  };
-  const Json state = Json::parse(text, shallow, false);
+  const Json state = ParseJson(text);
   if (!state.is_object()) return absl::DataLossError("it is not a whole JSON object");
   if (const uint64_t format = NumberAt(state, "format"); format != kFormat) {
     return absl::DataLossError(
@@ -108,6 +93,18 @@ absl::StatusOr<PortMap> DecodePortMap(std::string_view text) {
   return map;
 }
 
+absl::StatusOr<PortMap> LoadPortMap(const std::filesystem::path& directory) {
+  const absl::StatusOr<std::string> text = ReadFile(directory / kFileName, kMaxStateBytes);
+  if (absl::IsNotFound(text.status())) return PortMap();
+  if (!text.ok()) return text.status();
+  absl::StatusOr<PortMap> map = DecodePortMap(*text);
+  if (map.ok()) return map;
+  return absl::DataLossError(
+      fmt::format("cannot use {}: {}. Clients remember these ports, so restore the file, or stop "
+                  "the clients and start with --reset-state",
+                  (directory / kFileName).string(), std::string(map.status().message())));
+}
+
 absl::StatusOr<StateDir> StateDir::Open(const std::filesystem::path& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);
@@ -117,36 +114,13 @@ absl::StatusOr<StateDir> StateDir::Open(const std::filesystem::path& path) {
   if (flock(directory.get(), LOCK_EX | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK) return Failure("lock the state directory", path);
     return absl::AlreadyExistsError(fmt::format(
-        "the state directory {} is in use by another sidecar; give each its own --state-dir",
+        "the state directory {} is in use by another sidecar; give each its own --state-dir, "
+        "or replace that one with --take-over",
         path.string()));
   }
   if (!CreateDraft(directory).valid()) return Failure("write in the state directory", path);
   unlinkat(directory.get(), kDraftName, 0);
   return StateDir(path, std::move(directory));
-}
-
-absl::StatusOr<PortMap> StateDir::Load() const {
-  const Fd input(openat(directory_.get(), kFileName, O_RDONLY | O_CLOEXEC));
-  if (!input.valid())
-    return errno == ENOENT ? absl::StatusOr<PortMap>(PortMap()) : Failure("read", file());
-  std::string text;
-  std::array<char, 16'384> buffer{};
-  while (text.size() <= kMaxStateBytes) {
-    const ssize_t count = read(input.get(), buffer.data(), buffer.size());
-    if (count < 0) return Failure("read", file());
-    if (count == 0) break;
-    text.append(buffer.data(), static_cast<size_t>(count));
-  }
-  absl::StatusOr<PortMap> map =
-      text.size() > kMaxStateBytes
-          ? absl::DataLossError(fmt::format("it is over the limit of {} bytes", kMaxStateBytes))
-          : DecodePortMap(text);
-  if (map.ok()) return map;
-  return absl::DataLossError(
-      fmt::format("cannot use {}: {}. Clients remember these ports, so restore the file, or stop "
-                  "the clients and "
-                  "start with --reset-state",
-                  file().string(), std::string(map.status().message())));
 }
 
 absl::Status StateDir::Save(const PortMap& map) const {

@@ -17,24 +17,32 @@ inline constexpr size_t kMaxStateBytes = size_t{32} << 20U;
 std::string EncodePortMap(const PortMap& map);
 absl::StatusOr<PortMap> DecodePortMap(std::string_view text);
 
+// An empty map if none was saved in `directory`. It needs no lock.
+absl::StatusOr<PortMap> LoadPortMap(const std::filesystem::path& directory);
+
 class StateDir {
  public:
-  // Creates the directory, locks it against other sidecars, and checks that it can be written.
+  // Creates the directory, locks it against other sidecars, and checks that it can be written. The
+  // error is AlreadyExists if another has the lock.
   static absl::StatusOr<StateDir> Open(const std::filesystem::path& path);
 
-  // An empty map if none was saved.
-  absl::StatusOr<PortMap> Load() const;
+  // For the directory's descriptor, and with it the lock, as another process has passed it on.
+  StateDir(std::filesystem::path path, Fd directory)
+      : path_(std::move(path)), directory_(std::move(directory)) {}
+
+  absl::StatusOr<PortMap> Load() const { return LoadPortMap(path_); }
   // Replaces the file whole, or not at all, and returns once it is on disk.
   absl::Status Save(const PortMap& map) const;
   // Renames the file, so that the next Load finds none.
   absl::Status SetAside() const;
 
+  // Leaves the lock to the process that it was passed to. Nothing can be saved afterwards.
+  void Release() { directory_ = Fd(); }
+
   std::filesystem::path file() const;
+  int fd() const { return directory_.get(); }
 
  private:
-  StateDir(std::filesystem::path path, Fd directory)
-      : path_(std::move(path)), directory_(std::move(directory)) {}
-
   std::filesystem::path path_;
   Fd directory_;  // Holds the lock.
 };

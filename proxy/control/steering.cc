@@ -7,13 +7,46 @@
 namespace sidecar {
 
 Steering::Steering(Mode mode, Parts parts)
-    : mode_(mode), parts_(parts), router_(*this, std::random_device()()) {}
+    : mode_(mode), parts_(parts), router_(*this, std::random_device()()) {
+  router_.SetEnforcing(mode == Mode::kEnforce, parts_.loop.Now());
+  parts_.metrics.SetMode(mode);
+}
+
+void Steering::SetMode(Mode mode) {
+  const Mode previous = std::exchange(mode_, mode);
+  parts_.metrics.SetMode(mode);
+  parts_.workers.Update(mode);
+  Feed([&](Router& router, Instant now) { router.SetEnforcing(mode == Mode::kEnforce, now); });
+  if (previous != Mode::kPassthrough && mode != Mode::kPassthrough) return;
+  for (const auto& [id, store] : parts_.directory.stores()) OnStoreListed(id, store);
+}
+
+void Steering::Observe(Question question) {
+  question.observed = true;
+  Feed([&](Router& router, Instant now) { router.Ask(++last_observed_ticket_, question, now); });
+}
+
+void Steering::Record(const Question& question, const Verdict& verdict) {
+  const StoreStatus status = StatusOf(question.store);
+  const Journal::Entry entry{.at = parts_.loop.Now(),
+                             .store = question.store,
+                             .region = question.region,
+                             .command = question.command->method,
+                             .action = verdict.action,
+                             .reason = verdict.reason,
+                             .to_store = verdict.peer.store,
+                             .state = status.state,
+                             .evidence = status.reason,
+                             .enforced = !question.observed};
+  parts_.journal.Record(entry);
+  parts_.metrics.CountIntervention(entry);
+}
 
 void Steering::OnStoreListed(StoreId id, const StoreDirectory::Store& store) {
   Feed([&](Router& router, Instant now) {
-    if (store.tombstone()) {
+    if (store.tombstone || mode_ == Mode::kPassthrough) {
       router.ForgetStore(id);
-    } else if (mode_ != Mode::kPassthrough) {
+    } else {
       router.WatchStore(id, now);
     }
   });
@@ -87,27 +120,19 @@ void Steering::AskReplica(const Route& route) {
 }
 
 void Steering::Tell(Ticket ticket, const Question& question, const Verdict& verdict) {
-  if (IsIntervention(verdict.action)) {
-    parts_.metrics.CountIntervention(question.store, verdict.action);
-    const StoreStatus status = router_.StatusOf(question.store);
-    parts_.journal.Record({.at = parts_.loop.Now(),
-                           .store = question.store,
-                           .region = question.region,
-                           .command = question.command->method,
-                           .action = NameOf(verdict.action),
-                           .reason = verdict.reason,
-                           .to_store = verdict.peer.store,
-                           .state = status.state,
-                           .evidence = status.reason});
+  if (IsIntervention(verdict.action)) Record(question, verdict);
+  if (verdict.action != Action::kHold && !question.observed) {
+    parts_.workers.OwnerOf(ticket).Tell(ticket, verdict);
   }
-  if (verdict.action != Action::kHold) parts_.workers.OwnerOf(ticket).Tell(ticket, verdict);
 }
 
 void Steering::StoreChanged(StoreId store, StoreState previous) {
   const StoreStatus status = router_.StatusOf(store);
-  spdlog::log(IsIll(status.state) ? spdlog::level::warn : spdlog::level::info,
-              "store {} ({}): {} -> {}: {}", store, AddressOf(store).ToString(), NameOf(previous),
-              NameOf(status.state), status.reason);
+  if (status.state != previous || status.cut_off) {
+    spdlog::log(IsIll(status.state) ? spdlog::level::warn : spdlog::level::info,
+                "store {} ({}): {} -> {}: {}", store, AddressOf(store).ToString(), NameOf(previous),
+                NameOf(status.state), status.reason);
+  }
   if (status.state != previous) parts_.metrics.CountStateChange(store, status.state);
   if (status.state == StoreState::kDown) parts_.refresher.Hurry();  // It may have moved.
   Publish(store);
@@ -116,17 +141,20 @@ void Steering::StoreChanged(StoreId store, StoreState previous) {
 void Steering::Publish(StoreId store) {
   const StoreDirectory::Store& listed = parts_.directory.stores().at(store);
   const StoreStatus status = StatusOf(store);
-  parts_.metrics.SetState(store, listed.tombstone() ? std::nullopt : std::optional(status.state));
+  const auto shown = listed.tombstone ? std::nullopt : std::optional(status);
+  parts_.metrics.SetStatus(store, shown);
+  parts_.history.Record(store, shown);
   parts_.workers.Update(StoreView{
       .id = store,
       .address = listed.address,
       .listen = listed.listen.ToString(),
       .version = listed.version,
-      .tombstone = listed.tombstone(),
+      .tombstone = listed.tombstone,
       .state = status.state,
       .since = status.since,
       .cut_off = status.cut_off,
-      .counters = parts_.metrics.RequestCountersOf(store),
+      .traffic = parts_.metrics.traffic().Of(store),
+      .moves = parts_.metrics.MoveCountersOf(store),
   });
 }
 

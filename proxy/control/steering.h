@@ -2,6 +2,7 @@
 // orders.
 #pragma once
 
+#include "proxy/admin/history.h"
 #include "proxy/admin/journal.h"
 #include "proxy/admin/metrics.h"
 #include "proxy/control/pd_client.h"
@@ -24,11 +25,20 @@ class Steering final : Effects {
     WorkerPool& workers;
     Metrics& metrics;
     Journal& journal;
+    History& history;
   };
 
   Steering(Mode mode, Parts parts);
 
   void OnStoreListed(StoreId id, const StoreDirectory::Store& store);
+
+  // Passthrough forgets what was known of the stores, pins included.
+  void SetMode(Mode mode);
+  Mode mode() const { return mode_; }
+
+  // As in ControlLink.
+  void Observe(Question question);
+  void Record(const Question& question, const Verdict& verdict);
 
   // Calls `event(router, now)`, and has the router act on it at the end of the turn.
   template <typename Event>
@@ -38,7 +48,7 @@ class Steering final : Effects {
   }
 
   StoreStatus StatusOf(StoreId store) const;
-  size_t held_requests() const { return router_.held_requests(); }
+  const Router& router() const { return router_; }
 
  private:
   void Probe(StoreId store, const ProbeTarget& target) override;
@@ -61,6 +71,7 @@ class Steering final : Effects {
   Parts parts_;
   Prober prober_{parts_.loop, parts_.rpc};
   Router router_;
+  Ticket last_observed_ticket_ = Ticket{1} << 63U;
   Deferred wake_{parts_.loop, [this] { Wake(); }};
   Timer timer_{parts_.loop, [this] { wake_.Schedule(); }};
 };

@@ -2,23 +2,26 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include <algorithm>
+
 #include "proxy/log.h"
 
 namespace sidecar {
 
-StoreDirectory::StoreDirectory(Loop& loop, const Options& options, StateDir state,
+StoreDirectory::StoreDirectory(Loop& loop, const Options& options, const StateDir& state,
                                Observer& observer)
     : loop_(loop),
       host_(options.listen.host),
+      advertised_host_(options.advertised().host),
       range_(options.store_ports),
-      state_(std::move(state)),
+      state_(state),
       observer_(observer) {}
 
-absl::Status StoreDirectory::Restore(PortMap saved) {
+absl::Status StoreDirectory::Restore(PortMap saved, InheritedSockets& inherited) {
   saved_ = std::move(saved);
   for (const auto& [id, entry] : saved_.stores) {
     if (entry.tombstone) continue;
-    absl::StatusOr<Fd> listening = Listen({host_, entry.port});
+    absl::StatusOr<Fd> listening = inherited.TakeOrListen({host_, entry.port});
     if (!listening.ok()) {
       return absl::UnavailableError(fmt::format("{} (clients know store {} by that port)",
                                                 MessageOf(listening.status()), id));
@@ -28,8 +31,20 @@ absl::Status StoreDirectory::Restore(PortMap saved) {
   return absl::OkStatus();
 }
 
+void StoreDirectory::CloseListeners() {
+  frozen_ = true;
+  for (auto& [id, store] : stores_) store.listener.reset();
+}
+
 std::vector<absl::StatusOr<std::string>> StoreDirectory::Admit(
     ClusterId cluster, std::span<const StoreRecord> records) {
+  std::vector<absl::StatusOr<std::string>> listeners;
+  const auto is_unchanged = [this](const StoreRecord& record) { return IsUnchanged(record); };
+  if (frozen_ || (cluster == saved_.cluster && std::ranges::all_of(records, is_unchanged))) {
+    for (const StoreRecord& record : records) listeners.push_back(Recall(record));
+    return listeners;
+  }
+
   PortMap map = saved_;
   map.cluster = cluster;
   std::vector<absl::StatusOr<Fd>> claims;
@@ -40,14 +55,13 @@ std::vector<absl::StatusOr<std::string>> StoreDirectory::Admit(
 
   static ThrottledWarning warning;
   if (!stored.ok()) warning.Log(MessageOf(stored));
-  std::vector<absl::StatusOr<std::string>> listeners;
   for (size_t i = 0; i < records.size(); ++i) {
     const StoreRecord& record = records[i];
     // A store whose port was saved earlier is still followed while the disk fails.
     const auto entry = saved_.stores.find(record.id);
     if (claims[i].ok() && entry != saved_.stores.end()) {
       Apply(record, entry->second.port, *std::move(claims[i]));
-      listeners.emplace_back(Address{host_, entry->second.port}.ToString());
+      listeners.emplace_back(Address{advertised_host_, entry->second.port}.ToString());
       continue;
     }
     const std::string problem =
@@ -69,7 +83,7 @@ void StoreDirectory::Reconcile(ClusterId cluster, std::vector<StoreRecord> recor
   absl::flat_hash_set<StoreId> listed;
   for (const StoreRecord& record : records) listed.insert(record.id);
   for (const auto& [id, store] : stores_) {
-    if (!listed.contains(id) && !store.tombstone() && store.named_at <= asked_at) {
+    if (!listed.contains(id) && !store.tombstone && store.named_at <= asked_at) {
       records.push_back({id, store.address.ToString(), store.version, true});
     }
   }
@@ -79,6 +93,21 @@ void StoreDirectory::Reconcile(ClusterId cluster, std::vector<StoreRecord> recor
 const StoreDirectory::Store* StoreDirectory::Find(StoreId id) const {
   const auto found = stores_.find(id);
   return found == stores_.end() ? nullptr : &found->second;
+}
+
+bool StoreDirectory::IsUnchanged(const StoreRecord& record) const {
+  const Store* store = Find(record.id);
+  const auto entry = saved_.stores.find(record.id);
+  return store != nullptr && entry != saved_.stores.end() && store->version == record.version &&
+         entry->second.address == record.address && entry->second.tombstone == record.tombstone &&
+         store->address.ToString() == record.address && store->tombstone == record.tombstone;
+}
+
+absl::StatusOr<std::string> StoreDirectory::Recall(const StoreRecord& record) {
+  const auto known = stores_.find(record.id);
+  if (known == stores_.end()) return absl::AbortedError("the sidecar is restarting; ask again");
+  known->second.named_at = loop_.Now();
+  return known->second.listen.ToString();
 }
 
 // Enters the record in `map`, and returns its listening socket if it needs a new one.
@@ -93,7 +122,7 @@ absl::StatusOr<Fd> StoreDirectory::Claim(const StoreRecord& record, PortMap& map
     known->second.address = address->ToString();
     known->second.tombstone = record.tombstone;
     const Store* store = Find(record.id);
-    if (record.tombstone || (store != nullptr && !store->tombstone())) return Fd();
+    if (record.tombstone || (store != nullptr && !store->tombstone)) return Fd();
     return Listen({host_, known->second.port});
   }
   if (record.tombstone) return absl::NotFoundError("it is a tombstone");
@@ -116,13 +145,15 @@ void StoreDirectory::Apply(const StoreRecord& record, uint16_t port, Fd listenin
   if (record.tombstone && Find(record.id) == nullptr) return;
   Store& store = stores_[record.id];
   const Address address = ParseAddress(record.address).value();  // Checked by Claim, or on loading.
-  const bool moved = address != store.address || record.tombstone != store.tombstone();
+  const bool moved = address != store.address || record.tombstone != store.tombstone;
   const bool changed = moved || record.version != store.version;
   store.address = address;
-  store.listen = {host_, port};
+  store.listen = {advertised_host_, port};
+  store.tombstone = record.tombstone;
   store.version = record.version;
   store.named_at = loop_.Now();
   if (record.tombstone) {
+    if (store.listener) StopListening(store.listener->fd());
     store.listener.reset();
   } else if (listening.valid()) {
     store.listener = std::make_unique<Listener>(

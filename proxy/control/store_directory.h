@@ -18,12 +18,11 @@ class StoreDirectory {
  public:
   struct Store {
     Address address;
-    Address listen;
+    Address listen;       // What clients are told.
     std::string version;  // Empty until PD has named it.
     Instant named_at = kLongAgo;
-    std::unique_ptr<Listener> listener;  // Null for a tombstone.
-
-    bool tombstone() const { return listener == nullptr; }
+    bool tombstone = false;
+    std::unique_ptr<Listener> listener;
   };
 
   class Observer {
@@ -34,10 +33,14 @@ class StoreDirectory {
     virtual void OnStoreConnection(StoreId id, Fd client) = 0;
   };
 
-  StoreDirectory(Loop& loop, const Options& options, StateDir state, Observer& observer);
+  StoreDirectory(Loop& loop, const Options& options, const StateDir& state, Observer& observer);
 
   // Opens the ports of an earlier run, without waiting for PD.
-  absl::Status Restore(PortMap saved);
+  absl::Status Restore(PortMap saved, InheritedSockets& inherited);
+  // While it is frozen nothing is saved or changed, and an unknown store gets an Aborted error.
+  void SetFrozen(bool frozen) { frozen_ = frozen; }
+  // Freezes it for good.
+  void CloseListeners();
 
   // For each record, the address to tell a client.
   std::vector<absl::StatusOr<std::string>> Admit(ClusterId cluster,
@@ -47,18 +50,21 @@ class StoreDirectory {
 
   const Store* Find(StoreId id) const;
   const absl::btree_map<StoreId, Store>& stores() const { return stores_; }
-  const StateDir& state() const { return state_; }
 
  private:
+  bool IsUnchanged(const StoreRecord& record) const;
+  absl::StatusOr<std::string> Recall(const StoreRecord& record);
   absl::StatusOr<Fd> Claim(const StoreRecord& record, PortMap& map) const;
   void Apply(const StoreRecord& record, uint16_t port, Fd listening);
 
   Loop& loop_;
   std::string host_;
+  std::string advertised_host_;
   PortRange range_;
-  StateDir state_;
+  const StateDir& state_;
   Observer& observer_;
   PortMap saved_;
+  bool frozen_ = false;
   absl::btree_map<StoreId, Store> stores_;
 };
 

@@ -29,7 +29,9 @@ pb::etcd::LeaseRequest RequestFor(LeaseId lease) {
 
 Ticket CaptureDesk::Hold(Capture capture, std::function<void()> on_released) {
   return With([&](CaptureRegistry& registry, Instant now) -> Ticket {
+    if (registry.KnowsPredecessorOf(capture)) RecordHold(registry.enforcing());
     if (!registry.Hold(++last_ticket_, std::move(capture), now)) {
+      if (!registry.enforcing()) return 0;
       static ThrottledWarning warning;
       warning.Log(
           fmt::format("a capture registers unchecked: {} are held already", kMaxHeldCaptures));
@@ -38,6 +40,18 @@ Ticket CaptureDesk::Hold(Capture capture, std::function<void()> on_released) {
     waiting_.emplace(last_ticket_, std::move(on_released));
     loop_.Post([this] { Wake(); });
     return last_ticket_;
+  });
+}
+
+void CaptureDesk::RecordHold(bool enforced) {
+  loop_.TryPost([this, enforced] {
+    const Journal::Entry entry{.at = loop_.Now(),
+                               .command = "Put",
+                               .action = Action::kHold,
+                               .reason = reasons::kPredecessor,
+                               .enforced = enforced};
+    journal_.Record(entry);
+    metrics_.CountIntervention(entry);
   });
 }
 

@@ -10,6 +10,7 @@
 #include <functional>
 
 #include "proto/etcd.pb.h"
+#include "proxy/admin/journal.h"
 #include "proxy/admin/metrics.h"
 #include "proxy/control/pd_client.h"
 #include "routing/capture_registry.h"
@@ -19,8 +20,8 @@ namespace sidecar {
 // The public methods are for any thread.
 class CaptureDesk final : CaptureRegistry::Effects {
  public:
-  CaptureDesk(Loop& control, PdClient& pd, Metrics& metrics, GhostRule rule)
-      : loop_(control), pd_(pd), metrics_(metrics), registry_(*this, rule) {}
+  CaptureDesk(Loop& control, PdClient& pd, Metrics& metrics, Journal& journal, GhostRule rule)
+      : loop_(control), pd_(pd), metrics_(metrics), journal_(journal), registry_(*this, rule) {}
 
   // 0 if the Put is to go on at once. Otherwise `on_released` is called on the control loop.
   Ticket Hold(Capture capture, std::function<void()> on_released);
@@ -45,10 +46,12 @@ class CaptureDesk final : CaptureRegistry::Effects {
   void Call(std::string_view method, const google::protobuf::MessageLite& request,
             OnAnswer on_answer);
   void Wake();
+  void RecordHold(bool enforced);
 
   Loop& loop_;
   PdClient& pd_;
   Metrics& metrics_;
+  Journal& journal_;
   Timer timer_{loop_, [this] { Wake(); }};
 
   absl::Mutex mutex_;  // For all below.

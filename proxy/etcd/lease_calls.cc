@@ -130,7 +130,8 @@ class PutCall final : public WatchedCall {
     request_ = message.frame.Owned();
     const auto put = Read<pb::etcd::PutRequest>(message);
     auto capture = put ? CaptureOf(put->key(), put->value(), put->lease()) : std::nullopt;
-    if (capture && !waits_for_pd() && !pd().view().problem.empty()) {
+    if (capture && pd().mode() == Mode::kEnforce && !waits_for_pd() &&
+        !pd().view().problem.empty()) {
       Finish(absl::UnavailableError("PD cannot be reached: " + pd().view().problem));
       return;
     }

@@ -20,8 +20,13 @@ void KvAdapter::Update(const StoreView& view) {
   }
 }
 
-void KvAdapter::DisconnectClients() {
-  for (const auto& [id, service] : stores_) service->DisconnectClients();
+void KvAdapter::SetMode(Mode mode) {
+  mode_ = mode;
+  sweep_.FireIn(0ms);
+}
+
+void KvAdapter::ForEachStore(absl::FunctionRef<void(Service&)> visit) {
+  for (const auto& [id, service] : stores_) visit(*service);
 }
 
 StoreService* KvAdapter::FindStore(StoreId store) {

@@ -18,7 +18,8 @@ class KvAdapter {
   KvAdapter(Loop& loop, ControlLink& control, Mode mode, size_t worker_index);
 
   void Update(const StoreView& view);
-  void DisconnectClients();
+  void SetMode(Mode mode);
+  void ForEachStore(absl::FunctionRef<void(Service&)> visit);
 
   // Null for a store that is unknown, or a tombstone.
   StoreService* FindStore(StoreId store);
@@ -37,6 +38,7 @@ class KvAdapter {
 
   ControlLink& control() const { return control_; }
   Mode mode() const { return mode_; }
+  size_t worker_index() const { return last_ticket_ % kMaxWorkers; }
   size_t& kept_bytes() { return kept_bytes_; }
 
  private:

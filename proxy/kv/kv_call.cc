@@ -37,7 +37,7 @@ KvCall::~KvCall() {
 }
 
 bool KvCall::OnRequest(const BatchEntry& entry, const Command& command, Instant call_deadline) {
-  store_.CountRequest(command);
+  store_.traffic().of(command).requests.Add();
   if (requests_.size() >= kMaxOpenRequestsPerCall) {
     const std::string cause = fmt::format("store {}: over the limit of {} open requests in a call",
                                           store_.view().id, kMaxOpenRequestsPerCall);
@@ -65,8 +65,7 @@ bool KvCall::OnRequest(const BatchEntry& entry, const Command& command, Instant 
     return false;
   }
   if (store_is_down()) {
-    store_.CountFailure();
-    FailBecause(entry.id, request, "the store is down");
+    FailUnasked(entry.id, request, reasons::kStoreDown);
     return false;
   }
   request.stage = Stage::kStuck;
@@ -84,9 +83,10 @@ bool KvCall::OnReply(const BatchEntry& entry) {
     const ReplyKind reply = ClassifyReply(command, entry.body).kind;
     store_.ObserveReply(command, request.facts, request.sent_at, reply);
     if (reply == ReplyKind::kWrongStore) SuspectWrongServer();
-    if (reply == ReplyKind::kBusyNoWait && !request.answered && steers() &&
-        request.facts.for_leader && (command.is_read() || !IsServing(store_.view().state))) {
-      request.busy_reply = KeptBytes::Of(entry, store_.adapter().kept_bytes());
+    if (reply == ReplyKind::kBusyNoWait && !request.answered && request.facts.for_leader &&
+        (command.is_read() || !IsServing(store_.view().state))) {
+      Observe(request, Stage::kRejected);
+      if (steers()) request.busy_reply = KeptBytes::Of(entry, store_.adapter().kept_bytes());
     }
     if (request.busy_reply) {
       request.stage = Stage::kRejected;
@@ -105,18 +105,30 @@ void KvCall::OnUpstreamLost(const StreamLoss& loss) {
     auto& [id, request] = *next++;
     if (request.stage != Stage::kStuck) continue;
     Withdraw(request);
+    store_.traffic().of(*request.command).lost.Add();
     request.stage = Stage::kBounced;
     // Only a request that cannot have changed anything may still end in a region error.
     const bool harmless = request.command->is_read() || loss.unprocessed;
-    if (!request.answered && harmless && loss.connection_failed && steers() &&
-        request.facts.for_leader) {
-      Ask(id, request);
-      continue;
+    if (!request.answered && harmless && loss.connection_failed && request.facts.for_leader) {
+      Observe(request, Stage::kBounced);
+      if (steers()) {
+        Ask(id, request);
+        continue;
+      }
     }
     if (!request.answered) Fail(id, loss);
     Close(id, request);
   }
   OnRequestMoved();
+}
+
+// A write that was kept back is failed safely, but the client would have to wait for its retry.
+bool KvCall::OwesAnswer(bool urgent) const {
+  return std::ranges::any_of(requests_, [&](const auto& entry) {
+    const Request& request = entry.second;
+    const bool may_apply = request.stage == Stage::kStuck && !request.command->is_read();
+    return !request.answered && (may_apply || !urgent);
+  });
 }
 
 void KvCall::OnVerdict(uint64_t id, const Verdict& verdict) {
@@ -194,6 +206,17 @@ void KvCall::Ask(uint64_t id, Request& request) {
                             .follower_may_serve = request.bytes && request.facts.snapshot_read});
 }
 
+void KvCall::Observe(Request& request, Stage stage) {
+  if (store_.adapter().mode() != Mode::kObserve || std::exchange(request.observed, true)) return;
+  store_.adapter().control().Observe({.store = store_.view().id,
+                                      .region = request.facts.route.region,
+                                      .command = request.command,
+                                      .stage = stage,
+                                      .deadline = request.deadline,
+                                      .sendable = request.command->is_read(),
+                                      .follower_may_serve = request.facts.snapshot_read});
+}
+
 void KvCall::Withdraw(Request& request) {
   if (request.ticket != 0) store_.adapter().Withdraw(std::exchange(request.ticket, 0));
 }
@@ -201,8 +224,7 @@ void KvCall::Withdraw(Request& request) {
 void KvCall::ForwardKept(uint64_t id, Request& request) {
   if (!request.command->is_read() &&
       loop().Now() > std::min(request.deadline, request.sent_at + kLongestWriteDelay)) {
-    store_.CountFailure();
-    FailBecause(id, request, "the sidecar was stalled, and the write may have been abandoned");
+    FailUnasked(id, request, reasons::kStalled);
     return;
   }
   request.resent = request.stage != Stage::kUnsent;
@@ -232,11 +254,12 @@ void KvCall::ReadFromFollower(uint64_t id, Request& request, const Peer& followe
   if (request.stage != Stage::kStuck) request.sent_at = loop().Now();
   request.follower_read = std::make_unique<SideCall>(
       other->side_upstream(), headers, AsFollowerRead(request.bytes.body(), follower),
-      [this, id, other, command = request.command](std::optional<std::string_view> response) {
+      [this, id, other,
+       command = request.command](const absl::StatusOr<std::string_view>& response) {
         const ReplyKind reply =
-            response ? ClassifyReply(*command, *response).kind : ReplyKind::kOtherRejection;
+            response.ok() ? ClassifyReply(*command, *response).kind : ReplyKind::kOtherRejection;
         if (reply == ReplyKind::kWrongStore) other->side_upstream().Redial();
-        OnFollowerDone(id, reply == ReplyKind::kServed ? response : std::nullopt);
+        OnFollowerDone(id, reply == ReplyKind::kServed ? std::optional(*response) : std::nullopt);
       });
 }
 
@@ -272,18 +295,23 @@ void KvCall::Look(uint64_t id, Request& request, Instant now) {
   const bool read = request.command->is_read();
   const bool overdue = now - request.sent_at >= kOverdue;
   if (overdue) store_.ObserveOverdue(*request.command, request.facts, request.sent_at);
-  if (!steers() || IsServing(store.state) || request.ticket != 0) return;
+  if (IsServing(store.state) || request.ticket != 0) return;
   if (!overdue && !(read && IsIll(store.state))) return;
   if (request.facts.for_leader) {
-    if (request.left_alone_in != store.since) Ask(id, request);
+    Observe(request, Stage::kStuck);
+    if (steers() && request.left_alone_in != store.since) Ask(id, request);
   } else if (read && store_is_down()) {
-    store_.CountFailure();
-    FailBecause(id, request, "the store is down");
+    FailUnasked(id, request, reasons::kStoreDown);
   }
 }
 
-void KvCall::FailBecause(uint64_t id, Request& request, std::string_view reason) {
-  Fail(id, {.cause = fmt::format("store {}: {}", store_.view().id, reason),
+void KvCall::FailUnasked(uint64_t id, Request& request, const Reason& reason) {
+  store_.RecordFailure(*request.command, request.facts.route.region, reason);
+  FailBecause(id, request, reason);
+}
+
+void KvCall::FailBecause(uint64_t id, Request& request, const Reason& reason) {
+  Fail(id, {.cause = fmt::format("store {}: {}", store_.view().id, reason.text),
             .connection_failed = true,
             .unprocessed = request.stage != Stage::kStuck});
   Close(id, request);

@@ -32,6 +32,7 @@ class KvCall : public Call, Asker, Swept {
   // True if the caller is to give the client this reply now.
   bool OnReply(const BatchEntry& entry);
   void OnUpstreamLost(const StreamLoss& loss) override;
+  bool OwesAnswer(bool urgent) const override;
 
   // Sends a request that OnRequest kept back, or a read for the second time.
   virtual void Forward(const BatchEntry& entry) = 0;
@@ -63,18 +64,22 @@ class KvCall : public Call, Asker, Swept {
     Stage stage = Stage::kUnsent;  // kStuck: the store has it, and owes a reply.
     bool answered = false;         // The client has had its answer, so the store's is dropped.
     bool resent = false;
+    bool observed = false;
     KeptBytes bytes;
     KeptBytes busy_reply;
     std::unique_ptr<SideCall> follower_read;
   };
 
   void Ask(uint64_t id, Request& request);
+  // In observe mode, has the router say what it would have done. Once for each request.
+  void Observe(Request& request, Stage stage);
   void Withdraw(Request& request);
   void ForwardKept(uint64_t id, Request& request);
   void ReadFromFollower(uint64_t id, Request& request, const Peer& follower);
   void OnFollowerDone(uint64_t id, std::optional<std::string_view> response);
   void Look(uint64_t id, Request& request, Instant now);
-  void FailBecause(uint64_t id, Request& request, std::string_view reason);
+  void FailBecause(uint64_t id, Request& request, const Reason& reason);
+  void FailUnasked(uint64_t id, Request& request, const Reason& reason);
   // The client has its answer. `request` may be gone afterwards.
   void Close(uint64_t id, Request& request);
 

@@ -1,10 +1,9 @@
 #include "proxy/kv/store_service.h"
 
-#include <prometheus/counter.h>
-
 #include "proxy/cdc/feed_call.h"
 #include "proxy/kv/batch_call.h"
 #include "proxy/kv/kv_adapter.h"
+#include "proxy/kv/opaque_calls.h"
 #include "proxy/kv/unary_call.h"
 #include "proxy/log.h"
 #include "proxy/relay/grpc_headers.h"
@@ -20,26 +19,13 @@ constexpr std::string_view kServing = "\x08\x01";  // HealthCheckResponse{status
 // The control loop needs to hear of each kind of evidence, not of each request.
 constexpr Duration kReportPeriod = 10ms;
 
-// A call that is not inspected still shows when the connection fails.
-class OpaqueCall final : public Call {
- public:
-  OpaqueCall(CallStart start, StoreService& store) : Call(std::move(start)), store_(store) {}
-
- private:
-  void OnUpstreamLost(const StreamLoss& loss) override {
-    store_.ObserveLoss(loss);
-    FinishAfterLoss(loss);
-  }
-
-  StoreService& store_;
-};
-
 }  // namespace
 
 StoreService::StoreService(Loop& loop, KvAdapter& adapter, StoreView view)
     : Service(loop),
       adapter_(adapter),
       view_(std::move(view)),
+      traffic_(view_.traffic[adapter.worker_index()]),
       side_upstream_(loop, view_.address, /*shared=*/true) {}
 
 void StoreService::Update(const StoreView& view) {
@@ -54,20 +40,15 @@ void StoreService::Update(const StoreView& view) {
   }
 }
 
-void StoreService::CountRequest(const Command& command) const {
-  const RequestCounters& counters = view_.counters;
-  if (command.is_read()) {
-    counters.reads->Increment();
-  } else {
-    (command.effect == Effect::kStore ? counters.store_commands : counters.writes)->Increment();
-  }
+void StoreService::RecordFailure(const Command& command, RegionId region,
+                                 const Reason& reason) const {
+  adapter_.control().ReportVerdict({view_.id, region, &command}, {Action::kFail, reason});
 }
-
-void StoreService::CountFailure() const { view_.counters.failures->Increment(); }
 
 void StoreService::ObserveReply(const Command& command, const RequestFacts& facts, Instant sent_at,
                                 ReplyKind reply) {
   last_reply_ = loop().Now();
+  traffic_.of(command).CountReply(reply, last_reply_ - sent_at);
   if (command.is_read()) last_read_reply_ = last_reply_;
   // Posted before the client can act on the reply, so that the same hint is not given again.
   if (facts.for_leader && (reply == ReplyKind::kNotLeader || reply == ReplyKind::kNoSuchRegion)) {
@@ -96,9 +77,11 @@ void StoreService::ObserveLoss(const StreamLoss& loss) {
 }
 
 std::unique_ptr<Call> StoreService::NewCall(CallStart start) {
-  if (const auto target = start.request.Find(kForwardedHost); target && !target->empty()) {
+  if (const auto target = start.request.Find(kForwardedHost)) {
     const std::string copy(*target);
-    return NewForwardedCall(std::move(start), copy);
+    // Any further ones go too, since the store might obey another than the one that was checked.
+    start.request.Remove(kForwardedHost);
+    if (!copy.empty()) return NewForwardedCall(std::move(start), copy);
   }
   const std::string_view path = PathOf(start.request);
   if (adapter_.mode() != Mode::kPassthrough && path.starts_with(kKvServicePrefix) &&
@@ -109,13 +92,20 @@ std::unique_ptr<Call> StoreService::NewCall(CallStart start) {
       return std::make_unique<UnaryCall>(std::move(start), *this, *command);
     }
   }
-  if (adapter_.mode() == Mode::kEnforce && (path == kEventFeed || path == kEventFeedV2) &&
+  if (adapter_.mode() != Mode::kPassthrough && (path == kEventFeed || path == kEventFeedV2) &&
       HasKnownEncoding(start.request)) {
     return std::make_unique<FeedCall>(std::move(start), *this);
   }
   if (adapter_.mode() == Mode::kEnforce && view_.state == StoreState::kDown &&
       path == kHealthCheck) {
     return NewHealthCheckOfDownStore(std::move(start));
+  }
+  return NewOpaqueCall(std::move(start));
+}
+
+std::unique_ptr<Call> StoreService::NewOpaqueCall(CallStart start) {
+  if (PathOf(start.request).ends_with(kBatchMethod)) {
+    return std::make_unique<OpaqueBatchCall>(std::move(start), *this);
   }
   return std::make_unique<OpaqueCall>(std::move(start), *this);
 }
@@ -129,9 +119,8 @@ std::unique_ptr<Call> StoreService::NewForwardedCall(CallStart start, std::strin
                        absl::UnavailableError(fmt::format(
                            "cannot forward to {}: PD names no such store", Printable(target))));
   }
-  start.request.Remove(kForwardedHost);
   start.request.Add({kForwardedHost, store->address.ToString()});
-  return std::make_unique<OpaqueCall>(std::move(start), *this);
+  return NewOpaqueCall(std::move(start));
 }
 
 // SERVING keeps the client's requests coming here, where they are held and then hinted. Once that

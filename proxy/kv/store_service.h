@@ -8,6 +8,7 @@
 #include "proto/kv_request.h"
 #include "proxy/relay/service.h"
 #include "proxy/worker/views.h"
+#include "routing/reasons.h"
 
 namespace sidecar {
 
@@ -19,9 +20,9 @@ class StoreService final : public Service {
 
   void Update(const StoreView& view);
 
-  void CountRequest(const Command& command) const;
-  // A request or feed was failed without a verdict.
-  void CountFailure() const;
+  Traffic& traffic() const { return traffic_; }
+  // A request or feed was failed without asking the router.
+  void RecordFailure(const Command& command, RegionId region, const Reason& reason) const;
   void ObserveReply(const Command& command, const RequestFacts& facts, Instant sent_at,
                     ReplyKind reply);
   // Ignored if the store has since answered others of its kind: then this one is merely long.
@@ -37,6 +38,7 @@ class StoreService final : public Service {
 
  private:
   std::unique_ptr<Call> NewCall(CallStart start) override;
+  std::unique_ptr<Call> NewOpaqueCall(CallStart start);
   std::unique_ptr<Call> NewForwardedCall(CallStart start, std::string_view target);
   std::unique_ptr<Call> NewHealthCheckOfDownStore(CallStart start);
   const Address& server() const override { return view_.address; }
@@ -44,6 +46,7 @@ class StoreService final : public Service {
 
   KvAdapter& adapter_;
   StoreView view_;
+  Traffic& traffic_;
   Upstream side_upstream_;
   Instant last_reply_ = kLongAgo;
   Instant last_read_reply_ = kLongAgo;

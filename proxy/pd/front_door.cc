@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::string_view kHttp2Start = "PRI ";
 constexpr Duration kFirstBytesTimeout = 20s;
+constexpr Duration kFirstBytesTimeoutInDrain = 1s;
 
 std::string Unavailable(std::string_view cause) {
   const std::string body = fmt::format("tikv-sidecar: PD cannot be reached: {}\n", cause);
@@ -37,6 +38,18 @@ void FrontDoor::Admit(Fd client, std::shared_ptr<void> lease) {
   visitor.socket->Watch([this, &visitor] { Greet(visitor); }, [] {});
   visitor.patience.emplace(grpc_.loop(), [this, &visitor] { Dismiss(visitor); });
   visitor.patience->FireIn(kFirstBytesTimeout);
+}
+
+void FrontDoor::Drain() {
+  draining_ = true;
+  for (auto next = visitors_.begin(); next != visitors_.end();) {
+    Visitor& visitor = *(next++)->first;
+    if (visitor.tunnel) {
+      visitor.tunnel->CloseWhenQuiet();
+    } else {
+      visitor.patience->FireIn(kFirstBytesTimeoutInDrain);
+    }
+  }
 }
 
 void FrontDoor::CloseTunnels() {
@@ -83,6 +96,7 @@ void FrontDoor::OpenTunnel(Visitor& visitor) {
   } else {
     visitor.tunnel->Refuse(Unavailable(pd_.problem));
   }
+  if (draining_) visitor.tunnel->CloseWhenQuiet();
 }
 
 void FrontDoor::Dismiss(Visitor& visitor) {

@@ -18,6 +18,7 @@ class FrontDoor {
   FrontDoor(Service& grpc, const PdView& pd) : grpc_(grpc), pd_(pd) {}
 
   void Admit(Fd client, std::shared_ptr<void> lease);
+  void Drain();
   void CloseTunnels();
   void CloseAll();
 
@@ -30,6 +31,7 @@ class FrontDoor {
 
   Service& grpc_;
   const PdView& pd_;
+  bool draining_ = false;
   absl::flat_hash_map<Visitor*, std::shared_ptr<Visitor>> visitors_;
 };
 

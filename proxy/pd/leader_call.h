@@ -22,6 +22,7 @@ class LeaderCall final : public PdCall {
   void OnRequestData(std::string_view data) override;
   void OnRequestEnd() override;
   void OnResponseData(std::string_view data) override;
+  bool OwesAnswer(bool /*urgent*/) const override { return unanswered_ > 0; }
 
   std::optional<RegionAnswer> overhear_;
   MessageBoundary requests_;

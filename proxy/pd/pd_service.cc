@@ -17,12 +17,12 @@ constexpr Duration kDoubtAfterTrouble = 2s;
 
 }  // namespace
 
-PdService::PdService(Loop& loop, ControlLink& control, Mode mode, Address listen)
+PdService::PdService(Loop& loop, ControlLink& control, const Options& options)
     : Service(loop),
       control_(control),
-      mode_(mode),
-      listen_(std::move(listen)),
-      url_("http://" + listen_.ToString()),
+      mode_(options.mode),
+      advertised_(options.advertised()),
+      url_(options.advertised_url()),
       door_(*this, view_) {}
 
 void PdService::Update(const PdView& view) {
@@ -53,7 +53,7 @@ void PdService::ReportTrouble() {
 std::unique_ptr<Call> PdService::NewCall(CallStart start) {
   const std::string_view path = PathOf(start.request);
   if (std::unique_ptr<Call> call = NewRewritingCall(start, path)) return call;
-  if (mode_ == Mode::kEnforce) {
+  if (mode_ != Mode::kPassthrough) {
     if (std::unique_ptr<Call> call = NewLeaseCall(start, path, *this)) return call;
   }
   if (const auto regions = RegionAnswerOf(path); regions || path == kTso) {

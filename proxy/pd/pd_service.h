@@ -6,11 +6,11 @@
 #include <memory>
 #include <string>
 
+#include "proxy/options.h"
 #include "proxy/pd/front_door.h"
 #include "proxy/relay/service.h"
 #include "proxy/worker/control_link.h"
 #include "proxy/worker/views.h"
-#include "routing/mode.h"
 
 namespace sidecar {
 
@@ -18,13 +18,15 @@ class LeaderCall;
 
 class PdService final : public Service {
  public:
-  PdService(Loop& loop, ControlLink& control, Mode mode, Address listen);
+  PdService(Loop& loop, ControlLink& control, const Options& options);
 
   // Takes a connection that may speak gRPC or HTTP/1.1.
   void Accept(Fd client, std::shared_ptr<void> lease) {
     door_.Admit(std::move(client), std::move(lease));
   }
   void Update(const PdView& view);
+  void SetMode(Mode mode) { mode_ = mode; }
+  void DrainTunnels() { door_.Drain(); }
   void Shutdown();
 
   void ReportTrouble();
@@ -35,8 +37,9 @@ class PdService final : public Service {
 
   size_t& waiting_bytes() { return waiting_bytes_; }
   ControlLink& control() const { return control_; }
+  Mode mode() const { return mode_; }
   const PdView& view() const { return view_; }
-  const Address& listen() const { return listen_; }
+  const Address& advertised() const { return advertised_; }
 
  private:
   std::unique_ptr<Call> NewCall(CallStart start) override;
@@ -46,7 +49,7 @@ class PdService final : public Service {
 
   ControlLink& control_;
   Mode mode_;
-  Address listen_;
+  Address advertised_;
   std::string url_;
   PdView view_;
   size_t waiting_bytes_ = 0;

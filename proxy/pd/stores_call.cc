@@ -31,9 +31,10 @@ void StoresCall::OnAdmitted(const std::vector<absl::StatusOr<std::string>>& list
   for (size_t i = 0; i < listeners.size(); ++i) {
     if (listeners[i].ok()) {
       tikv_stores_[i]->set_address(*listeners[i]);
-    } else if (whole_list || tikv_stores_[i]->state() == pb::Store::TOMBSTONE) {
+    } else if ((whole_list && !absl::IsAborted(listeners[i].status())) ||
+               tikv_stores_[i]->state() == pb::Store::TOMBSTONE) {
       // One store without a port must not cost the client all the others.
-      tikv_stores_[i]->set_address(Address{pd().listen().host, 0}.ToString());
+      tikv_stores_[i]->set_address(Address{pd().advertised().host, 0}.ToString());
     } else {
       Deliver(absl::UnavailableError(listeners[i].status().message()));
       return;

@@ -4,6 +4,17 @@
 #include "proxy/relay/grpc_headers.h"
 
 namespace sidecar {
+namespace {
+
+// Their clients all resume after UNAVAILABLE.
+bool NeverEnds(std::string_view path) {
+  const std::string_view method = path.substr(path.rfind('/') + 1);
+  return method == "BatchCommands" || method == "Tso" || method == "QueryRegion" ||
+         method == "LeaseKeepAlive" || method == "AcquireTokenBuckets" ||
+         method.starts_with("EventFeed") || method.starts_with("Watch");
+}
+
+}  // namespace
 
 Call::Call(CallStart start)
     : client_(start.client),
@@ -31,6 +42,36 @@ void Call::FinishWithReply(std::string_view payload) {
   Finish(absl::OkStatus());
 }
 
+void Call::Renew(Duration patience) {
+  if (finished_ || !NeverEnds(PathOf(request_))) return;
+  if (wind_down_) wind_down_->OpenGate();
+  wind_down_ = std::make_unique<WindDown>(loop(), static_cast<WindDown::Subject&>(*this), patience);
+}
+
+void Call::EndQuietly() {
+  Finish(absl::UnavailableError("restarting or changing its mode; open the stream again"));
+}
+
+void Call::OnGateOpened(std::string_view withheld) {
+  if (!finished_ && !withheld.empty()) OnRequestData(withheld);
+  UpdateFlowControl();
+}
+
+bool Call::ShedIfHeavy(const Stream& stream) {
+  if (stream.queued_bytes() < kHeavyBytes || !BuffersAreFull()) return false;
+  static ThrottledWarning warning;
+  warning.Log(fmt::format("ended {}, whose {} does not keep up: {}", Printable(PathOf(request_)),
+                          &stream == &client_ ? "client" : "server", BuffersAreFullText()));
+  if (&stream == &client_ || relayed_.mid_message()) {
+    finished_ = true;
+    DropUpstream();
+    client_.Shed();  // A status would queue behind what the client is not reading.
+  } else {
+    Finish(absl::ResourceExhaustedError(BuffersAreFullText()));
+  }
+  return true;
+}
+
 void Call::OnResponseData(std::string_view data) {
   relayed_.Pass(data);
   SendToClient({data});
@@ -44,7 +85,7 @@ void Call::OpenUpstream() {
 }
 
 void Call::SendUpstream(const Bytes& data) {
-  if (upstream_ == nullptr) return;
+  if (upstream_ == nullptr || ShedIfHeavy(*upstream_)) return;
   upstream_->Send(data);
   if (upstream_->backlogged()) UpdateFlowControl();
 }
@@ -64,7 +105,7 @@ void Call::Respond(const Headers& headers) {
 }
 
 void Call::SendToClient(const Bytes& data) {
-  if (finished_) return;
+  if (finished_ || ShedIfHeavy(client_)) return;
   if (!client_.responded()) Respond(ResponseHeaders());
   client_.Send(data);
   if (client_.backlogged()) UpdateFlowControl();
@@ -116,7 +157,7 @@ void Call::FinishMalformed(std::string_view sender, const absl::Status& status) 
 }
 
 void Call::UpdateFlowControl() {
-  client_.SetPaused(!finished_ && MustPauseClient());
+  client_.SetPaused(!finished_ && (gate_closed() || MustPauseClient()));
   if (upstream_ != nullptr) upstream_->SetPaused(client_.backlogged());
 }
 
@@ -133,17 +174,22 @@ void Call::OnHeaders(Stream& /*stream*/, Headers headers, bool end) {
 
 void Call::OnData(Stream& stream, std::string_view data) {
   if (finished_) return;
-  if (&stream == &client_) {
-    OnRequestData(data);
-  } else {
+  if (&stream != &client_) {
     OnResponseData(data);
+    if (wind_down_) wind_down_->OnAnswer();
+  } else if (gate_closed()) {
+    wind_down_->Withhold(data);
+    UpdateFlowControl();
+  } else {
+    OnRequestData(data);
   }
 }
 
 void Call::OnEnd(Stream& stream) {
   if (finished_) return;
   if (&stream == &client_) {
-    OnRequestEnd();
+    if (wind_down_) wind_down_->OpenGate();
+    if (!finished_) OnRequestEnd();
   } else {
     OnHeaders(stream, {}, true);
   }

@@ -11,6 +11,7 @@
 
 #include "proxy/relay/unary_reply.h"
 #include "proxy/relay/upstream.h"
+#include "proxy/relay/wind_down.h"
 
 namespace sidecar {
 
@@ -20,7 +21,7 @@ struct CallStart {
   Upstream& upstream;
 };
 
-class Call : public StreamHandler {
+class Call : public StreamHandler, WindDown::Subject {
  public:
   explicit Call(CallStart start);
   Call(Call&&) = delete;
@@ -33,6 +34,8 @@ class Call : public StreamHandler {
   void Finish(const absl::Status& status);
   // Ends it with one message of the sidecar's own, and OK.
   void FinishWithReply(std::string_view payload);
+  // Has the client open the call anew, if it is of a kind that never ends by itself.
+  void Renew(Duration patience);
 
  protected:
   virtual void OnRequestData(std::string_view data) { SendUpstream({data}); }
@@ -44,6 +47,8 @@ class Call : public StreamHandler {
   virtual void OnUpstreamLost(const StreamLoss& loss) { FinishAfterLoss(loss); }
   // Whether the client has to wait before it sends more.
   virtual bool MustPauseClient() const { return upstream_ != nullptr && upstream_->backlogged(); }
+  // Whether a request may have reached the server, and has had no answer.
+  virtual bool OwesAnswer(bool /*urgent*/) const { return false; }
 
   void OpenUpstream();
   void SendUpstream(const Bytes& data);
@@ -79,12 +84,20 @@ class Call : public StreamHandler {
   void OnDrained(Stream& stream) final;
   void OnLost(const StreamLoss& loss) final;
 
+  bool IsQuiet(bool urgent) const final { return !relayed_.mid_message() && !OwesAnswer(urgent); }
+  void EndQuietly() final;
+  void OnGateOpened(std::string_view withheld) final;
+  bool gate_closed() const { return wind_down_ && wind_down_->gate_closed(); }
+  // Ends the call if `stream` has a backlog that there is no room for.
+  bool ShedIfHeavy(const Stream& stream);
+
   Stream& client_;
   Headers request_;
   Upstream& server_;
   Instant started_at_;
   Stream* upstream_ = nullptr;
   MessageBoundary relayed_;
+  std::unique_ptr<WindDown> wind_down_;
   bool finished_ = false;
 };
 

@@ -31,6 +31,9 @@ absl::Status Inflate(std::string_view input, std::string& output) {
       return absl::ResourceExhaustedError(
           fmt::format("a message inflates past the limit of {} bytes", kMaxInflatedBytes));
     }
+    if (size >= kHeavyBytes && BuffersAreFull(size)) {
+      return absl::ResourceExhaustedError(BuffersAreFullText());
+    }
     output.resize(std::min(2 * std::max(size, input.size()) + 256, kMaxInflatedBytes + 1));
     stream.next_out = reinterpret_cast<Bytef*>(output.data() + size);
     stream.avail_out = static_cast<uInt>(output.size() - size);
@@ -125,6 +128,10 @@ void MessageReader::Gather(std::string_view& input, size_t target) {
   if (count == 0) return;
   if (gathered_ + count > capacity_) {
     capacity_ = std::min(target, std::max(kTrustedBytes, 4 * (gathered_ + count)));
+    if (capacity_ >= kHeavyBytes && BuffersAreFull(capacity_)) {
+      status_ = absl::ResourceExhaustedError(BuffersAreFullText());
+      return;
+    }
     Block larger = NewBlock(capacity_);
     std::copy_n(block_.get(), gathered_, larger.get());
     block_ = std::move(larger);

@@ -14,6 +14,7 @@ class Service::Session final : public Connection::Owner {
   std::unique_ptr<StreamHandler> OnRequest(Stream& stream, Headers headers) override {
     std::unique_ptr<Call> call = service_.NewCall({stream, std::move(headers), upstream_});
     call->Start();
+    if (service_.drain_patience_) call->Renew(*service_.drain_patience_);
     return call;
   }
 
@@ -35,7 +36,21 @@ void Service::Serve(std::unique_ptr<Socket> client, std::shared_ptr<void> lease,
                     std::string_view first_bytes) {
   auto session = std::make_shared<Session>(*this, std::move(client), std::move(lease));
   sessions_.emplace(session.get(), session);
+  if (drain_patience_) session->client().Drain();
   if (!first_bytes.empty()) session->client().Receive(first_bytes);
+}
+
+void Service::RenewStreams(Duration patience) {
+  for (const auto& [key, session] : sessions_) {
+    session->client().ForEachHandler(
+        [&](StreamHandler& handler) { static_cast<Call&>(handler).Renew(patience); });
+  }
+}
+
+void Service::Drain(Duration patience) {
+  drain_patience_ = patience;
+  for (const auto& [key, session] : sessions_) session->client().Drain();
+  RenewStreams(patience);
 }
 
 void Service::DisconnectClients() {

@@ -5,6 +5,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <memory>
+#include <optional>
 
 #include "proxy/relay/call.h"
 
@@ -20,6 +21,11 @@ class Service {
   // `first_bytes` are those that were read from it already.
   void Serve(std::unique_ptr<Socket> client, std::shared_ptr<void> lease,
              std::string_view first_bytes = {});
+
+  // Has every client open its endless streams anew; see Call::Renew.
+  void RenewStreams(Duration patience);
+  // Also has them do that elsewhere, and closes each connection after its last call.
+  void Drain(Duration patience);
 
   // Calls refer to their service, so this must be called before it is destroyed.
   void DisconnectClients();
@@ -37,6 +43,7 @@ class Service {
   class Session;
 
   Loop& loop_;
+  std::optional<Duration> drain_patience_;
   absl::flat_hash_map<const Session*, std::shared_ptr<Session>> sessions_;
 };
 

@@ -1,5 +1,7 @@
 #include "proxy/relay/side_call.h"
 
+#include "proxy/log.h"
+
 namespace sidecar {
 
 SideCall::SideCall(Upstream& server, const Headers& request, std::string_view payload,
@@ -25,9 +27,9 @@ void SideCall::OnData(Stream& /*stream*/, std::string_view data) {
 
 void SideCall::OnEnd(Stream& /*stream*/) { Finish(); }
 
-void SideCall::OnLost(const StreamLoss& /*loss*/) {
+void SideCall::OnLost(const StreamLoss& loss) {
   stream_ = nullptr;
-  Finish();
+  std::exchange(on_done_, nullptr)(absl::UnavailableError(loss.cause));
 }
 
 void SideCall::Finish() {
@@ -35,7 +37,12 @@ void SideCall::Finish() {
   const UnaryReply reply = std::move(reply_);
   OnDone on_done = std::move(on_done_);
   std::string scratch;
-  on_done(reply.Payload(scratch));
+  if (const std::optional<std::string_view> payload = reply.Payload(scratch)) {
+    on_done(*payload);
+  } else {
+    on_done(absl::UnknownError("it answers with an error: " +
+                               Printable(reply.trailers.Find("grpc-message").value_or("none"))));
+  }
 }
 
 }  // namespace sidecar

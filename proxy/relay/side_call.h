@@ -1,17 +1,16 @@
 #pragma once
 
-#include <optional>
-
 #include "proxy/relay/unary_reply.h"
 #include "proxy/relay/upstream.h"
 
 namespace sidecar {
 
-// A unary call that the sidecar makes on a client's behalf. Destroying it cancels it.
+// A unary call that the sidecar makes over the data path. Destroying it cancels it.
 class SideCall final : StreamHandler {
  public:
-  // Gets the response's message, or nothing if the call failed. It may destroy the call.
-  using OnDone = absl::AnyInvocable<void(std::optional<std::string_view>)>;
+  // Gets the response's message, or else Unavailable from the transport or Unknown from the server.
+  // It may destroy the call.
+  using OnDone = absl::AnyInvocable<void(const absl::StatusOr<std::string_view>&)>;
 
   SideCall(Upstream& server, const Headers& request, std::string_view payload, OnDone on_done);
   SideCall(SideCall&&) = delete;

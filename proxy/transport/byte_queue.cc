@@ -12,10 +12,6 @@ constexpr size_t kLargestIdleBlock = 4096;
 
 }  // namespace
 
-Block NewBlock(size_t size) {
-  return std::make_shared_for_overwrite<char[]>(size);  // NOLINT(modernize-avoid-c-arrays)
-}
-
 Bytes Bytes::Owned() const {
   if (block || view.empty()) return *this;
   Block copy = NewBlock(view.size());
@@ -73,6 +69,15 @@ size_t ByteQueue::Peek(std::span<iovec> vectors) const {
     vectors[i] = {const_cast<char*>(run.data()), run.size()};
   }
   return count;
+}
+
+std::string_view ByteQueue::Front(std::span<char> scratch) const {
+  const size_t size = std::min(size_, scratch.size());
+  if (runs_[first_run_].view.size() >= size) return runs_[first_run_].view.substr(0, size);
+  for (size_t copied = 0, index = first_run_; copied < size; ++index) {
+    copied += runs_[index].view.copy(scratch.data() + copied, size - copied);
+  }
+  return {scratch.data(), size};
 }
 
 void ByteQueue::Drop(size_t count) {

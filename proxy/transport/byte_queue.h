@@ -10,11 +10,9 @@
 #include <span>
 #include <string_view>
 
+#include "proxy/transport/block.h"
+
 namespace sidecar {
-
-using Block = std::shared_ptr<char[]>;  // NOLINT(modernize-avoid-c-arrays)
-
-Block NewBlock(size_t size);
 
 // A view, and the block that keeps it alive. Without one it lasts until the callee returns.
 struct Bytes {
@@ -39,6 +37,8 @@ class ByteQueue {
 
   // Points `vectors` at the front of the queue, and says how many it used.
   size_t Peek(std::span<iovec> vectors) const;
+  // As much of the front as `scratch` holds, in one piece. It is copied there only if need be.
+  std::string_view Front(std::span<char> scratch) const;
   void Drop(size_t count);
 
   size_t size() const { return size_; }

@@ -18,6 +18,9 @@ constexpr Duration kClientHandshakeTimeout = 20s;
 constexpr Duration kPingAfter = 10s;
 constexpr Duration kPingAnswerTimeout = 3s;
 
+// For each of the client's two turns in a drain.
+constexpr Duration kFarewellPatience = 1s;
+
 }  // namespace
 
 Connection::Connection(Loop& loop, Owner& owner, std::unique_ptr<Socket> accepted)
@@ -29,14 +32,15 @@ Connection::Connection(Loop& loop, Owner& owner, std::unique_ptr<Socket> accepte
 Connection::Connection(Loop& loop, Owner& owner, const Address& server, Duration delay)
     : loop_(loop), owner_(owner), authority_(server.ToString()) {
   StartSession();
-  dialer_.emplace(loop, server, delay, [this](absl::StatusOr<std::unique_ptr<Socket>> socket) {
-    if (closed_) return;
-    if (socket.ok()) {
-      Attach(*std::move(socket));
-    } else {
-      Close(MessageOf(socket.status()));
-    }
-  });
+  dialer_.emplace(loop, server, Protocol::kHttp2, delay,
+                  [this](absl::StatusOr<std::unique_ptr<Socket>> socket) {
+                    if (closed_) return;
+                    if (socket.ok()) {
+                      Attach(*std::move(socket));
+                    } else {
+                      Close(MessageOf(socket.status()));
+                    }
+                  });
 }
 
 Stream* Connection::Open(const Headers& request, StreamHandler& handler) {
@@ -44,7 +48,8 @@ Stream* Connection::Open(const Headers& request, StreamHandler& handler) {
   // Streams that are cancelled while they queue for the server's limit stay until their turn.
   if (streams_.size() >= size_t{2} * kMaxStreamsPerConnection) return nullptr;
   auto stream = std::make_unique<Stream>(*this, 0);
-  const auto headers = Callbacks::ListOf(request, authority_);
+  const auto headers =
+      Callbacks::ListOf(request, authority_, loop_.network()->credentials ? "https" : "http");
   const nghttp2_data_provider body = Callbacks::BodyOf(*stream);
   const int32_t id =
       nghttp2_submit_request(session(), nullptr, headers.data(), headers.size(), &body, nullptr);
@@ -60,6 +65,36 @@ bool Connection::IsFull() {
                                             session(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS)
                                       : kUsualStreamLimit;
   return !streams_.empty() && streams_.size() >= limit;
+}
+
+// The first GOAWAY refuses nothing. Once the ping behind it is answered, no stream is on its way.
+void Connection::Drain() {
+  if (farewell_ != Farewell::kNotBegun) return;
+  farewell_ = Farewell::kAnnounced;
+  nghttp2_submit_shutdown_notice(session());
+  liveness_.FireIn(kFarewellPatience);
+  ScheduleFlush();
+}
+
+void Connection::ForEachHandler(absl::FunctionRef<void(StreamHandler&)> visit) {
+  for (const auto& [id, stream] : streams_) {
+    if (stream->handler_ != nullptr) visit(*stream->handler_);
+  }
+}
+
+void Connection::RefuseNewStreams() {
+  farewell_ = Farewell::kFinal;
+  nghttp2_submit_goaway(session(), NGHTTP2_FLAG_NONE,
+                        nghttp2_session_get_last_proc_stream_id(session()), NGHTTP2_NO_ERROR,
+                        nullptr, 0);
+  ScheduleFlush();
+}
+
+// Closing a socket with unread input would reset it, and could destroy the last replies.
+void Connection::Linger() {
+  farewell_ = Farewell::kLingering;
+  socket_->ShutDownWriting();
+  liveness_.FireIn(kFarewellPatience);
 }
 
 void Connection::CloseWhenIdle() {
@@ -120,7 +155,7 @@ void Connection::OnReadable() {
     last_heard_ = loop_.Now();
     pinged_ = false;
   }
-  Receive(*input);
+  if (farewell_ != Farewell::kLingering) Receive(*input);
 }
 
 void Connection::Receive(std::string_view input) {
@@ -135,7 +170,7 @@ void Connection::Receive(std::string_view input) {
 }
 
 void Connection::Flush() {
-  if (closed_) return;
+  if (closed_ || farewell_ == Farewell::kLingering) return;
   for (bool more = true; more && socket_ && !socket_->blocked();) {
     // Requests wait for the server's SETTINGS, so that those which a mute server was meant to get
     // are known not to have been sent.
@@ -148,11 +183,14 @@ void Connection::Flush() {
       return;
     }
   }
-  const bool over =
-      nghttp2_session_want_read(session()) == 0 && nghttp2_session_want_write(session()) == 0;
+  const bool over = nghttp2_session_want_read(session()) == 0 &&
+                    nghttp2_session_want_write(session()) == 0 && outgoing_.empty() &&
+                    !(socket_ && socket_->blocked());
   if (!protocol_error_.empty()) {
     Close("malformed HTTP/2: " + protocol_error_);
-  } else if (broken_ || (over && outgoing_.empty()) || (close_when_idle_ && streams_.empty())) {
+  } else if (over && farewell_ == Farewell::kFinal) {
+    Linger();
+  } else if (broken_ || over || (close_when_idle_ && streams_.empty())) {
     Close("the connection was shut down");
   }
 }
@@ -170,8 +208,12 @@ bool Connection::Serialize() {
 }
 
 void Connection::CheckLiveness() {
-  if (!established_) {
+  if (farewell_ == Farewell::kLingering) {
+    Close("the connection was shut down");
+  } else if (!established_) {
     Close("no HTTP/2 handshake in time");
+  } else if (farewell_ == Farewell::kAnnounced) {
+    RefuseNewStreams();
   } else if (pinged_) {
     Close("no answer to a ping");
   } else if (dialled() && streams_.empty()) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/functional/function_ref.h>
 #include <nghttp2/nghttp2.h>
 
 #include <memory>
@@ -45,6 +46,11 @@ class Connection {
   // Takes bytes that were read from the socket before it came here.
   void Receive(std::string_view input);
 
+  // Has the client take its new calls elsewhere, loses none that is on its way, and closes after
+  // the last.
+  void Drain();
+  void ForEachHandler(absl::FunctionRef<void(StreamHandler&)> visit);
+
   void CloseWhenIdle();
   // Must not be called from a stream's callback.
   void Close(std::string_view cause);
@@ -56,12 +62,16 @@ class Connection {
   friend class Stream;
   struct Callbacks;
 
+  enum class Farewell : uint8_t { kNotBegun, kAnnounced, kFinal, kLingering };
+
   void StartSession();
   void Attach(std::unique_ptr<Socket> socket);
   void OnReadable();
   void Flush();
   bool Serialize();
   void CheckLiveness();
+  void RefuseNewStreams();
+  void Linger();
   void WarnMalformed(std::string_view detail) const;
 
   Stream* Find(int32_t id);
@@ -86,6 +96,7 @@ class Connection {
   bool pinged_ = false;
   bool established_ = false;  // The peer has shown that it speaks HTTP/2.
   bool close_when_idle_ = false;
+  Farewell farewell_ = Farewell::kNotBegun;
   bool broken_ = false;
   bool peer_leaving_ = false;
   bool closed_ = false;

@@ -62,10 +62,12 @@ nghttp2_data_provider Connection::Callbacks::BodyOf(Stream& stream) {
 }
 
 Connection::Callbacks::HeaderList Connection::Callbacks::ListOf(const Headers& headers,
-                                                                std::string_view authority) {
+                                                                std::string_view authority,
+                                                                std::string_view scheme) {
   HeaderList list;
   for (Header header : headers) {
     if (!authority.empty() && header.name == ":authority") header.value = authority;
+    if (!scheme.empty() && header.name == ":scheme") header.value = scheme;
     // Timeouts never repeat, and would push the headers that do out of HPACK's table.
     const bool unindexed = header.sensitive || header.name == "grpc-timeout";
     list.push_back({AsOctets(header.name), AsOctets(header.value), header.name.size(),
@@ -103,6 +105,10 @@ int Connection::Callbacks::OnFrameReceived(nghttp2_session* /*session*/, const n
                                            void* self) {
   Connection& connection = Self(self);
   if (frame->hd.type == NGHTTP2_SETTINGS) connection.established_ = true;
+  if (frame->hd.type == NGHTTP2_PING && Carries(*frame, NGHTTP2_FLAG_ACK) &&
+      connection.farewell_ == Farewell::kAnnounced) {
+    connection.RefuseNewStreams();
+  }
   if (frame->hd.type != NGHTTP2_HEADERS && !EndsStream(*frame)) return 0;
 
   Stream* stream = connection.Find(frame->hd.stream_id);
@@ -145,6 +151,10 @@ int Connection::Callbacks::OnData(nghttp2_session* session, uint8_t /*flags*/, i
 int Connection::Callbacks::OnFrameSent(nghttp2_session* session, const nghttp2_frame* frame,
                                        void* self) {
   Connection& connection = Self(self);
+  // Submitted any sooner, the ping would overtake the GOAWAY.
+  if (frame->hd.type == NGHTTP2_GOAWAY && connection.farewell_ == Farewell::kAnnounced) {
+    nghttp2_submit_ping(session, NGHTTP2_FLAG_NONE, nullptr);
+  }
   if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.error_code != NGHTTP2_NO_ERROR) {
     connection.protocol_error_ =
         fmt::format("{} {}", nghttp2_http2_strerror(frame->goaway.error_code),

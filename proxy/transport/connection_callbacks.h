@@ -11,8 +11,9 @@ struct Connection::Callbacks {
   static const nghttp2_session_callbacks* Table();
   static const nghttp2_option* Options();
   static nghttp2_data_provider BodyOf(Stream& stream);
-  // With an `authority`, that replaces the request's own.
-  static HeaderList ListOf(const Headers& headers, std::string_view authority = {});
+  // An `authority` and a `scheme` replace the request's own.
+  static HeaderList ListOf(const Headers& headers, std::string_view authority = {},
+                           std::string_view scheme = {});
 
  private:
   static int OnBeginHeaders(nghttp2_session*, const nghttp2_frame* frame, void* self);

@@ -1,6 +1,7 @@
 #include "proxy/transport/dialer.h"
 
 #include <event2/dns.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 
 namespace sidecar {
@@ -11,9 +12,11 @@ constexpr timeval kConnectTimeout{.tv_sec = 4, .tv_usec = 0};
 
 }  // namespace
 
-Dialer::Dialer(Loop& loop, Address address, Duration delay, OnDone on_done)
+Dialer::Dialer(Loop& loop, Address address, Protocol protocol, Duration delay, OnDone on_done)
     : loop_(loop),
-      address_(std::move(address)),
+      advertised_(std::move(address)),
+      address_(loop.network()->address_map.Apply(advertised_)),
+      protocol_(protocol),
       on_done_(std::move(on_done)),
       start_(loop, [this] { Resolve(); }) {
   start_.FireIn(delay);
@@ -56,7 +59,7 @@ void Dialer::OnResolved(int error, evutil_addrinfo* addresses) {
     TryNext();
     return;
   }
-  on_done_(absl::UnavailableError(std::string("cannot resolve: ") + evutil_gai_strerror(error)));
+  Fail("resolve", evutil_gai_strerror(error));
 }
 
 void Dialer::TryNext() {
@@ -77,7 +80,7 @@ void Dialer::TryNext() {
     event_add(connected_.get(), &kConnectTimeout);
     return;
   }
-  on_done_(absl::UnavailableError("cannot connect: " + ErrorText(last_error_)));
+  Fail("connect", ErrorText(last_error_));
 }
 
 void Dialer::OnConnectEnded(bool timed_out) {
@@ -86,10 +89,16 @@ void Dialer::OnConnectEnded(bool timed_out) {
   socklen_t size = sizeof last_error_;
   if (!timed_out) getsockopt(fd_.get(), SOL_SOCKET, SO_ERROR, &last_error_, &size);
   if (last_error_ == 0) {
-    on_done_(std::make_unique<Socket>(loop_, std::move(fd_)));
+    on_done_(std::make_unique<Socket>(loop_, std::move(fd_), advertised_.host, protocol_));
   } else {
     TryNext();
   }
+}
+
+void Dialer::Fail(std::string_view step, std::string_view cause) {
+  const std::string mapped =
+      address_ == advertised_ ? "" : " (mapped to " + address_.ToString() + ")";
+  on_done_(absl::UnavailableError(fmt::format("cannot {}{}: {}", step, mapped, cause)));
 }
 
 }  // namespace sidecar

@@ -17,7 +17,7 @@ class Dialer {
   using OnDone = absl::AnyInvocable<void(absl::StatusOr<std::unique_ptr<Socket>>)>;
 
   // Starts after `delay`. `on_done` is called once, never from here, and must not destroy this.
-  Dialer(Loop& loop, Address address, Duration delay, OnDone on_done);
+  Dialer(Loop& loop, Address address, Protocol protocol, Duration delay, OnDone on_done);
   Dialer(Dialer&&) = delete;
 
  private:
@@ -25,9 +25,12 @@ class Dialer {
   void OnResolved(int error, evutil_addrinfo* addresses);
   void TryNext();
   void OnConnectEnded(bool timed_out);
+  void Fail(std::string_view step, std::string_view cause);
 
   Loop& loop_;
-  Address address_;
+  Address advertised_;
+  Address address_;  // After the address map.
+  Protocol protocol_;
   OnDone on_done_;
   Timer start_;
   // A lookup cannot be cancelled at once, so it holds this weakly.

@@ -20,7 +20,8 @@ using EventHandle = std::unique_ptr<event, FreeWith<event_free>>;
 
 class Fd {
  public:
-  explicit Fd(int fd = -1) : fd_(fd) {}
+  Fd() = default;
+  explicit Fd(int fd) : fd_(fd) {}
   Fd(Fd&& other) noexcept : fd_(other.release()) {}
   Fd& operator=(Fd&& other) noexcept {
     std::swap(fd_, other.fd_);
@@ -35,7 +36,7 @@ class Fd {
   int release() { return std::exchange(fd_, -1); }
 
  private:
-  int fd_;
+  int fd_ = -1;
 };
 
 inline std::string ErrorText(int error) { return std::generic_category().message(error); }

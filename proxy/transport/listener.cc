@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "proxy/log.h"
+#include "proxy/transport/socket_address.h"
 
 namespace sidecar {
 namespace {
@@ -35,6 +36,31 @@ absl::StatusOr<Fd> Listen(const Address& address) {
   const auto code =
       error == EADDRINUSE ? absl::StatusCode::kAlreadyExists : absl::StatusCode::kUnavailable;
   return absl::Status(code, failure + ErrorText(error));
+}
+
+void StopListening(int listening) { shutdown(listening, SHUT_RDWR); }
+
+void InheritedSockets::Add(Fd listening, bool orphaned) {
+  if (const std::optional<Address> address = LocalAddressOf(listening.get())) {
+    by_port_.emplace(address->port, Inherited{*address, std::move(listening), orphaned});
+  }
+}
+
+absl::StatusOr<Fd> InheritedSockets::TakeOrListen(const Address& address) {
+  const auto [first, last] = by_port_.equal_range(address.port);
+  for (auto each = first; each != last; ++each) {
+    if (each->second.address == address) return std::move(by_port_.extract(each).mapped().fd);
+  }
+  for (auto each = first; each != last; ++each) {
+    if (each->second.orphaned) StopListening(each->second.fd.get());
+  }
+  return Listen(address);
+}
+
+void InheritedSockets::DismissOrphans() {
+  for (const auto& [port, inherited] : std::exchange(by_port_, {})) {
+    if (inherited.orphaned) StopListening(inherited.fd.get());
+  }
 }
 
 Listener::Listener(Loop& loop, Fd listening, OnAccepted on_accepted)

@@ -7,16 +7,12 @@
 #include <limits>
 
 namespace sidecar {
-namespace {
-
-constexpr size_t kReadBufferBytes = size_t{512} * 1024;
-
-}  // namespace
 
 Loop::Loop()
     : base_(event_base_new()),
       doorbell_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)),
-      read_buffer_(kReadBufferBytes) {
+      // NOLINTNEXTLINE(modernize-avoid-c-arrays)
+      read_buffer_(std::make_unique_for_overwrite<char[]>(kReadBufferBytes * 3 / 2)) {
   if (!base_ || !doorbell_.valid()) {
     throw std::system_error(errno, std::generic_category(), "cannot create an event loop");
   }

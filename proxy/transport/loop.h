@@ -16,6 +16,7 @@
 
 #include "health/time.h"
 #include "proxy/transport/handles.h"
+#include "proxy/transport/network.h"
 
 struct evdns_base;
 
@@ -52,12 +53,22 @@ class Loop {
   }
 
   // Shared by all sockets of the loop, so an idle connection has no buffer.
-  std::span<char> read_buffer() { return read_buffer_; }
+  std::span<char> read_buffer() { return {read_buffer_.get(), kReadBufferBytes}; }
+  // For what a TLS socket reads, before it is decrypted into the other.
+  std::span<char> cipher_buffer() {
+    return {read_buffer_.get() + kReadBufferBytes, kReadBufferBytes / 2};
+  }
+
+  const std::shared_ptr<const Network>& network() const { return network_; }
+  void set_network(std::shared_ptr<const Network> network) { network_ = std::move(network); }
+
   event_base* base() { return base_.get(); }
   evdns_base* dns();
 
  private:
   friend class Deferred;
+
+  static constexpr size_t kReadBufferBytes = size_t{512} * 1024;
 
   void Enqueue(Task task, size_t limit);
   void RunPosted();
@@ -70,7 +81,9 @@ class Loop {
   absl::Mutex mutex_;
   std::vector<Task> posted_ ABSL_GUARDED_BY(mutex_);
 
-  std::vector<char> read_buffer_;
+  // Not zeroed, so that only the pages which reads have reached are resident.
+  std::unique_ptr<char[]> read_buffer_;  // NOLINT(modernize-avoid-c-arrays)
+  std::shared_ptr<const Network> network_ = std::make_shared<Network>();
   std::vector<Deferred*> deferred_;
   std::vector<std::shared_ptr<void>> retired_;
   std::optional<Instant> now_;

@@ -1,5 +1,5 @@
-// A connected, non-blocking socket. All bytes to and from a peer pass through Read and Write, which
-// makes this the one place where TLS belongs.
+// A connected, non-blocking socket. It speaks TLS if the loop's Network says so, and its owner
+// cannot tell the difference.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -12,13 +12,21 @@
 
 namespace sidecar {
 
+class TlsSession;
+
+enum class Protocol : uint8_t { kHttp1, kHttp2 };
+
 class Socket {
  public:
-  Socket(Loop& loop, Fd fd);
+  // From a client.
+  Socket(Loop& loop, Fd accepted);
+  // To a server, which must prove to be `host`.
+  Socket(Loop& loop, Fd dialled, const std::string& host, Protocol protocol);
   Socket(Socket&&) = delete;
+  ~Socket();
 
   // Starts reading, for a first or a new owner. `on_readable` is called for as long as there is
-  // something to read. `on_writable` is called once, after a Write that left bytes behind.
+  // something to read. `on_writable` is called when the socket is no longer blocked().
   void Watch(Task on_readable, Task on_writable);
 
   // What has arrived, which may be nothing, valid until the loop's next read. The end of the stream
@@ -33,17 +41,27 @@ class Socket {
   // No callback follows. The object may be destroyed later.
   void Close();
 
+  // Some of what it was given is not with the kernel yet, or it cannot take any yet.
   bool blocked() const { return blocked_; }
   std::string PeerName() const;
 
  private:
+  void SetUp();
+  absl::StatusOr<std::string_view> Receive(std::span<char> buffer);
+  absl::Status Send(ByteQueue& queue);
+  absl::StatusOr<std::string_view> ReadTls();
+  absl::Status WriteTls(ByteQueue& queue);
+  void OnWritable();
+
   Loop& loop_;
   Fd fd_;
   std::shared_ptr<Task> on_readable_;
   Task on_writable_;
   EventHandle read_event_;
   EventHandle write_event_;
+  std::unique_ptr<TlsSession> tls_;
   bool blocked_ = false;
+  bool dialled_ = false;
 };
 
 }  // namespace sidecar

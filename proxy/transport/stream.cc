@@ -27,6 +27,8 @@ void Stream::End(Headers trailers) {
 
 void Stream::Refuse() { Reset(NGHTTP2_REFUSED_STREAM); }
 
+void Stream::Shed() { Reset(NGHTTP2_ENHANCE_YOUR_CALM); }
+
 void Stream::BreakConnection() {
   connection_.broken_ = true;
   connection_.ScheduleFlush();

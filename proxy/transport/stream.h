@@ -55,6 +55,8 @@ class Stream {
 
   // Tells the peer that nothing was done with its stream, which lets gRPC repeat the call unseen.
   void Refuse();
+  // Drops what waits to be sent. gRPC reports it as RESOURCE_EXHAUSTED.
+  void Shed();
   // Closes the whole connection, with all its streams.
   void BreakConnection();
   // Gives up a stream that was opened from here, cancelling it unless both sides have finished.
@@ -64,6 +66,7 @@ class Stream {
   // A paused stream grants its peer no more window. What was already granted still arrives.
   void SetPaused(bool paused);
 
+  size_t queued_bytes() const { return outgoing_.size(); }
   bool backlogged() const { return backlogged_; }
   bool responded() const { return responded_; }
   // False as long as the request's headers have not been given to the socket.

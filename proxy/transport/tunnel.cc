@@ -9,6 +9,9 @@ namespace {
 // server has finished, the client is given this long to close first.
 constexpr Duration kLinger = 5s;
 
+// The bytes are not read, so a response is taken to be whole once the server has paused this long.
+constexpr Duration kQuiet = 1s;
+
 }  // namespace
 
 Tunnel::Tunnel(Loop& loop, std::unique_ptr<Socket> client, std::string_view first_bytes,
@@ -20,7 +23,7 @@ Tunnel::Tunnel(Loop& loop, std::unique_ptr<Socket> client, std::string_view firs
 }
 
 void Tunnel::Connect(const Address& server, Apology apology) {
-  dialer_.emplace(loop_, server, 0s,
+  dialer_.emplace(loop_, server, Protocol::kHttp1, 0s,
                   [this, server, apology](absl::StatusOr<std::unique_ptr<Socket>> socket) {
                     if (!socket.ok()) {
                       Refuse(apology(server.ToString() + ": " + MessageOf(socket.status())));
@@ -39,6 +42,14 @@ void Tunnel::Refuse(std::string_view last_words) {
   Write(server_, client_);
 }
 
+void Tunnel::CloseWhenQuiet() {
+  if (answered_at_ <= loop_.Now() - kQuiet && client_.written()) {
+    Close();
+  } else {
+    quiet_.FireIn(kQuiet / 4);
+  }
+}
+
 void Tunnel::Watch(End& end, End& other) {
   end.socket->Watch([this, &end, &other] { Read(end, other); },
                     [this, &end, &other] { Write(other, end); });
@@ -49,6 +60,7 @@ void Tunnel::Read(End& from, End& to) {
   if (input.ok()) {
     if (!to.socket) return;  // A refused client is only heard out.
     to.unwritten.Append(*input);
+    if (!input->empty()) answered_at_ = &from == &server_ ? loop_.Now() : kNever;
   } else if (absl::IsOutOfRange(input.status()) && to.socket) {
     from.read_all = true;
   } else {
@@ -64,10 +76,10 @@ void Tunnel::Write(End& from, End& to) {
     Close();
     return;
   }
-  if (from.socket) from.socket->SetReading(to.unwritten.empty() && !from.read_all);
-  if (!from.read_all || !to.unwritten.empty()) return;
+  if (from.socket) from.socket->SetReading(to.written() && !from.read_all);
+  if (!from.read_all || !to.written()) return;
   to.socket->ShutDownWriting();
-  if (to.read_all && from.unwritten.empty()) {
+  if (to.read_all && from.written()) {
     Close();
   } else if (&to == &client_) {
     linger_.FireIn(kLinger);

@@ -23,11 +23,16 @@ class Tunnel {
   void Connect(const Address& server, Apology apology);
   void Refuse(std::string_view last_words);
 
+  // Between a response and the next request, as a server closes a connection that it kept alive.
+  void CloseWhenQuiet();
+
  private:
   struct End {
     std::unique_ptr<Socket> socket;
     ByteQueue unwritten;
     bool read_all = false;
+
+    bool written() const { return unwritten.empty() && !(socket && socket->blocked()); }
   };
 
   void Watch(End& end, End& other);
@@ -41,6 +46,8 @@ class Tunnel {
   End server_;
   std::optional<Dialer> dialer_;
   Timer linger_{loop_, [this] { Close(); }};
+  Timer quiet_{loop_, [this] { CloseWhenQuiet(); }};
+  Instant answered_at_ = kNever;  // kNever while the client has had the last word.
   bool closed_ = false;
 };
 

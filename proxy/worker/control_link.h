@@ -29,6 +29,10 @@ class ControlLink {
   // The verdict goes to the worker that made the ticket.
   virtual void Ask(Ticket ticket, const Question& question) = 0;
   virtual void Withdraw(Ticket ticket) = 0;
+  // Has the verdict recorded as one that would have been carried out.
+  virtual void Observe(const Question& question) = 0;
+  // Records a verdict that the worker has reached by itself.
+  virtual void ReportVerdict(const Question& question, const Verdict& verdict) = 0;
   virtual void Report(StoreId store, const Evidence& evidence) = 0;
   virtual void ReportNotLeader(RegionId region, StoreId store) = 0;
   virtual void ReportRegions(RegionAnswer kind, std::string answer) = 0;
@@ -42,7 +46,7 @@ class ControlLink {
   virtual FeedBoard& feeds() = 0;
 };
 
-// The low bits of a ticket name its worker.
+// The low bits of a ticket name its worker. The top bit marks one that belongs to none.
 inline constexpr size_t kMaxWorkers = 64;
 
 }  // namespace sidecar

@@ -1,12 +1,14 @@
 // What the control loop tells the workers. Each worker keeps its own copy, and reads it lock-free.
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "health/store_state.h"
 #include "health/time.h"
 #include "proto/address.h"
 #include "proto/ids.h"
+#include "proxy/worker/traffic.h"
 #include "routing/pd_locator.h"
 
 namespace prometheus {
@@ -21,14 +23,6 @@ struct MoveCounters {
   prometheus::Counter* rerouted = nullptr;
 };
 
-struct RequestCounters {
-  prometheus::Counter* reads = nullptr;
-  prometheus::Counter* writes = nullptr;
-  prometheus::Counter* store_commands = nullptr;
-  prometheus::Counter* failures = nullptr;
-  MoveCounters moves;
-};
-
 struct StoreView {
   StoreId id = 0;
   Address address;     // The real one.
@@ -37,8 +31,9 @@ struct StoreView {
   bool tombstone = false;
   StoreState state = StoreState::kHealthy;
   Instant since;
-  bool cut_off = false;  // It is down from here, but other stores reach it.
-  RequestCounters counters;
+  bool cut_off = false;        // It is down from here, but other stores reach it.
+  std::span<Traffic> traffic;  // One for each worker. It outlives them.
+  MoveCounters moves;
 };
 
 struct PdView {

@@ -3,17 +3,22 @@
 #include <pthread.h>
 
 namespace sidecar {
+namespace {
 
-Worker::Worker(size_t index, Mode mode, const Address& pd_listen, ControlLink& control)
-    : kv_(loop_, control, mode, index),
-      pd_(loop_, control, mode, pd_listen),
+constexpr Duration kPatienceForNewMode = 30s;
+
+}  // namespace
+
+Worker::Worker(size_t index, const Options& options, ControlLink& control)
+    : kv_(loop_, control, options.mode, index),
+      pd_(loop_, control, options),
       thread_([this] { loop_.Run(); }) {
   pthread_setname_np(thread_.native_handle(), ("worker-" + std::to_string(index)).c_str());
 }
 
 Worker::~Worker() {
   loop_.Post([this] {
-    kv_.DisconnectClients();
+    kv_.ForEachStore([](Service& store) { store.DisconnectClients(); });
     pd_.Shutdown();
   });
   loop_.Stop();
@@ -40,6 +45,36 @@ void Worker::Update(StoreView view) {
 
 void Worker::Update(PdView view) {
   loop_.Post([this, view = std::move(view)] { pd_.Update(view); });
+}
+
+void Worker::Update(Mode mode) {
+  loop_.Post([this, mode] {
+    // Whether a stream is inspected is settled when it opens.
+    const bool renew = (mode == Mode::kPassthrough) != (kv_.mode() == Mode::kPassthrough);
+    kv_.SetMode(mode);
+    pd_.SetMode(mode);
+    if (renew) ForEachService([](Service& service) { service.RenewStreams(kPatienceForNewMode); });
+  });
+}
+
+void Worker::Update(std::shared_ptr<const Network> network) {
+  loop_.Post([this, network = std::move(network)] { loop_.set_network(network); });
+}
+
+void Worker::Drain(Duration patience) {
+  loop_.Post([this, patience] {
+    ForEachService([&](Service& service) { service.Drain(patience); });
+    pd_.DrainTunnels();
+  });
+}
+
+void Worker::Ping(std::shared_ptr<void> token) {
+  loop_.Post([token = std::move(token)] {});
+}
+
+void Worker::ForEachService(absl::FunctionRef<void(Service&)> visit) {
+  visit(pd_);
+  kv_.ForEachStore(visit);
 }
 
 void Worker::Tell(Ticket ticket, const Verdict& verdict) {

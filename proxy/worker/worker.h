@@ -15,8 +15,7 @@ namespace sidecar {
 // Every method is for other threads: it posts the work, and returns at once.
 class Worker {
  public:
-  // `pd_listen` is the PD address that clients are told.
-  Worker(size_t index, Mode mode, const Address& pd_listen, ControlLink& control);
+  Worker(size_t index, const Options& options, ControlLink& control);
   // Closes all connections and joins the thread.
   ~Worker();
 
@@ -26,9 +25,16 @@ class Worker {
 
   void Update(StoreView view);
   void Update(PdView view);
+  void Update(Mode mode);
+  void Update(std::shared_ptr<const Network> network);
   void Tell(Ticket ticket, const Verdict& verdict);
+  void Drain(Duration patience);
+  // Drops `token` once the worker gets round to it.
+  void Ping(std::shared_ptr<void> token);
 
  private:
+  void ForEachService(absl::FunctionRef<void(Service&)> visit);
+
   Loop loop_;
   KvAdapter kv_;
   PdService pd_;

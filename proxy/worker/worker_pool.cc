@@ -6,7 +6,7 @@ namespace sidecar {
 
 WorkerPool::WorkerPool(const Options& options, ControlLink& control) {
   for (size_t index = 0; index < options.workers; ++index) {
-    workers_.push_back(std::make_unique<Worker>(index, options.mode, options.listen, control));
+    workers_.push_back(std::make_unique<Worker>(index, options, control));
   }
 }
 
@@ -17,6 +17,18 @@ void WorkerPool::ServePd(Fd client) {
 void WorkerPool::ServeStore(StoreId store, Fd client) {
   size_t& turn = store_turns_.try_emplace(store, store_turns_.size()).first->second;
   if (auto lease = NewLease()) Next(turn).ServeStore(store, std::move(client), std::move(lease));
+}
+
+void WorkerPool::Drain(Duration patience) {
+  for (const auto& worker : workers_) worker->Drain(patience);
+}
+
+bool WorkerPool::AnsweredLastPing() {
+  if (!ping_.expired()) return false;
+  const auto token = std::make_shared<bool>();
+  ping_ = token;
+  for (const auto& worker : workers_) worker->Ping(token);
+  return true;
 }
 
 std::shared_ptr<void> WorkerPool::NewLease() {

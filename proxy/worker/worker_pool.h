@@ -27,6 +27,10 @@ class WorkerPool {
     for (const auto& worker : workers_) worker->Update(view);
   }
 
+  void Drain(Duration patience);
+  // Whether every worker has run since the last call that returned true.
+  bool AnsweredLastPing();
+
   Worker& OwnerOf(Ticket ticket) { return *workers_.at(ticket % kMaxWorkers); }
   size_t connections() const { return *connections_; }
 
@@ -35,6 +39,7 @@ class WorkerPool {
   Worker& Next(size_t& turn) { return *workers_[turn++ % workers_.size()]; }
 
   std::shared_ptr<std::atomic<size_t>> connections_ = std::make_shared<std::atomic<size_t>>(0);
+  std::weak_ptr<void> ping_;
   size_t pd_turn_ = 0;
   absl::flat_hash_map<StoreId, size_t> store_turns_;
   std::vector<std::unique_ptr<Worker>> workers_;

@@ -6,6 +6,7 @@
 #include "conf/command_line.h"
 #include "conf/config_file.h"
 #include "conf/settings.h"
+#include "proxy/units.h"
 
 namespace sidecar {
 namespace {
@@ -35,7 +36,12 @@ TEST(ConfigFile, AnErrorNamesTheLineAndTheCause) {
                   R"(f:2: unknown key "state_dir"; did you mean "state-dir"?)"},
         {"mode = true", "f:1: mode must be text"},
         {"workers = 0", "from 1 to 64"},
-        {"listen = '0.0.0.0:1'", "one that they can dial"},
+        {"[security]\nca-path = 'x'", R"(did you mean "ca" at the top level?)"},
+        {"listen_crt = 'x'", R"(did you mean "listen-cert"?)"},
+        {"[address-map]\na = 'b'\nmode = 'observe'", "move the table to the end"},
+        {"address-map = ['a:1=b']", "a port on both sides"},
+        {"cert-allowed-cn = ['Acme, Inc.']", "hold a comma"},
+        {"drain-timeout = 15", "with its units"},
         {"\n\npd = a:1", "f:3: not valid TOML"},
         {"mode = 'observe'\nmode = 'enforce'", "f:2: not valid TOML"}}) {
     Options options;
@@ -69,6 +75,39 @@ TEST(CommandLine, CheckPrintsAFileThatMeansTheSame) {
 
 TEST(CommandLine, TheSidecarIsNotItsOwnPd) {
   EXPECT_THAT(Parse({"--pd", "localhost:12379"}).status().ToString(), HasSubstr("own --listen"));
+}
+
+TEST(CommandLine, OtherHostsAreNotLetInByAccident) {
+  EXPECT_THAT(Parse({"--pd", "a:1", "--listen", "0.0.0.0:1"}).status().ToString(),
+              HasSubstr("one that they can dial"));
+  EXPECT_THAT(Parse({"--pd", "a:1", "--listen", "192.0.2.1:1"}).status().ToString(),
+              HasSubstr("--insecure-remote-clients"));
+  EXPECT_TRUE(Parse({"--pd", "a:1", "--listen", "192.0.2.1:1", "--insecure-remote-clients"}).ok());
+  EXPECT_FALSE(
+      Parse({"--pd", "a:1", "--listen", "192.0.2.1:1", "--insecure-remote-clients=false"}).ok());
+}
+
+TEST(Units, AreReadAsTikvReadsThem) {
+  EXPECT_EQ(ParseDuration("1h 30m").value(), 90min);
+  EXPECT_EQ(ParseDuration("1.5S").value(), 1500ms);
+  EXPECT_EQ(DurationText(ParseDuration("1d2h3m4s5ms").value()), "1d2h3m4s5ms");
+  for (const char* text : {"", "5", "s", "1s1m", "1s1s", "-1s", "1e3s", "9999d", "1..5s"}) {
+    EXPECT_FALSE(ParseDuration(text).ok()) << text;
+  }
+  for (const char* text : {"1536KB", "1.5 MiB", "1.5m", "1572864", "1572864B"}) {
+    EXPECT_EQ(SizeText(ParseSize(text).value()), "1536KiB") << text;
+  }
+  for (const char* text : {"", "MB", "1Mi", "1MBs", "1MB1KB", "-1", "99999999TB"}) {
+    EXPECT_FALSE(ParseSize(text).ok()) << text;
+  }
+}
+
+TEST(AddressMap, AnEntryWithThePortWins) {
+  Options options;
+  ASSERT_TRUE(ApplyConfigText("[address-map]\nA = '[::1]'\n'a:2' = 'b:3'", "f", options).ok());
+  EXPECT_EQ(options.address_map.Apply({"a", 1}), (Address{"::1", 1}));
+  EXPECT_EQ(options.address_map.Apply({"a", 2}), (Address{"b", 3}));
+  EXPECT_EQ(options.address_map.Apply({"b", 2}), (Address{"b", 2}));
 }
 
 TEST(Docs, DescribeEverySetting) {

@@ -1,0 +1,158 @@
+#include "conf/values.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "proxy/log.h"
+#include "proxy/transport/socket_address.h"
+#include "proxy/units.h"
+#include "proxy/worker/control_link.h"
+
+namespace sidecar::values {
+namespace {
+
+// Each thread may be 256 KiB behind in its counting, and one message may be several MiB.
+constexpr uint64_t kSmallestBufferLimit = uint64_t{1} << 20U;
+
+std::string Lower(std::string_view text) { return absl::AsciiStrToLower(std::string(text)); }
+
+std::vector<std::string> Items(std::string_view text, const char* separators) {
+  std::vector<std::string> items =
+      absl::StrSplit(std::string(text), absl::ByAnyChar(separators), absl::SkipWhitespace());
+  for (std::string& item : items) item = Trimmed(item);
+  return items;
+}
+
+// Whether it is the first word, if it is either.
+absl::StatusOr<bool> Either(std::string_view text, std::string_view first,
+                            std::string_view second) {
+  if (const std::string word = Lower(text); word == first || word == second) return word == first;
+  return absl::InvalidArgumentError(fmt::format("it must be {} or {}", first, second));
+}
+
+}  // namespace
+
+std::string Trimmed(std::string_view text) {
+  return std::string(absl::StripAsciiWhitespace(std::string(text)));
+}
+
+std::string_view Environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+absl::StatusOr<std::vector<Address>> Endpoints(std::string_view text) {
+  std::vector<Address> endpoints;
+  for (const std::string& item : Items(text, ", \t\r\n")) {
+    const absl::StatusOr<Address> address = ParseAddress(item);
+    if (!address.ok()) return address.status();
+    if (std::ranges::find(endpoints, *address) == endpoints.end()) endpoints.push_back(*address);
+    if (endpoints.size() > kMaxPdMembers) {
+      return absl::InvalidArgumentError(
+          fmt::format("it is over the limit of {} endpoints", kMaxPdMembers));
+    }
+  }
+  if (endpoints.empty()) return absl::InvalidArgumentError("it names no endpoint");
+  return endpoints;
+}
+
+absl::StatusOr<Address> LocalAddress(std::string_view text) {
+  const absl::StatusOr<Address> address = ParseAddress(text);
+  if (!address.ok()) return address.status();
+  if (const auto ip = IpAddressOf(address->host == "localhost" ? "127.0.0.1" : address->host)) {
+    return Address{*ip, address->port};
+  }
+  return absl::InvalidArgumentError("the host must be an IP address of this machine, or localhost");
+}
+
+absl::StatusOr<PortRange> Ports(std::string_view text) {
+  const size_t dash = text.find('-');
+  if (dash == std::string_view::npos)
+    return absl::InvalidArgumentError("write a range, as in 24000-25999");
+  const absl::StatusOr<uint16_t> first = ParsePort(Trimmed(text.substr(0, dash)));
+  const absl::StatusOr<uint16_t> last = ParsePort(Trimmed(text.substr(dash + 1)));
+  if (!first.ok()) return first.status();
+  if (!last.ok()) return last.status();
+  if (*first > *last) return absl::InvalidArgumentError("the lower port must come first");
+  return PortRange{*first, *last};
+}
+
+absl::StatusOr<Mode> ModeOf(std::string_view text) {
+  if (const std::optional<Mode> mode = ModeNamed(Lower(text))) return *mode;
+  return absl::InvalidArgumentError("it must be enforce, observe or passthrough");
+}
+
+absl::StatusOr<GhostRule> GhostRuleOf(std::string_view text) {
+  const absl::StatusOr<bool> revoke = Either(text, "revoke", "wait");
+  if (!revoke.ok()) return revoke.status();
+  return *revoke ? GhostRule::kRevoke : GhostRule::kWait;
+}
+
+absl::StatusOr<size_t> Workers(std::string_view text) {
+  if (size_t count = 0;
+      absl::SimpleAtoi(std::string(text), &count) && count >= 1 && count <= kMaxWorkers) {
+    return count;
+  }
+  return absl::InvalidArgumentError(fmt::format("it must be a number from 1 to {}", kMaxWorkers));
+}
+
+absl::StatusOr<bool> Switch(std::string_view text) { return Either(text, "true", "false"); }
+
+absl::StatusOr<uint64_t> BufferLimit(std::string_view text) {
+  absl::StatusOr<uint64_t> bytes = ParseSize(text);
+  if (!bytes.ok() || *bytes >= kSmallestBufferLimit) return bytes;
+  return absl::InvalidArgumentError("it must be at least " + SizeText(kSmallestBufferLimit));
+}
+
+absl::StatusOr<bool> IsJsonFormat(std::string_view text) { return Either(text, "json", "text"); }
+
+absl::StatusOr<LogOptions::Level> LogLevel(std::string_view text) {
+  const std::string word = Lower(text);
+  if (word == "info") return LogOptions::Level::kInfo;
+  if (word == "warning" || word == "warn") return LogOptions::Level::kWarning;
+  if (word == "error") return LogOptions::Level::kError;
+  return absl::InvalidArgumentError("it must be info, warning or error");
+}
+
+absl::StatusOr<std::filesystem::path> Directory(std::string_view text) {
+  if (text.empty()) return absl::InvalidArgumentError("the path is empty");
+  return Path(text);
+}
+
+absl::StatusOr<std::filesystem::path> Path(std::string_view text) {
+  if (text.find('\0') != std::string_view::npos)
+    return absl::InvalidArgumentError("the path has a NUL in it");
+  if (!text.starts_with("~/")) return std::filesystem::path(text);
+  // No shell has expanded a path in the file.
+  if (Environment("HOME").empty())
+    return absl::InvalidArgumentError("~ has no meaning without $HOME");
+  return std::filesystem::path(Environment("HOME")) / text.substr(2);
+}
+
+absl::StatusOr<std::string> AdvertisedHost(std::string_view text) {
+  if (text.empty()) return std::string();
+  if (const std::optional<std::string> ip = IpAddressOf(std::string(text))) return *ip;
+  if (HasPort(text))
+    return absl::InvalidArgumentError("write a host alone, without a scheme or a port");
+  return ParseHost(text);
+}
+
+absl::StatusOr<std::vector<std::string>> Names(std::string_view text) { return Items(text, ","); }
+
+absl::StatusOr<AddressMap> Mappings(std::string_view text) {
+  AddressMap map;
+  for (const std::string& entry : Items(text, ",\n")) {
+    if (const absl::Status status = map.Add(entry); !status.ok()) {
+      return absl::InvalidArgumentError(
+          fmt::format("in \"{}\": {}", Printable(entry), MessageOf(status)));
+    }
+  }
+  return map;
+}
+
+}  // namespace sidecar::values

@@ -1,0 +1,34 @@
+// Reads the settings' values from text. No error names the setting or quotes the value.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string_view>
+
+#include "proxy/options.h"
+
+namespace sidecar::values {
+
+std::string Trimmed(std::string_view text);
+// Empty if it is not set.
+std::string_view Environment(const char* name);
+
+absl::StatusOr<std::vector<Address>> Endpoints(std::string_view text);
+absl::StatusOr<Address> LocalAddress(std::string_view text);
+absl::StatusOr<PortRange> Ports(std::string_view text);
+absl::StatusOr<Mode> ModeOf(std::string_view text);
+absl::StatusOr<GhostRule> GhostRuleOf(std::string_view text);
+absl::StatusOr<size_t> Workers(std::string_view text);
+absl::StatusOr<bool> Switch(std::string_view text);
+absl::StatusOr<uint64_t> BufferLimit(std::string_view text);
+absl::StatusOr<bool> IsJsonFormat(std::string_view text);
+absl::StatusOr<LogOptions::Level> LogLevel(std::string_view text);
+absl::StatusOr<std::filesystem::path> Directory(std::string_view text);
+
+// For these, empty text means none.
+absl::StatusOr<std::filesystem::path> Path(std::string_view text);
+absl::StatusOr<std::string> AdvertisedHost(std::string_view text);
+absl::StatusOr<std::vector<std::string>> Names(std::string_view text);
+absl::StatusOr<AddressMap> Mappings(std::string_view text);
+
+}  // namespace sidecar::values

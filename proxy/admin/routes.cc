@@ -1,0 +1,92 @@
+#include "proxy/admin/routes.h"
+
+#include <nlohmann/json.hpp>
+
+#include "proxy/admin/pages.h"
+#include "proxy/log.h"
+#include "proxy/units.h"
+
+namespace sidecar {
+namespace {
+
+constexpr int kConflict = 409;
+
+constexpr const char* kStatusPage =
+#include "status_page.html.inc"
+    ;
+
+Page Readiness(ControlLoop& control) {
+  const absl::Status readiness = control.Readiness();
+  if (readiness.ok()) return {.body = "ok\n"};
+  return {.status = HTTP_SERVUNAVAIL, .body = MessageOf(readiness) + "\n"};
+}
+
+Page SwitchMode(ControlLoop& control, const Json& body) {
+  const std::optional<Mode> mode = ModeNamed(TextAt(body, "mode"));
+  if (!mode) return ErrorPage(HTTP_BADREQUEST, "mode must be enforce, observe or passthrough");
+  control.SetMode(*mode);
+  return JsonPage({{"mode", NameOf(*mode)}});
+}
+
+Page PinStore(ControlLoop& control, const Json& body) {
+  const StoreId id = NumberAt(body, "store");
+  const std::optional<Pin::As> as = PinNamed(TextAt(body, "as"));
+  if (id == 0) return ErrorPage(HTTP_BADREQUEST, "store must be a store's id, as a number");
+  if (!as) return ErrorPage(HTTP_BADREQUEST, "as must be avoided, trusted or none");
+  Duration length{};
+  if (as != Pin::As::kNone) {
+    const absl::StatusOr<Duration> parsed = ParsePinLength(TextAt(body, "for"));
+    if (!parsed.ok()) return ErrorPage(HTTP_BADREQUEST, "for: " + MessageOf(parsed.status()));
+    length = *parsed;
+  }
+  const StoreDirectory::Store* store = control.directory().Find(id);
+  if (store == nullptr || store->tombstone) {
+    return ErrorPage(HTTP_NOTFOUND, fmt::format("PD names no store {}", id));
+  }
+  if (control.steering().mode() == Mode::kPassthrough) {
+    return ErrorPage(kConflict, "passthrough mode judges no store, so a pin would do nothing");
+  }
+  control.PinStore(id, *as, length);
+  return JsonPage(StoreJson(control, id));
+}
+
+}  // namespace
+
+AdminServer::Routes AdminRoutesOf(ControlLoop& control) {
+  const auto showing = [&control](Page (*show)(ControlLoop&)) {
+    return AdminRoute{[&control, show](const AdminRequest& /*request*/) { return show(control); }};
+  };
+  const auto changing = [&control](Page (*change)(ControlLoop&, const Json&)) {
+    const auto answer = [&control, change](const AdminRequest& request) {
+      if (control.frozen())
+        return ErrorPage(HTTP_SERVUNAVAIL, "the sidecar is restarting or stopping");
+      const Json body = ParseJson(request.body);
+      if (!body.is_object()) return ErrorPage(HTTP_BADREQUEST, "the body must be a JSON object");
+      return change(control, body);
+    };
+    return AdminRoute{answer, true};
+  };
+
+  AdminServer::Routes routes;
+  routes["/"] = showing([](ControlLoop&) {
+    return Page{.content_type = "text/html; charset=utf-8", .body = kStatusPage};
+  });
+  routes["/healthz"] = showing([](ControlLoop&) { return Page{.body = "ok\n"}; });
+  routes["/readyz"] = showing(Readiness);
+  routes["/metrics"] = showing([](ControlLoop& loop) {
+    return Page{.content_type = "text/plain; version=0.0.4; charset=utf-8",
+                .body = loop.RenderMetrics()};
+  });
+  routes["/v1/status"] = showing(StatusPage);
+  routes["/v1/stores"] = showing(StoresPage);
+  routes["/v1/history"] = showing(HistoryPage);
+  routes["/v1/feeds"] = showing(FeedsPage);
+  routes["/v1/captures"] = showing(CapturesPage);
+  routes["/v1/interventions"] = {
+      [&control](const AdminRequest& request) { return InterventionsPage(control, request); }};
+  routes["/v1/mode"] = changing(SwitchMode);
+  routes["/v1/pins"] = changing(PinStore);
+  return routes;
+}
+
+}  // namespace sidecar

@@ -1,0 +1,92 @@
+#include "proxy/admin/traffic_board.h"
+
+#include <limits>
+
+namespace sidecar {
+namespace {
+
+using prometheus::ClientMetric;
+using prometheus::MetricFamily;
+using Labels = std::vector<ClientMetric::Label>;
+using Kind = Traffic::OfKind Traffic::*;
+
+template <typename Pick>
+uint64_t Sum(const std::vector<Traffic>& workers, Kind kind, Pick pick) {
+  uint64_t sum = 0;
+  for (const Traffic& traffic : workers) sum += pick(traffic.*kind).get();
+  return sum;
+}
+
+void AddCounter(MetricFamily& family, Labels labels, uint64_t count) {
+  ClientMetric& metric = family.metric.emplace_back();
+  metric.label = std::move(labels);
+  metric.counter.value = static_cast<double>(count);
+}
+
+void AddReplies(MetricFamily& family, Labels labels, const std::vector<Traffic>& workers,
+                Kind kind) {
+  labels.push_back({"reply", "lost"});
+  AddCounter(family, labels, Sum(workers, kind, [](auto& of) -> auto& { return of.lost; }));
+  for (size_t reply = 0; reply < kReplyNames.size(); ++reply) {
+    labels.back().value = kReplyNames.at(reply);
+    AddCounter(family, labels,
+               Sum(workers, kind, [&](auto& of) -> auto& { return of.replies.at(reply); }));
+  }
+}
+
+void AddHistogram(MetricFamily& family, Labels labels, const LatencyCounts& counts) {
+  ClientMetric& metric = family.metric.emplace_back();
+  metric.label = std::move(labels);
+  metric.histogram.sample_sum = static_cast<double>(counts.total_ns) / 1e9;
+  for (size_t i = 0; i < counts.buckets.size(); ++i) {
+    metric.histogram.sample_count += counts.buckets.at(i);
+    metric.histogram.bucket.push_back(
+        {metric.histogram.sample_count,
+         i < kLatencyBounds.size() ? std::chrono::duration<double>(kLatencyBounds.at(i)).count()
+                                   : std::numeric_limits<double>::infinity()});
+  }
+}
+
+}  // namespace
+
+void LatencyCounts::Add(const Traffic::OfKind& traffic) {
+  for (size_t i = 0; i < buckets.size(); ++i) buckets.at(i) += traffic.latencies.at(i).get();
+  total_ns += traffic.latency_ns.get();
+}
+
+LatencyCounts TrafficBoard::LatencyOf(StoreId store) {
+  LatencyCounts counts;
+  for (const Traffic& traffic : Of(store)) {
+    counts.Add(traffic.reads);
+    counts.Add(traffic.writes);
+  }
+  return counts;
+}
+
+void TrafficBoard::Collect(std::vector<MetricFamily>& families) const {
+  using enum prometheus::MetricType;
+  MetricFamily requests{"tikv_sidecar_requests_total",
+                        "KV requests from clients, one for each entry of a batch.", Counter};
+  MetricFamily replies{"tikv_sidecar_replies_total", "The stores' own replies, by what they said.",
+                       Counter};
+  MetricFamily durations{"tikv_sidecar_request_duration_seconds",
+                         "Time from sending a request to the store's reply.", Histogram};
+  for (const auto& [store, workers] : stores_) {
+    for (const auto& [name, kind] : {std::pair{"read", &Traffic::reads},
+                                     {"write", &Traffic::writes},
+                                     {"store", &Traffic::store_commands}}) {
+      const Labels labels = {{"kind", name}, {"store", std::to_string(store)}};
+      AddCounter(requests, labels,
+                 Sum(workers, kind, [](auto& of) -> auto& { return of.requests; }));
+      if (kind == &Traffic::store_commands) continue;
+      AddReplies(replies, labels, workers, kind);
+      LatencyCounts counts;
+      for (const Traffic& traffic : workers) counts.Add(traffic.*kind);
+      AddHistogram(durations, labels, counts);
+    }
+  }
+  for (MetricFamily* family : {&requests, &replies, &durations})
+    families.push_back(std::move(*family));
+}
+
+}  // namespace sidecar

@@ -1,0 +1,67 @@
+#include "proxy/commands/admin_client.h"
+
+#include <event2/buffer.h>
+#include <event2/http.h>
+
+#include <nlohmann/json.hpp>
+
+#include "proxy/log.h"
+#include "proxy/transport/loop.h"
+#include "proxy/transport/socket_address.h"
+
+namespace sidecar {
+namespace {
+
+constexpr int kTimeoutSeconds = 5;
+constexpr int kMaxAnswerBytes = 64 << 20;
+
+struct Exchange {
+  Loop loop;
+  int status = 0;
+  std::string body;
+};
+
+void OnAnswer(evhttp_request* request, void* argument) {
+  auto& exchange = *static_cast<Exchange*>(argument);
+  exchange.loop.Stop();
+  if (request == nullptr) return;
+  exchange.status = evhttp_request_get_response_code(request);
+  evbuffer* body = evhttp_request_get_input_buffer(request);
+  exchange.body.resize(evbuffer_get_length(body));
+  evbuffer_remove(body, exchange.body.data(), exchange.body.size());
+}
+
+}  // namespace
+
+absl::StatusOr<Json> CallAdmin(Address admin, const std::string& path, const std::string& body) {
+  if (IsWildcard(admin.host)) admin.host = admin.host == "::" ? "::1" : "127.0.0.1";
+  Exchange exchange;
+  const std::unique_ptr<evhttp_connection, FreeWith<evhttp_connection_free>> connection(
+      evhttp_connection_base_new(exchange.loop.base(), nullptr, admin.host.c_str(), admin.port));
+  evhttp_connection_set_timeout(connection.get(), kTimeoutSeconds);
+  evhttp_connection_set_max_body_size(connection.get(), kMaxAnswerBytes);
+  evhttp_request* request = evhttp_request_new(OnAnswer, &exchange);
+  evkeyvalq* headers = evhttp_request_get_output_headers(request);
+  evhttp_add_header(headers, "Host", admin.ToString().c_str());
+  evhttp_add_header(headers, "Content-Type", "application/json");
+  evbuffer_add(evhttp_request_get_output_buffer(request), body.data(), body.size());
+  if (evhttp_make_request(connection.get(), request,
+                          body.empty() ? EVHTTP_REQ_GET : EVHTTP_REQ_POST, path.c_str()) == 0) {
+    exchange.loop.Run();
+  }
+
+  if (exchange.status == 0) {
+    return absl::UnavailableError(
+        fmt::format("no sidecar answers at {}; if it runs, name it with --admin or --config",
+                    admin.ToString()));
+  }
+  Json answer = ParseJson(exchange.body);
+  if (exchange.status == HTTP_OK && answer.is_object()) return answer;
+  const std::string error = TextAt(answer, "error");
+  return absl::UnknownError(error.empty()
+                                ? fmt::format("what answers at {} is not a sidecar (HTTP {})",
+                                              admin.ToString(), exchange.status)
+                                : Printable(error));
+}
+
+}  // namespace sidecar

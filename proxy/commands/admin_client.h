@@ -1,0 +1,16 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <string>
+
+#include "proto/address.h"
+#include "proxy/json.h"
+
+namespace sidecar {
+
+// One request to a running sidecar, which blocks. With a `body` it is a POST.
+absl::StatusOr<Json> CallAdmin(Address admin, const std::string& path,
+                               const std::string& body = "");
+
+}  // namespace sidecar

@@ -1,0 +1,193 @@
+#include <map>
+
+#include "proxy/commands/findings.h"
+#include "proxy/control/prober.h"
+#include "proxy/pd/member_answers.h"
+#include "proxy/pd/pd_messages.h"
+#include "proxy/pd/store_records.h"
+#include "proxy/relay/grpc_headers.h"
+#include "proxy/relay/side_call.h"
+
+namespace sidecar {
+namespace {
+
+using enum Finding::Result;
+
+constexpr Duration kTimeout = 3s;
+
+std::string FixFor(std::string_view cause, bool tls) {
+  const auto says = [&](std::string_view words) {
+    return cause.find(words) != std::string_view::npos;
+  };
+  if (says("cannot resolve"))
+    return "make the name resolve on this host, or give it an entry in address-map";
+  if (says("cannot connect"))
+    return "start it, or open the way to it; if this host reaches it at another address, use "
+           "address-map";
+  if (says("mismatch")) return "reissue its certificate with the host that it advertises as a SAN";
+  if (says("does not speak TLS"))
+    return "remove ca, cert and key, since the cluster runs without TLS";
+  if (says("peer's certificate is refused"))
+    return "set ca to the authority that signed the cluster's certificates";
+  if (says("no answer")) return "see whether it is stalled, or a firewall drops its traffic";
+  return tls ? "use a cert that the cluster's authority signed, with a common name that the "
+               "cluster allows"
+             : "if the cluster uses TLS, set ca, cert and key";
+}
+
+// One unary call the way that the clients' traffic goes, whose failures say more than gRPC's.
+class TrialCall {
+ public:
+  TrialCall(Loop& loop, Address server, std::string_view path, std::string_view request,
+            SideCall::OnDone on_done)
+      : server_(std::move(server)),
+        upstream_(loop, server_),
+        call_(upstream_, OwnRequestHeaders(path), request, std::move(on_done)) {
+    timeout_.FireIn(kTimeout);
+  }
+
+ private:
+  Address server_;
+  Upstream upstream_;
+  SideCall call_;
+  Timer timeout_{upstream_.loop(), [this] { upstream_.Disconnect("no answer in time"); }};
+};
+
+class ClusterCheck {
+ public:
+  ClusterCheck(const Options& options, std::shared_ptr<const Credentials> credentials,
+               ClusterId saved)
+      : options_(options), saved_cluster_(saved) {
+    loop_.set_network(
+        std::make_shared<Network>(Network{std::move(credentials), options.address_map}));
+  }
+
+  void Run(Findings& findings) {
+    for (const Address& seed : options_.pd) AskMember(seed);
+    loop_.Run();
+    if (!leader_found_) {
+      findings.push_back({"pd", kFailed, "no PD leader answers, so the stores cannot be checked",
+                          "see the members below, and that pd names this cluster's"});
+    }
+    for (auto& [address, finding] : members_) findings.push_back(std::move(finding));
+    for (auto& [id, finding] : stores_) findings.push_back(std::move(finding));
+  }
+
+ private:
+  // `on_answer` is called unless the call fails, which is then entered in `finding`.
+  void Call(const Address& server, std::string_view path, std::string_view request,
+            Finding& finding, absl::AnyInvocable<void(std::string_view)> on_answer) {
+    ++calls_out_;
+    calls_.push_back(std::make_unique<TrialCall>(
+        loop_, server, path, request,
+        [this, &finding,
+         on_answer = std::move(on_answer)](const absl::StatusOr<std::string_view>& answer) mutable {
+          if (answer.ok()) {
+            on_answer(*answer);
+          } else {
+            const std::string cause = MessageOf(answer.status());
+            Fail(finding, cause,
+                 absl::IsUnknown(answer.status()) ? "see that server's log"
+                                                  : FixFor(cause, options_.tls.upstream()));
+          }
+          if (--calls_out_ == 0) loop_.Stop();
+        }));
+  }
+
+  static void Fail(Finding& finding, std::string cause, std::string fix) {
+    finding = {finding.subject, kFailed, std::move(cause), std::move(fix)};
+  }
+
+  void AskMember(const Address& member) {
+    const auto [entry, is_new] =
+        members_.try_emplace(member.ToString(), Finding{"pd " + member.ToString()});
+    if (!is_new || members_.size() > 2 * kMaxPdMembers) return;
+    pb::GetMembersRequest request;
+    request.mutable_header();
+    Finding& finding = entry->second;
+    Call(member, kGetMembers, request.SerializeAsString(), finding,
+         [this, member, &finding](std::string_view answer) {
+           OnMembers(member, ParseMembers(answer), finding);
+         });
+  }
+
+  void OnMembers(const Address& member, const absl::StatusOr<MembersAnswer>& answer,
+                 Finding& finding) {
+    if (!answer.ok()) {
+      Fail(finding, MessageOf(answer.status()), "see that it is a PD, and its log");
+      return;
+    }
+    if (saved_cluster_ != 0 && answer->cluster != saved_cluster_) {
+      Fail(finding,
+           fmt::format("it belongs to cluster {}, and the state to another cluster, {}",
+                       answer->cluster, saved_cluster_),
+           "correct pd or state-dir, or stop the clients and start with --reset-state");
+      return;
+    }
+    const bool leads = answer->leader == member;
+    finding.finding =
+        fmt::format("it {} cluster {}", leads ? "leads" : "answers for", answer->cluster);
+    for (const Address& other : answer->members) AskMember(other);
+    if (!leads || std::exchange(leader_found_, true)) return;
+
+    pb::GetAllStoresRequest request;
+    request.mutable_header()->set_cluster_id(answer->cluster);
+    Call(member, kGetAllStores, request.SerializeAsString(), finding,
+         [this, &finding, cluster = answer->cluster](std::string_view stores) {
+           OnStores(stores, cluster, finding);
+         });
+  }
+
+  void OnStores(std::string_view answer, ClusterId cluster, Finding& leader) {
+    pb::GetAllStoresResponse response;
+    absl::Status status = ParseAnswer(answer, response);
+    if (status.ok()) status = StatusOf(response.header(), cluster);
+    if (!status.ok())
+      Fail(leader, MessageOf(status), "start the cluster's stores, and see PD's log");
+    for (const pb::Store& store : response.stores()) {
+      if (const auto record = TikvRecordOf(store); record && !record->tombstone) Probe(*record);
+    }
+  }
+
+  void Probe(const StoreRecord& store) {
+    Finding& finding = stores_[store.id] = {fmt::format("store {}", store.id)};
+    const absl::StatusOr<Address> address = ParseAddress(store.address);
+    if (!address.ok()) {
+      Fail(finding, "its address is invalid: " + MessageOf(address.status()),
+           "correct its advertise-addr");
+      return;
+    }
+    const ProbeRead read{*address, {.route = {.peer = {.store = store.id}}}, kTimeout};
+    Call(*address, kRawGetMethod, RawGetOf(read, false), finding,
+         [&finding, at = address->ToString()](std::string_view answer) {
+           const ProbeOutcome outcome = ClassifyProbeReply(answer).outcome;
+           if (outcome == ProbeOutcome::kRejected) {
+             Fail(finding,
+                  at + " answers, but rejects reads as busy: it is half-dead or overloaded",
+                  "look at its read pool, and evict its leaders or restart it");
+           } else if (outcome == ProbeOutcome::kWrongStore) {
+             Fail(finding, "another store answers at " + at, "correct DNS or address-map");
+           } else {
+             finding.finding = at + " serves reads";
+           }
+         });
+  }
+
+  const Options& options_;
+  ClusterId saved_cluster_;
+  Loop loop_;
+  std::vector<std::unique_ptr<TrialCall>> calls_;
+  int calls_out_ = 0;
+  bool leader_found_ = false;
+  std::map<std::string, Finding> members_;
+  std::map<StoreId, Finding> stores_;
+};
+
+}  // namespace
+
+void CheckCluster(const Options& options, std::shared_ptr<const Credentials> credentials,
+                  const PortMap& saved, Findings& findings) {
+  ClusterCheck(options, std::move(credentials), saved.cluster).Run(findings);
+}
+
+}  // namespace sidecar

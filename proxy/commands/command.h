@@ -1,0 +1,32 @@
+// What an operator asks for on the command line, other than to run.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <string>
+
+#include "proxy/options.h"
+#include "routing/pin.h"
+
+namespace sidecar {
+
+struct OperatorCommand {
+  enum class Name : uint8_t { kRun, kCheck, kDoctor, kStatus, kExplain, kPin, kMode };
+
+  Name name = Name::kRun;
+  bool json = false;
+  StoreId store = 0;
+  RegionId region = 0;
+  uint64_t limit = 20;
+  Pin::As pin = Pin::As::kNone;
+  std::string pin_length;
+  Mode mode = Mode::kEnforce;
+};
+
+// status, explain, pin, unpin and mode: asks the running sidecar, and prints its answer.
+absl::Status AskSidecar(const OperatorCommand& command, const Options& options);
+
+// Prints its findings. False if any check failed.
+bool RunDoctor(const OperatorCommand& command, const Options& options);
+
+}  // namespace sidecar

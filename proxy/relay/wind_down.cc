@@ -1,0 +1,44 @@
+#include "proxy/relay/wind_down.h"
+
+#include <algorithm>
+
+namespace sidecar {
+namespace {
+
+// Some clients open a Tso stream for each timestamp, and that one ends by itself.
+constexpr Duration kFirstPause = 100ms;
+constexpr Duration kLongestPause = 2s;
+
+constexpr Duration kGateTime = 100ms;
+constexpr Duration kUrgentGateTime = 500ms;
+
+}  // namespace
+
+WindDown::WindDown(Loop& loop, Subject& subject, Duration patience)
+    : loop_(loop), subject_(subject), urgent_at_(loop.Now() + patience / 2), pause_(kFirstPause) {
+  timer_.FireIn(pause_);
+}
+
+void WindDown::OpenGate() {
+  if (!std::exchange(gate_closed_, false)) return;
+  pause_ = std::min(2 * pause_, kLongestPause);
+  timer_.FireAt(std::min(loop_.Now() + pause_, urgent() ? kNever : urgent_at_));
+  subject_.OnGateOpened(std::exchange(withheld_, {}));
+}
+
+void WindDown::OnAnswer() {
+  if (gate_closed_ && subject_.IsQuiet(urgent())) subject_.EndQuietly();
+}
+
+void WindDown::OnTimer() {
+  if (subject_.IsQuiet(urgent())) {
+    subject_.EndQuietly();
+  } else if (gate_closed_) {
+    OpenGate();
+  } else {
+    gate_closed_ = true;
+    timer_.FireIn(urgent() ? kUrgentGateTime : kGateTime);
+  }
+}
+
+}  // namespace sidecar

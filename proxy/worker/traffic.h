@@ -1,0 +1,57 @@
+// What one worker has counted of one store's requests. No two workers write to the same memory, so
+// counting takes no lock and no atomic addition. A scrape sums them.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "health/evidence.h"
+
+namespace sidecar {
+
+// For one writer and any readers.
+class Tally {
+ public:
+  void Add(uint64_t amount = 1) { count_.store(get() + amount, std::memory_order_relaxed); }
+  uint64_t get() const { return count_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<uint64_t> count_{0};
+};
+
+inline constexpr auto kLatencyBounds =
+    std::to_array<Duration>({250us, 500us, 1ms, 2ms, 5ms, 10ms, 25ms, 50ms, 100ms, 250ms, 1s, 5s});
+
+// In the order of ReplyKind.
+inline constexpr auto kReplyNames =
+    std::to_array<std::string_view>({"ok", "not_leader", "region_not_found", "stale_range", "busy",
+                                     "throttled", "wrong_store", "other_region_error"});
+
+struct alignas(64) Traffic {
+  struct OfKind {
+    void CountReply(ReplyKind reply, Duration latency) {
+      replies[static_cast<size_t>(reply)].Add();
+      latencies[std::ranges::lower_bound(kLatencyBounds, latency) - kLatencyBounds.begin()].Add();
+      latency_ns.Add(static_cast<uint64_t>(latency / 1ns));
+    }
+
+    Tally requests;
+    Tally lost;  // The connection or the stream broke before the reply.
+    std::array<Tally, kReplyNames.size()> replies;
+    std::array<Tally, kLatencyBounds.size() + 1> latencies;
+    Tally latency_ns;
+  };
+
+  OfKind& of(const Command& command) {
+    if (command.is_read()) return reads;
+    return command.effect == Effect::kStore ? store_commands : writes;
+  }
+
+  OfKind reads;
+  OfKind writes;
+  OfKind store_commands;
+};
+
+}  // namespace sidecar
