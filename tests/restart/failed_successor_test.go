@@ -37,6 +37,9 @@ func TestAFailedSuccessorLeavesTheOldProcessServing(t *testing.T) {
 			e.Equal(damaged, left)
 			e.NoError(os.WriteFile(path, sound, 0o600))
 		},
+		"told to reset the state": func(e *env) {
+			e.requireRefused(2, "reset-state", "--take-over", "--reset-state")
+		},
 		"another listen address": func(e *env) {
 			e.requireRefused(1, "listen", "--take-over", "--listen", e.sparePorts().Addr(0))
 		},
@@ -51,23 +54,25 @@ func TestAFailedSuccessorLeavesTheOldProcessServing(t *testing.T) {
 			e.requireRefused(1, addr, "--take-over", "--admin", addr)
 		},
 	} {
-		t.Run(name, func(t *testing.T) {
-			e := newEnv(t, harness.Options{})
-			stream := e.openStream()
-			e.Nil(stream.ask(e.get(key)))
-			fail(e)
-
-			e.Nil(stream.ask(e.put(key)))
-			e.requireServing()
-			status := e.status()
-			e.Equal(e.sidecar.PID(), status.PID)
-			e.False(status.Draining)
-
-			_, err := e.cluster.AddStore()
-			e.NoError(err)
-			addr := e.storeAddr(stores + 1)
-			e.upgrade()
-			e.Equal(addr, e.stores()[stores+1].Listen, "the old process no longer saved its state")
-		})
+		t.Run(name, func(t *testing.T) { newEnv(t, harness.Options{}).requireOldProcessOutlasts(fail) })
 	}
+}
+
+// requireOldProcessOutlasts also requires that a later upgrade works.
+func (e *env) requireOldProcessOutlasts(failedUpgrade func(*env)) {
+	stream := e.openStream()
+	e.Nil(stream.ask(e.get(key)))
+	failedUpgrade(e)
+
+	e.Nil(stream.ask(e.put(key)))
+	e.requireServing()
+	status := e.status()
+	e.Equal(e.sidecar.PID(), status.PID)
+	e.False(status.Draining)
+
+	_, err := e.cluster.AddStore()
+	e.NoError(err)
+	addr := e.storeAddr(stores + 1)
+	e.upgrade()
+	e.Equal(addr, e.stores()[stores+1].Listen, "the old process no longer saved its state")
 }

@@ -33,6 +33,7 @@ func TestAModeSwitchReachesOpenStreams(t *testing.T) {
 	e.cluster.Store(1).MoveLeaders()
 	stream := e.openStream()
 	isHinted := func() bool { return stream.ask(e.get(key)).GetNotLeader().GetLeader() != nil }
+	isBusy := func() bool { return stream.ask(e.get(key)).GetServerIsBusy() != nil }
 	e.waitUntil("the read is steered", isHinted)
 
 	previous := "enforce"
@@ -45,8 +46,9 @@ func TestAModeSwitchReachesOpenStreams(t *testing.T) {
 		if mode == "enforce" {
 			e.waitUntil("the read is steered", isHinted)
 		} else {
+			e.waitUntil("the store's own reply comes", isBusy)
 			for range 20 {
-				e.NotNil(stream.ask(e.get(key)).GetServerIsBusy(), "from %s to %s", previous, mode)
+				e.True(isBusy(), "from %s to %s", previous, mode)
 			}
 		}
 		previous = mode

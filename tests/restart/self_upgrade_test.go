@@ -61,7 +61,8 @@ func TestSIGUSR2WithABadFileCanBeTriedAgain(t *testing.T) {
 	e := newEnv(t, harness.Options{Config: `mode = "observe"`})
 	e.NoError(e.sidecar.WriteConfig(`mdoe = "enforce"`))
 	e.NoError(e.sidecar.Signal(syscall.SIGUSR2))
-	e.NoError(e.sidecar.WaitLog("mdoe"))
+	e.NoError(e.sidecar.WaitLog("upgrade failed"))
+	e.Contains(e.sidecar.Log(), "mdoe")
 	e.requireServing()
 	e.Equal(e.sidecar.PID(), e.status().PID)
 

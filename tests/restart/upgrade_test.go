@@ -116,9 +116,11 @@ func TestTheLockPassesWithTheListeners(t *testing.T) {
 
 func TestADrainingProcessDoesNotKeepTheLockOrThePorts(t *testing.T) {
 	e := newEnv(t, harness.Options{})
+	idle := e.openStream()
+	e.Nil(idle.ask(e.get(key)))
 	writes := e.stickWrites()
 	old := e.takeOver()
-	e.NoError(e.sidecar.WaitLog("draining"))
+	idle.requireEnded() // The drain has begun.
 	e.sidecar.Kill()
 	e.NoError(e.sidecar.Relaunch())
 	e.NoError(e.sidecar.WaitReady())
