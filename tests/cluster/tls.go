@@ -42,11 +42,11 @@ func (c *Cluster) Handshakes() []Handshake {
 	return slices.Clone(c.trust.handshakes)
 }
 
-// TrustOnly makes every server accept, on new connections, only the clients of one authority.
-func (c *Cluster) TrustOnly(authority *certs.Authority) {
+// TrustOnly makes every server accept, on new connections, only the clients of these authorities.
+func (c *Cluster) TrustOnly(authorities ...*certs.Authority) {
 	c.trust.mu.Lock()
 	defer c.trust.mu.Unlock()
-	c.trust.authorities = authority.Root
+	c.trust.authorities = certs.Roots(authorities...)
 }
 
 // AgeCertificates moves on the clock by which servers judge the clients of new connections, so that

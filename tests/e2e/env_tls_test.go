@@ -39,10 +39,7 @@ func save(t *testing.T, pair certs.Pair) certs.Files {
 
 // trusting changes whom the holder of a pair trusts.
 func trusting(pair certs.Pair, authorities ...*certs.Authority) certs.Pair {
-	pair.CA = nil
-	for _, trusted := range authorities {
-		pair.CA = append(pair.CA, trusted.Root...)
-	}
+	pair.CA = certs.Roots(authorities...)
 	return pair
 }
 

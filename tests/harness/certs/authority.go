@@ -62,6 +62,14 @@ func (a *Authority) Intermediate(name string) *Authority {
 	}
 }
 
+// Roots returns the PEM that makes a peer trust each of the authorities.
+func Roots(authorities ...*Authority) (roots []byte) {
+	for _, authority := range authorities {
+		roots = append(roots, authority.Root...)
+	}
+	return roots
+}
+
 // NotAfter returns when the authority's own certificate expires.
 func (a *Authority) NotAfter() time.Time { return a.certificate.NotAfter }
 
