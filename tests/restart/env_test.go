@@ -2,6 +2,7 @@ package restart
 
 import (
 	"context"
+	"crypto/tls"
 	"flag"
 	"os"
 	"testing"
@@ -39,6 +40,7 @@ type env struct {
 	ctx     context.Context
 	cluster *cluster.Cluster
 	sidecar *harness.Sidecar
+	tls     *tls.Config // That of single requests. Nil for plaintext.
 }
 
 func TestMain(m *testing.M) {
@@ -49,17 +51,18 @@ func TestMain(m *testing.M) {
 
 // newEnv starts a sidecar with an endless drain, unless the options hold flags or a file.
 func newEnv(t *testing.T, options harness.Options) *env {
-	e := newCluster(t)
+	e := newCluster(t, cluster.Config{})
 	e.launch(options)
 	e.NoError(e.sidecar.WaitReady())
 	return e
 }
 
-func newCluster(t *testing.T) *env {
+func newCluster(t *testing.T, config cluster.Config) *env {
 	t.Parallel()
 	e := &env{Assertions: require.New(t), t: t}
+	config.Stores, config.ResolvedTSInterval = stores, 100*time.Millisecond
 	var err error
-	e.cluster, err = cluster.Start(cluster.Config{Stores: stores, ResolvedTSInterval: 100 * time.Millisecond})
+	e.cluster, err = cluster.Start(config)
 	e.NoError(err)
 	t.Cleanup(e.cluster.Close)
 	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)

@@ -14,7 +14,7 @@ import (
 
 // dial returns a client with connections of its own, which thus go to the process that now listens.
 func (e *env) dial() *wire.Client {
-	client := wire.New(e.sidecar.Addr, e.cluster.ID)
+	client := wire.NewTLS(e.sidecar.Addr, e.cluster.ID, e.tls)
 	e.t.Cleanup(client.Close)
 	return client
 }

@@ -8,18 +8,6 @@ import (
 	"tikv-sidecar/tests/harness/wire"
 )
 
-func (e *env) stopPD() {
-	for _, member := range e.cluster.PDMembers() {
-		member.Stop()
-	}
-}
-
-func (e *env) startPD() {
-	for _, member := range e.cluster.PDMembers() {
-		e.NoError(member.Start())
-	}
-}
-
 func TestTheStoresPortsServeAfterARestartWhilePDIsAway(t *testing.T) {
 	t.Parallel()
 	for name, restart := range map[string]func(*env){
@@ -38,12 +26,12 @@ func TestTheStoresPortsServeAfterARestartWhilePDIsAway(t *testing.T) {
 			e.NoError(client.Put(e.ctx, key, key))
 			addr := e.storeAddr(1)
 
-			e.stopPD()
+			e.cluster.StopPD()
 			restart(e)
 			// The client may want PD after a broken call, so this is a single request to the old port.
 			e.Nil(e.regionError(e.dial().Send(e.ctx, addr, wire.Batch, e.get(key))))
 
-			e.startPD()
+			e.NoError(e.cluster.StartPD())
 			e.NoError(e.sidecar.WaitReady())
 			value, err := client.Get(e.ctx, key)
 			e.NoError(err)

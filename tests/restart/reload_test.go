@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
 )
 
@@ -95,7 +96,7 @@ func TestAFlagStillWinsAfterAReload(t *testing.T) {
 }
 
 func TestAReloadCorrectsPD(t *testing.T) {
-	e := newCluster(t)
+	e := newCluster(t, cluster.Config{})
 	e.launch(harness.Options{Config: fmt.Sprintf("pd = %q", e.sparePorts().Addr(0))})
 	e.NoError(e.sidecar.WaitAlive())
 	e.False(e.status().PD.Reachable)

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
 	"tikv-sidecar/tests/harness/systemd"
 	"tikv-sidecar/tests/harness/wire"
@@ -30,7 +31,7 @@ func (e *env) launchService(socket string, options harness.Options) service {
 }
 
 func newService(t *testing.T, options harness.Options) service {
-	s := newCluster(t).launchService(systemd.AbstractSocket(), options)
+	s := newCluster(t, cluster.Config{}).launchService(systemd.AbstractSocket(), options)
 	s.requireStates(s.sidecar.PID(), "READY=1")
 	return s
 }
@@ -55,18 +56,18 @@ func (s service) waitForStored(listeners int) {
 
 func TestSystemdHearsOfEachState(t *testing.T) {
 	const ready, reloading = "READY=1", "RELOADING=1"
-	e := newCluster(t)
+	e := newCluster(t, cluster.Config{})
 	dir, err := os.MkdirTemp("", "notify-") // The test's name would make the path too long.
 	e.NoError(err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
-	e.stopPD()
+	e.cluster.StopPD()
 	s := e.launchService(filepath.Join(dir, "socket"), harness.Options{Config: enforcing})
 	pid := e.sidecar.PID()
 	e.NoError(e.sidecar.WaitAlive())
 	time.Sleep(quietTime)
 	s.requireStates(pid)
 
-	e.startPD()
+	e.NoError(e.cluster.StartPD())
 	s.requireStates(pid, ready)
 	e.requireServing()
 	e.NoError(e.sidecar.Reload(observing))

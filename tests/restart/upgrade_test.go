@@ -7,8 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
+	"tikv-sidecar/tests/harness/certs"
 	"tikv-sidecar/tests/harness/child"
 	"tikv-sidecar/tests/harness/wire"
 )
@@ -55,6 +58,23 @@ func TestTheOldProcessAnswersAStuckWrite(t *testing.T) {
 		e.Contains(old.Output(), fmt.Sprint("handed over to process ", e.sidecar.PID()))
 		e.NoError(e.sidecar.WaitLog(fmt.Sprint("took over from process ", old.PID())))
 	})
+}
+
+func TestUpgradeOverTLS(t *testing.T) {
+	kit, err := certs.NewKit()
+	require.NoError(t, err)
+	t.Cleanup(func() { kit.Close() })
+	e := newCluster(t, cluster.Config{TLS: kit.Authority})
+	e.tls = kit.Authority.Issue(certs.ClientSpec).ClientConfig()
+	e.launch(harness.Options{Args: append(kit.Sidecar.Flags(), endlessDrain...)})
+	e.NoError(e.sidecar.WaitReady())
+	e.requireRefused(1, "TLS for clients", "--take-over", "--insecure-plaintext-clients")
+
+	writes := e.stickWrites()
+	old := e.takeOver()
+	e.requireServing()
+	writes.requireAnsweredOnceHealed()
+	e.requireExit(old, 0)
 }
 
 // The stream is never idle of itself, so the sidecar has to make the quiet moment.
