@@ -61,6 +61,7 @@ func selectCases(names []string) ([]drillCase, error) {
 	if len(names) == 0 {
 		return cases, nil
 	}
+	cases := append(slices.Clone(cases), soakCase) // It is too long to run unasked.
 	var selected []drillCase
 	for _, name := range names {
 		index := slices.IndexFunc(cases, func(c drillCase) bool { return c.name == name })
