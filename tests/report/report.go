@@ -112,3 +112,20 @@ func (r *Report) WriteJSONFile(path string) error {
 	}
 	return os.WriteFile(path, lines.Bytes(), 0o644)
 }
+
+// ReadJSONFile reads what WriteJSONFile wrote.
+func ReadJSONFile(path string) (*Report, error) {
+	lines, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var r Report
+	for decoder := json.NewDecoder(bytes.NewReader(lines)); decoder.More(); {
+		var figure Figure
+		if err := decoder.Decode(&figure); err != nil {
+			return nil, fmt.Errorf("%s, figure %d: %w", path, len(r.Figures)+1, err)
+		}
+		r.Figures = append(r.Figures, figure)
+	}
+	return &r, nil
+}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"strings"
 
 	"github.com/pingcap/kvproto/pkg/kvrpcpb"
 	"github.com/pingcap/kvproto/pkg/metapb"
@@ -41,6 +42,12 @@ func NewPD(address string, storeAddresses ...string) *PD {
 		})
 	}
 	return pd
+}
+
+// AdvertiseTLS makes the PD call itself by an https URL.
+func (pd *PD) AdvertiseTLS() {
+	urls := []string{strings.Replace(pd.member.ClientUrls[0], "http:", "https:", 1)}
+	pd.member.ClientUrls, pd.member.PeerUrls = urls, urls
 }
 
 // Register adds the PD service to a server, which may have other services too.

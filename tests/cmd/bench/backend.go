@@ -1,20 +1,27 @@
 package main
 
 import (
-	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"net"
 	"os"
 	"os/exec"
 	"runtime/debug"
+	"time"
 
-	"github.com/pingcap/kvproto/pkg/kvrpcpb"
+	"github.com/pingcap/kvproto/pkg/cdcpb"
+	"github.com/pingcap/kvproto/pkg/pdpb"
 	"github.com/pingcap/kvproto/pkg/tikvpb"
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
 
+	"tikv-sidecar/tests/harness/certs"
+	"tikv-sidecar/tests/harness/ports"
 	"tikv-sidecar/tests/stub"
 )
 
@@ -32,40 +39,96 @@ const (
 // connectionWindowBytes is wide enough never to be what a stream waits for.
 const connectionWindowBytes = 128 << 20
 
-func startBackend(s site) (*server, error) {
+// backendPlan is what the backend serves.
+type backendPlan struct {
+	Layout     layout
+	FirstStore string // The others take any port.
+	PDs        []pdPlan
+	TLS        certs.Files
+}
+
+// pdPlan is a PD for one path. A peer rewrites nothing, so its PD names the peer's listeners in
+// place of itself and the first store.
+type pdPlan struct{ Listen, AdvertisedSelf, AdvertisedStore string }
+
+func startBackend(plan backendPlan) (*server, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	return startServer(exec.Command(self, backendCommand, s.PDAddress, s.StoreAddress), s.StoreAddress)
+	text, err := json.Marshal(plan)
+	if err != nil {
+		return nil, err
+	}
+	return startServer(exec.Command(self, backendCommand, string(text)), plan.PDs[len(plan.PDs)-1].Listen)
 }
 
-// serveBackend runs a PD and a store until the process is ended.
-func serveBackend(arguments []string) error {
-	if len(arguments) != 2 {
-		return errors.New("usage: " + backendCommand + " PD_ADDRESS STORE_ADDRESS")
+// serveBackend runs the stores and the PDs until the process is ended. The last PD listens last.
+func serveBackend(planText string) error {
+	var plan backendPlan
+	if err := json.Unmarshal([]byte(planText), &plan); err != nil {
+		return err
 	}
-	pdAddress, storeAddress := arguments[0], arguments[1]
 	collectGarbageRarely()
+	failure := make(chan error)
+	serve := func(server *grpc.Server, address string) (string, error) {
+		listener, err := net.Listen("tcp", address)
+		if err != nil {
+			return "", err
+		}
+		go func() { failure <- server.Serve(listener) }()
+		return listener.Addr().String(), nil
+	}
 
-	pdListener, err := net.Listen("tcp", pdAddress)
+	stores, err := newBackendServer(plan.TLS)
 	if err != nil {
 		return err
 	}
-	defer stub.NewPD(pdAddress, storeAddress).Serve(pdListener)()
-
-	storeListener, err := net.Listen("tcp", storeAddress)
-	if err != nil {
-		return err
+	tikvpb.RegisterTikvServer(stores, &store{})
+	cdcpb.RegisterChangeDataServer(stores, &changeFeeds{})
+	addresses := make([]string, plan.Layout.Stores)
+	for i, address := 0, plan.FirstStore; i < len(addresses); i, address = i+1, ports.Addr(0) {
+		if addresses[i], err = serve(stores, address); err != nil {
+			return err
+		}
 	}
-	server := grpc.NewServer(
+	for _, pd := range plan.PDs {
+		server, err := newBackendServer(plan.TLS)
+		if err != nil {
+			return err
+		}
+		addresses[0] = pd.AdvertisedStore
+		member := stub.NewPD(pd.AdvertisedSelf, addresses...)
+		if plan.TLS != (certs.Files{}) {
+			member.AdvertiseTLS()
+		}
+		pdpb.RegisterPDServer(server, &placementDriver{PD: member, layout: plan.Layout})
+		etcdserverpb.RegisterKVServer(server, &emptyEtcd{})
+		if _, err := serve(server, pd.Listen); err != nil {
+			return err
+		}
+	}
+	return <-failure
+}
+
+func newBackendServer(files certs.Files) (*grpc.Server, error) {
+	options := []grpc.ServerOption{
 		grpc.ForceServerCodec(stub.Codec{}),
 		grpc.InitialWindowSize(streamWindowBytes),
 		grpc.InitialConnWindowSize(connectionWindowBytes),
 		grpc.MaxConcurrentStreams(maxStreams),
-	)
-	tikvpb.RegisterTikvServer(server, &store{})
-	return server.Serve(storeListener)
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
+	}
+	if files != (certs.Files{}) {
+		config, err := mutualTLS(files)
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, grpc.Creds(credentials.NewTLS(config)))
+	}
+	server := grpc.NewServer(options...)
+	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
+	return server, nil
 }
 
 // With its tiny live heap, Go would otherwise collect so often that it set the latency tail.
@@ -74,61 +137,20 @@ func collectGarbageRarely() {
 	debug.SetMemoryLimit(256 << 20)
 }
 
-// store answers at once and keeps nothing.
-type store struct{ tikvpb.UnimplementedTikvServer }
-
-func (*store) KvGet(_ context.Context, request *kvrpcpb.GetRequest) (*kvrpcpb.GetResponse, error) {
-	return answerGet(request), nil
-}
-
-func (*store) RawGet(_ context.Context, request *kvrpcpb.RawGetRequest) (*kvrpcpb.RawGetResponse, error) {
-	return answerRawGet(request), nil
-}
-
-func (*store) BatchCommands(stream tikvpb.Tikv_BatchCommandsServer) error {
-	for {
-		batch, err := stream.Recv()
-		if err == io.EOF {
+// answerEach serves a stream that has one response for each request.
+func answerEach[In, Out any](receive func() (In, error), send func(Out) error, answer func(In) (Out, error)) (err error) {
+	for err == nil {
+		var request In
+		var response Out
+		if request, err = receive(); errors.Is(err, io.EOF) {
 			return nil
 		}
-		if err != nil {
-			return err
+		if err == nil {
+			response, err = answer(request)
 		}
-		answer := &tikvpb.BatchCommandsResponse{RequestIds: batch.RequestIds}
-		for _, request := range batch.Requests {
-			response, err := answerBatched(request)
-			if err != nil {
-				return err
-			}
-			answer.Responses = append(answer.Responses, response)
-		}
-		if err := stream.Send(answer); err != nil {
-			return err
+		if err == nil {
+			err = send(response)
 		}
 	}
-}
-
-func answerBatched(request *batchedRequest) (*tikvpb.BatchCommandsResponse_Response, error) {
-	response := &tikvpb.BatchCommandsResponse_Response{}
-	switch {
-	case request.GetGet() != nil:
-		response.Cmd = &tikvpb.BatchCommandsResponse_Response_Get{Get: answerGet(request.GetGet())}
-	case request.GetRawGet() != nil:
-		response.Cmd = &tikvpb.BatchCommandsResponse_Response_RawGet{RawGet: answerRawGet(request.GetRawGet())}
-	case request.GetRawPut() != nil:
-		response.Cmd = &tikvpb.BatchCommandsResponse_Response_RawPut{RawPut: &kvrpcpb.RawPutResponse{}}
-	default:
-		return nil, status.Errorf(codes.Unimplemented, "the benchmark's store does not serve %T", request.Cmd)
-	}
-	return response, nil
-}
-
-func answerGet(request *kvrpcpb.GetRequest) *kvrpcpb.GetResponse {
-	value := valueOf(request.Key)
-	return &kvrpcpb.GetResponse{Value: value, NotFound: value == nil}
-}
-
-func answerRawGet(request *kvrpcpb.RawGetRequest) *kvrpcpb.RawGetResponse {
-	value := valueOf(request.Key)
-	return &kvrpcpb.RawGetResponse{Value: value, NotFound: value == nil}
+	return err
 }

@@ -3,63 +3,70 @@ package main
 import (
 	"fmt"
 	"io"
-	"math"
 	"slices"
-	"time"
+	"strings"
 
 	"tikv-sidecar/tests/report"
 )
 
-const cpuMetric = "cpu_us_per_op"
+const (
+	cpuMetric      = "cpu_us_per_op"
+	cpuRatioMetric = "cpu_ratio"
+	// The lower and the upper quartile of a figure go by its name with these endings.
+	lowerQuartile = "_q1"
+	upperQuartile = "_q3"
+)
 
-var metrics = []struct {
-	name string
-	of   func(sample) float64
-}{
-	{cpuMetric, func(s sample) float64 { return microseconds(s.proxyCPU) / float64(len(s.latencies)) }},
-	{"ops_per_s", func(s sample) float64 { return float64(len(s.latencies)) / s.elapsed.Seconds() }},
-	{"p50_us", func(s sample) float64 { return microseconds(percentile(s.latencies, 50)) }},
-	{"p99_us", func(s sample) float64 { return microseconds(percentile(s.latencies, 99)) }},
-	{"rss_mb", func(s sample) float64 { return float64(s.rssBytes) / 1e6 }},
+// versus names the row that compares one path with another.
+func versus(path, other string) string { return path + "/" + other }
+
+// recorder adds the figures of one case.
+type recorder struct {
+	figures  *report.Report
+	caseName string
 }
 
-func addMedians(figures *report.Report, caseName string, paths []path, samples map[string][]sample) {
-	for _, path := range paths {
-		for _, metric := range metrics {
-			var values []float64
-			for _, sample := range samples[path.name] {
-				values = append(values, metric.of(sample))
-			}
-			figures.Add(caseName, path.name, metric.name, median(values))
+func (r recorder) add(path, metric string, value float64) {
+	r.figures.Add(r.caseName, path, metric, value)
+}
+
+// addSpread records the median of the rounds and their quartiles.
+func (r recorder) addSpread(path, metric string, values []float64) {
+	r.add(path, metric, median(values))
+	r.add(path, metric+lowerQuartile, quantile(values, 0.25))
+	r.add(path, metric+upperQuartile, quantile(values, 0.75))
+}
+
+// writeTables prints the figures of single paths, and then the comparisons. Cases that stand beside
+// the peers share their tables, and so do the rest.
+func writeTables(out io.Writer, figures *report.Report) error {
+	var tables [4]report.Report
+	for _, figure := range figures.Figures {
+		table := 0
+		if strings.Contains(figure.Path, "/") {
+			table++
 		}
+		if slices.ContainsFunc(cases, func(c benchCase) bool { return c.name == figure.Case && c.sidecarOnly }) {
+			table += 2
+		}
+		// The JSON alone has the quartiles of anything but a ratio, or the lines would be too long.
+		if isQuartile(figure.Metric) && !strings.HasPrefix(figure.Metric, cpuRatioMetric) {
+			continue
+		}
+		tables[table].Figures = append(tables[table].Figures, figure)
 	}
-}
-
-// writeComparison sets the sidecar's CPU against that of the cheapest HTTP/2 peer that was measured.
-func writeComparison(out io.Writer, figures *report.Report, options options) {
-	heading := "\nThe sidecar's CPU per operation, as a multiple of the best HTTP/2 peer's:\n"
-	for _, workload := range options.workloads {
-		bestPeer, bestCPU := "", math.Inf(1)
-		for _, path := range options.paths {
-			if cpu, _ := figures.Value(workload.name, path.name, cpuMetric); path.isHTTP2Peer && cpu < bestCPU {
-				bestPeer, bestCPU = path.name, cpu
-			}
+	for _, table := range tables {
+		if len(table.Figures) == 0 {
+			continue
 		}
-		if cpu, measured := figures.Value(workload.name, sidecarPath, cpuMetric); measured && bestPeer != "" {
-			fmt.Fprintf(out, "%s  %-14s%.2f  (%s)\n", heading, workload.name, cpu/bestCPU, bestPeer)
-			heading = ""
+		if err := table.WriteTable(out); err != nil {
+			return err
 		}
+		fmt.Fprintln(out)
 	}
+	return nil
 }
 
-func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
-
-// percentile uses the nearest-rank method.
-func percentile(sorted []time.Duration, percent int) time.Duration {
-	return sorted[(len(sorted)*percent+99)/100-1]
-}
-
-func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+func isQuartile(metric string) bool {
+	return strings.HasSuffix(metric, lowerQuartile) || strings.HasSuffix(metric, upperQuartile)
 }

@@ -3,20 +3,22 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"tikv-sidecar/tests/report"
 )
 
 func main() {
-	if len(os.Args) > 1 && os.Args[1] == backendCommand {
-		exitOn(serveBackend(os.Args[2:]), 1)
+	if len(os.Args) == 3 && os.Args[1] == backendCommand {
+		exitOn(serveBackend(os.Args[2]), 1)
 		return
 	}
 	options, err := parseOptions(os.Args[1:], os.Stdout)
@@ -35,23 +37,40 @@ func main() {
 }
 
 func run(ctx context.Context, options options) error {
-	collectGarbageRarely()
-	var figures report.Report
-	for _, workload := range options.workloads {
-		samples, err := runCase(ctx, workload, options)
-		if err != nil {
-			return fmt.Errorf("%s: %w", workload.name, err)
+	figures, err := gather(ctx, options)
+	// What was measured before a failure is still worth having.
+	if len(figures.Figures) > 0 {
+		err = errors.Join(err, writeTables(os.Stdout, figures), writeVerdicts(os.Stdout, figures, options.cases))
+		if options.jsonFile != "" {
+			err = errors.Join(err, figures.WriteJSONFile(options.jsonFile))
 		}
-		addMedians(&figures, workload.name, options.paths, samples)
 	}
-	if err := figures.WriteTable(os.Stdout); err != nil {
+	if err != nil || options.chartFile == "" {
 		return err
 	}
-	writeComparison(os.Stdout, &figures, options)
-	if options.jsonFile == "" {
-		return nil
+	chart, err := drawChart(figures, options.cases)
+	if err != nil {
+		return err
 	}
-	return figures.WriteJSONFile(options.jsonFile)
+	return os.WriteFile(options.chartFile, chart, 0o644)
+}
+
+func gather(ctx context.Context, options options) (*report.Report, error) {
+	figures := &report.Report{}
+	if options.fromFile != "" {
+		saved, err := report.ReadJSONFile(options.fromFile)
+		return cmp.Or(saved, figures), err
+	}
+	collectGarbageRarely()
+	for _, c := range options.cases {
+		if c.sidecarOnly && !slices.Contains(namesOf(options.paths), sidecarPath) {
+			continue
+		}
+		if err := c.measure(ctx, options, recorder{figures, c.name}); err != nil {
+			return figures, fmt.Errorf("%s: %w", c.name, err)
+		}
+	}
+	return figures, nil
 }
 
 func exitOn(err error, status int) {

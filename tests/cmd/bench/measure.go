@@ -1,21 +1,13 @@
 package main
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"time"
-
-	"google.golang.org/grpc"
-
-	"tikv-sidecar/tests/stub"
 )
 
 // warmUp is long enough for upstream connections to open and for buffers to reach their size.
-const warmUp = 200 * time.Millisecond
-
-// clientWindowBytes is what client-go sets, for streams and connections alike.
-const clientWindowBytes = 128 << 20
+const warmUp = 100 * time.Millisecond
 
 // A sample is one measurement of one workload on one path.
 type sample struct {
@@ -25,43 +17,23 @@ type sample struct {
 	rssBytes  int
 }
 
-func measure(ctx context.Context, workload workload, proxy *server, options options) (sample, error) {
-	// A timer rather than a deadline, which would be sent along: client-go's streams have none.
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer time.AfterFunc(options.duration+patience, cancel).Stop()
-
-	conns := make([]*grpc.ClientConn, min(options.connections, workload.callers))
-	for i := range conns {
-		conn, err := stub.Dial(proxy.address,
-			grpc.WithInitialWindowSize(clientWindowBytes), grpc.WithInitialConnWindowSize(clientWindowBytes))
-		if err != nil {
-			return sample{}, err
-		}
-		defer conn.Close()
-		conns[i] = conn
-	}
-	callers := make([]operation, workload.callers)
-	for i := range callers {
-		var err error
-		if callers[i], err = workload.newCaller(ctx, conns[i%len(conns)]); err != nil {
-			return sample{}, err
-		}
-	}
-	if _, err := drive(callers, warmUp); err != nil {
+// measure warms the session up, and takes one sample of it.
+func (s *session) measure(duration time.Duration) (sample, error) {
+	defer s.giveUpAfter(duration + patience).Stop()
+	if _, err := drive(s.callers, warmUp); err != nil {
 		return sample{}, err
 	}
 
 	// No operation is in flight at either reading, so the CPU time is that of whole operations.
-	before, err := usageOf(proxy.pid)
+	before, err := usageOf(s.pid)
 	if err != nil {
 		return sample{}, err
 	}
-	result, err := drive(callers, options.duration)
+	result, err := drive(s.callers, duration)
 	if err != nil {
 		return sample{}, err
 	}
-	after, err := usageOf(proxy.pid)
+	after, err := usageOf(s.pid)
 	result.proxyCPU, result.rssBytes = after.cpu-before.cpu, after.rssBytes
 	return result, err
 }

@@ -11,9 +11,11 @@ import (
 )
 
 type options struct {
-	workloads   []workload
+	cases       []benchCase
 	paths       []path
 	jsonFile    string
+	chartFile   string
+	fromFile    string
 	rounds      int
 	duration    time.Duration
 	workers     int
@@ -27,9 +29,11 @@ func parseOptions(arguments []string, help io.Writer) (options, error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.StringVar(&o.jsonFile, "json", "", "also write one JSON line per figure to `FILE`")
+	flags.StringVar(&o.chartFile, "chart", "", "also draw the CPU figures as SVG in `FILE`")
+	flags.StringVar(&o.fromFile, "from", "", "measure nothing, and take the figures from a `FILE` that --json wrote")
 	pathNames := flags.String("paths", strings.Join(namesOf(paths), ","), "the `PATHS` to measure")
 	flags.IntVar(&o.rounds, "rounds", 15, "measurements of each path, of which the median is reported")
-	flags.DurationVar(&o.duration, "duration", 500*time.Millisecond, "length of one measurement")
+	flags.DurationVar(&o.duration, "duration", 300*time.Millisecond, "length of one measurement")
 	flags.IntVar(&o.workers, "workers", 1, "worker threads or processes of every proxy")
 	flags.IntVar(&o.connections, "connections", 4, "connections that the callers share")
 
@@ -50,18 +54,18 @@ func parseOptions(arguments []string, help io.Writer) (options, error) {
 		return o, errors.New("--rounds, --duration, --workers and --connections must be positive")
 	}
 	if caseNames == nil {
-		caseNames = namesOf(workloads)
+		caseNames = namesOf(cases)
 	}
 	var caseErr, pathErr error
-	o.workloads, caseErr = pick("case", workloads, caseNames)
+	o.cases, caseErr = pick("case", cases, caseNames)
 	o.paths, pathErr = pick("path", paths, strings.Split(*pathNames, ","))
 	return o, errors.Join(caseErr, pathErr)
 }
 
 func writeHelp(out io.Writer, flags *flag.FlagSet) {
 	fmt.Fprint(out, "Usage: ./dev bench [FLAGS] [CASE...]\n\nCases (all by default):\n")
-	for _, workload := range workloads {
-		fmt.Fprintf(out, "  %-14s%s\n", workload.name, workload.summary)
+	for _, c := range cases {
+		fmt.Fprintf(out, "  %-15s%s\n", c.name, c.summary)
 	}
 	fmt.Fprint(out, "\nFlags:\n")
 	flags.SetOutput(out)

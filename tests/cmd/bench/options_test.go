@@ -10,7 +10,7 @@ import (
 func TestFlagsMayFollowCases(t *testing.T) {
 	parsed, err := parseOptions([]string{"stream-1", "--json", "out.json", "unary-1", "--paths", "nginx"}, io.Discard)
 	require.NoError(t, err)
-	require.Equal(t, []string{"unary-1", "stream-1"}, namesOf(parsed.workloads))
+	require.Equal(t, []string{"unary-1", "stream-1"}, namesOf(parsed.cases))
 	require.Equal(t, []string{"nginx"}, namesOf(parsed.paths))
 	require.Equal(t, "out.json", parsed.jsonFile)
 }

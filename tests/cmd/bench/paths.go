@@ -2,7 +2,7 @@ package main
 
 import (
 	"bytes"
-	"context"
+	"crypto/tls"
 	"embed"
 	"net"
 	"os"
@@ -11,10 +11,9 @@ import (
 	"text/template"
 
 	"tikv-sidecar/tests/harness"
-	"tikv-sidecar/tests/stub"
 )
 
-// A path is one way from the callers to the store.
+// A path is one way from the callers to PD and the stores.
 type path struct {
 	name string
 	// isHTTP2Peer marks the proxies that do the sidecar's kind of work, and so set its target.
@@ -24,12 +23,20 @@ type path struct {
 
 func (p path) String() string { return p.name }
 
-const sidecarPath = "sidecar"
+func (p path) isPeer() bool { return p.isHTTP2Peer || p.name == tcpRelayPath }
+
+const (
+	directPath   = "direct"
+	sidecarPath  = "sidecar"
+	tcpRelayPath = "haproxy-tcp"
+)
+
+var sidecarAlone = []path{{name: sidecarPath, start: startSidecar}}
 
 var paths = []path{
-	{name: "direct", start: startDirect},
-	{name: sidecarPath, start: startSidecar},
-	{name: "haproxy-tcp", start: peer("haproxy-tcp.cfg", "haproxy", "-db", "-f")},
+	{name: directPath, start: startDirect},
+	sidecarAlone[0],
+	{name: tcpRelayPath, start: peer("haproxy-tcp.cfg", "haproxy", "-db", "-f")},
 	{name: "haproxy-h2", isHTTP2Peer: true, start: peer("haproxy-h2.cfg", "haproxy", "-db", "-f")},
 	{name: "nginx", isHTTP2Peer: true, start: peer("nginx.conf", "nginx", "-e", "stderr", "-c")},
 	{name: "nghttpx", isHTTP2Peer: true, start: peer("nghttpx.conf", "nghttpx", "--conf")},
@@ -37,31 +44,36 @@ var paths = []path{
 
 // A site is where a path is set up. The templates under peers/ are filled from it.
 type site struct {
-	PDAddress     string
-	StoreAddress  string
-	ListenAddress string
-	Directory     string
-	Workers       int
+	PD, Store relay
+	Directory string
+	Workers   int
+	TLS       bool
+	Keys      keyring
 }
+
+// A relay is a listener of a peer, and the server behind it.
+type relay struct{ Name, Listen, Backend string }
+
+func (s site) Relays() []relay { return []relay{s.Store, s.PD} }
 
 func startDirect(s site) (*server, error) {
-	return &server{address: s.StoreAddress, log: func() string { return "" }, stop: func() {}}, nil
+	return &server{address: s.PD.Backend, log: func() string { return "" }, stop: func() {}}, nil
 }
 
+// storePorts has room for more stores than the harness gives. It lies below the harness's range and
+// the sidecar's default, and sidecars can share it since they skip ports in use.
+const storePorts = "21000-23999"
+
 func startSidecar(s site) (*server, error) {
-	sidecar, err := harness.Start(harness.Options{PD: []string{s.PDAddress}, Mode: "enforce", Workers: s.Workers})
+	flags := []string{"--store-ports", storePorts}
+	if s.TLS {
+		flags = append(flags, s.Keys.Proxy.Flags()...)
+	}
+	sidecar, err := harness.Start(harness.Options{PD: []string{s.PD.Backend}, Mode: "enforce", Workers: s.Workers, Args: flags})
 	if err != nil {
 		return nil, err
 	}
-	stop := func() { _ = sidecar.Close() }
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	store, err := stub.LookUpStore(ctx, sidecar.Addr, stub.LeaderStoreID)
-	if err != nil {
-		stop()
-		return nil, err
-	}
-	return &server{address: store.Address, pid: sidecar.PID(), log: sidecar.Log, stop: stop}, nil
+	return &server{address: sidecar.Addr, pid: sidecar.PID(), log: sidecar.Log, stop: func() { _ = sidecar.Close() }}, nil
 }
 
 //go:embed peers
@@ -71,6 +83,8 @@ var peerConfigs = template.Must(template.New("").Funcs(template.FuncMap{
 	"streamWindow":     func() int { return streamWindowBytes },
 	"connectionWindow": func() int { return connectionWindowBytes },
 	"maxStreams":       func() int { return maxStreams },
+	"backendName":      func() string { return backendName },
+	"cipherSuite":      func() string { return tls.CipherSuiteName(cipherSuite) },
 	"hostCommaPort": func(address string) (string, error) {
 		host, port, err := net.SplitHostPort(address)
 		return host + "," + port, err
@@ -90,6 +104,6 @@ func peer(config, program string, arguments ...string) func(site) (*server, erro
 		}
 		command := exec.Command(program, arguments...)
 		command.Args = append(command.Args, file)
-		return startServer(command, s.ListenAddress)
+		return startServer(command, s.PD.Listen)
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -15,40 +16,21 @@ import (
 	"tikv-sidecar/tests/stub"
 )
 
-// An operation sends one message, waits for its answer and checks it.
-type operation func() error
-
-// A callerFactory prepares one caller, whose calls last until ctx ends.
-type callerFactory func(ctx context.Context, conn *grpc.ClientConn) (operation, error)
-
-// A workload is one case: callers that each repeat an operation without a pause.
-type workload struct {
-	name      string
-	summary   string
-	callers   int
-	newCaller callerFactory
-}
-
-func (w workload) String() string { return w.name }
-
-var workloads = []workload{
-	{"unary-1", "1 caller, KvGet of 100 B", 1, unaryGets(100)},
-	{"unary-64", "64 callers, KvGet of 100 B", 64, unaryGets(100)},
-	{"stream-1", "1 caller, BatchCommands with a Get of 100 B", 1, batches(100, get)},
-	{"stream-16", "16 callers, BatchCommands with a RawPut and a RawGet of 2 KiB", 16,
-		batches(2<<10, rawPut, rawGet)},
-	{"stream-large", "4 callers, BatchCommands with a RawPut and a RawGet of 256 KiB", 4,
-		batches(256<<10, rawPut, rawGet)},
-}
-
 // readTimeout is client-go's. It puts a grpc-timeout header on every unary call.
 const readTimeout = 30 * time.Second
 
+// unaryGets deals the callers out among the stores.
 func unaryGets(valueSize int) callerFactory {
-	return func(ctx context.Context, conn *grpc.ClientConn) (operation, error) {
+	return func(s *session, caller int) (operation, error) {
+		store := caller % s.layout.Stores
+		conn, err := s.dial(s.stores[store], caller%s.connections)
+		if err != nil {
+			return nil, err
+		}
 		client, request := tikvpb.NewTikvClient(conn), get(valueSize).GetGet()
+		s.layout.aim(request.Context, s.layout.ledBy(store, 0))
 		return func() error {
-			ctx, cancel := context.WithTimeout(ctx, readTimeout)
+			ctx, cancel := context.WithTimeout(s.ctx, readTimeout)
 			defer cancel()
 			response, err := client.KvGet(ctx, request)
 			if err != nil {
@@ -61,30 +43,40 @@ func unaryGets(valueSize int) callerFactory {
 
 // batches gives each caller a stream of its own, on which every message holds the same commands.
 func batches(valueSize int, commands ...func(valueSize int) *batchedRequest) callerFactory {
-	return func(ctx context.Context, conn *grpc.ClientConn) (operation, error) {
-		stream, err := tikvpb.NewTikvClient(conn).BatchCommands(ctx)
+	return func(s *session, caller int) (operation, error) {
+		conn, err := s.dial(s.stores[0], caller%s.connections)
 		if err != nil {
 			return nil, err
 		}
-		batch := &tikvpb.BatchCommandsRequest{RequestIds: make([]uint64, len(commands))}
+		var requests []*batchedRequest
 		for _, command := range commands {
-			batch.Requests = append(batch.Requests, command(valueSize))
+			requests = append(requests, command(valueSize))
 		}
-		var lastID uint64
-		return func() error {
-			for i := range batch.RequestIds {
-				lastID++
-				batch.RequestIds[i] = lastID
-			}
-			// A failed Send says only EOF; Recv then tells why.
-			_ = stream.Send(batch)
-			answer, err := stream.Recv()
-			if err != nil {
-				return err
-			}
-			return checkBatch(answer, batch.RequestIds, valueSize)
-		}, nil
+		return openBatchStream(s.ctx, conn, valueSize, requests...)
 	}
+}
+
+// openBatchStream returns an operation that sends the requests, as they then are, on a new stream.
+func openBatchStream(ctx context.Context, conn *grpc.ClientConn, valueSize int, requests ...*batchedRequest) (operation, error) {
+	stream, err := tikvpb.NewTikvClient(conn).BatchCommands(ctx)
+	if err != nil {
+		return nil, err
+	}
+	batch := &tikvpb.BatchCommandsRequest{Requests: requests, RequestIds: make([]uint64, len(requests))}
+	var lastID uint64
+	return func() error {
+		for i := range batch.RequestIds {
+			lastID++
+			batch.RequestIds[i] = lastID
+		}
+		// A failed Send says only EOF; Recv then tells why.
+		_ = stream.Send(batch)
+		answer, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		return checkBatch(answer, batch.RequestIds, valueSize)
+	}, nil
 }
 
 type batchedRequest = tikvpb.BatchCommandsRequest_Request
@@ -109,21 +101,22 @@ func rawPut(valueSize int) *batchedRequest {
 	}}
 }
 
-// A key spells the size of its value, so the backend needs no storage.
-const keyPrefix = "benchmark/key/of/a/value/of/size/"
+// A key ends in the size of its value, so the backend needs no storage.
+const sizeMark = "benchmark/key/of/a/value/of/size/"
 
 var zeros = make([]byte, 1<<20)
 
 func keyOf(valueSize int) []byte {
-	return binary.BigEndian.AppendUint32([]byte(keyPrefix), uint32(valueSize))
+	return binary.BigEndian.AppendUint32([]byte(sizeMark), uint32(valueSize))
 }
 
-// valueOf returns nil for a key that keyOf did not make, such as that of the sidecar's probe.
+// valueOf returns nil for a key that does not end in one of keyOf, such as the sidecar's probe.
 func valueOf(key []byte) []byte {
-	if len(key) != len(keyPrefix)+4 {
+	sizeAt := max(0, len(key)-4)
+	if !bytes.HasSuffix(key[:sizeAt], []byte(sizeMark)) {
 		return nil
 	}
-	return zeros[:min(len(zeros), int(binary.BigEndian.Uint32(key[len(keyPrefix):])))]
+	return zeros[:min(len(zeros), int(binary.BigEndian.Uint32(key[sizeAt:])))]
 }
 
 type readResponse interface {

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// A reading is the figures of one sample.
+type reading struct{ cpuPerOp, opsPerSecond, p50, p99, rssMB float64 }
+
+func readingOf(s sample) reading {
+	operations := float64(len(s.latencies))
+	return reading{
+		cpuPerOp:     microseconds(s.proxyCPU) / operations,
+		opsPerSecond: operations / s.elapsed.Seconds(),
+		p50:          microseconds(percentile(s.latencies, 50)),
+		p99:          microseconds(percentile(s.latencies, 99)),
+		rssMB:        megabytes(s.rssBytes),
+	}
+}
+
+// A series is one path's readings, round by round.
+type series []reading
+
+func (s series) of(figure func(reading) float64) []float64 {
+	values := make([]float64, len(s))
+	for round, r := range s {
+		values[round] = figure(r)
+	}
+	return values
+}
+
+func (s series) cpu() []float64  { return s.of(func(r reading) float64 { return r.cpuPerOp }) }
+func (s series) rate() []float64 { return s.of(func(r reading) float64 { return r.opsPerSecond }) }
+func (s series) p50() []float64  { return s.of(func(r reading) float64 { return r.p50 }) }
+func (s series) p99() []float64  { return s.of(func(r reading) float64 { return r.p99 }) }
+func (s series) rss() []float64  { return s.of(func(r reading) float64 { return r.rssMB }) }
+
+// ratios and differences pair the values of the same round, which met much the same machine.
+func ratios(a, b []float64) []float64 {
+	return paired(a, b, func(x, y float64) float64 { return x / y })
+}
+
+func differences(a, b []float64) []float64 {
+	return paired(a, b, func(x, y float64) float64 { return x - y })
+}
+
+func paired(a, b []float64, combine func(x, y float64) float64) []float64 {
+	values := make([]float64, len(a))
+	for round := range a {
+		values[round] = combine(a[round], b[round])
+	}
+	return values
+}
+
+func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
+
+func megabytes(bytes int) float64 { return float64(bytes) / 1e6 }
+
+// percentile uses the nearest-rank method.
+func percentile(sorted []time.Duration, percent int) time.Duration {
+	return sorted[(len(sorted)*percent+99)/100-1]
+}
+
+// quantile interpolates between the two nearest values.
+func quantile(values []float64, fraction float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	rank, part := math.Modf(fraction * float64(len(sorted)-1))
+	lower, upper := sorted[int(rank)], sorted[min(int(rank)+1, len(sorted)-1)]
+	return lower + part*(upper-lower)
+}
+
+func median(values []float64) float64 { return quantile(values, 0.5) }
