@@ -1,0 +1,82 @@
+package relay
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+
+	"tikv-sidecar/tests/stub"
+)
+
+const bufferLimit = 16 << 20
+
+func newLimitedRig(t *testing.T) *rig {
+	r := &rig{backend: startBackend(t, listen(t), nil), route: storeListener}
+	r.sidecar = startSidecar(t, startPD(t, r.ownAddress()), "--max-buffered", fmt.Sprint(bufferLimit))
+	r.address = listenerOf(t, r.sidecar, stub.LeaderStoreID)
+	return r
+}
+
+func (r *rig) bufferedBytes(t *testing.T) int {
+	metrics, err := r.sidecar.Metrics()
+	require.NoError(t, err)
+	return int(metrics.Sum("tikv_sidecar_buffered_bytes"))
+}
+
+func TestClientsThatStopReadingAreEndedAtMaxBuffered(t *testing.T) {
+	// Without the limit each stream would hold over 1 MiB. With it, only a light one is spared.
+	const streams, lightStreamBytes = 96, 128 << 10
+	r := newLimitedRig(t)
+	ended := make(chan byte, streams)
+	r.handle(testMethod, func(stream grpc.ServerStream) error {
+		index, err := receive(stream)
+		if err == nil {
+			err = (&flood{message: opaqueMessage}).send(stream)
+			ended <- index[0]
+		}
+		return err
+	})
+	ctx, stalled := testContext(t), dial(t, r.address, grpc.WithInitialWindowSize(fixedWindowBytes))
+	var unread [streams]grpc.ClientStream
+	for index := range unread {
+		unread[index] = open(ctx, t, stalled, testMethod)
+		require.NoError(t, unread[index].SendMsg([]byte{byte(index)}))
+	}
+
+	bystander, peak := dial(t, r.address), 0
+	eventually(t, "most of the streams to be ended", func() bool {
+		require.NoError(t, callEcho(ctx, bystander, "small calls go on"))
+		peak = max(peak, r.bufferedBytes(t))
+		require.LessOrEqual(t, peak, bufferLimit+streams*lightStreamBytes)
+		return len(ended) >= streams*2/3 && peak > bufferLimit/4
+	})
+	for range len(ended) {
+		err := forEachMessage(unread[<-ended], func([]byte) error { return nil })
+		requireCode(t, codes.ResourceExhausted, err)
+	}
+	// Such a stream is reset, since a status would wait behind what is not read. The log has the cause.
+	awaitLog(t, r.sidecar, "max-buffered")
+
+	stalled.Close()
+	eventually(t, "the buffers to be freed", func() bool { return r.bufferedBytes(t) < 1<<20 })
+	r.requireIntact(t, batchExchange(noise(0, bufferLimit/8)))
+}
+
+func TestMessageThatWouldPassMaxBufferedIsRefusedWithTheCause(t *testing.T) {
+	r, huge := newLimitedRig(t), noise(0, 2*bufferLimit)
+	r.withBystander(t, func() {
+		_, err := call(testContext(t), dial(t, r.address), rawPutMethod, marshal(rawPut(huge)))
+		requireCode(t, codes.ResourceExhausted, err)
+		require.ErrorContains(t, err, "max-buffered")
+	})
+	r.requireIntact(t, rawPutExchange(noise(0, bufferLimit/8)))
+}
+
+// Only what waits counts, so a message that is not inspected may be of any size.
+func TestOpaqueMessageMayBeLargerThanMaxBuffered(t *testing.T) {
+	huge := noise(0, 2*bufferLimit)
+	newLimitedRig(t).requireIntact(t, exchange{testMethod, huge, huge})
+}
