@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
 	"tikv-sidecar/tests/harness/certs"
 	"tikv-sidecar/tests/harness/wire"
@@ -137,6 +138,24 @@ func TestUnusableFilesLeaveTheOldPairInUse(t *testing.T) {
 		e.requireListenersPresent(renewed)
 		requireStreamsOpen()
 	})
+}
+
+// The sidecar cannot know that the cluster will refuse a pair, but it can keep the connections it has.
+func TestPairThatTheClusterDoesNotTrustYetDropsNoStream(t *testing.T) {
+	t.Parallel()
+	e := newSidecarEnv(t, secured, "enforce")
+	requireStreamsOpen := e.holdStreams()
+	e.waitUntil("the store has been probed", func() bool { return e.sidecarRequests(followerStore, "") > 0 })
+
+	early := trusting(otherAuthority.Issue(certs.SidecarSpec), authority, otherAuthority)
+	e.changeCertificates("ok", func() error { return e.sidecarFiles.Replace(early) })
+	ownCalls := func() int { return e.cluster.CountPDCalls(cluster.PDCalls{Method: "GetMembers", Agent: sidecarAgent}) }
+	before := ownCalls()
+	e.waitUntil("the sidecar has asked PD again", func() bool {
+		requireStreamsOpen()
+		return ownCalls() > before
+	})
+	requireStreamsOpen()
 }
 
 // publishSecret does what the kubelet does: each file is a link through ..data, which is swapped.
