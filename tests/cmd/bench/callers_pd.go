@@ -62,9 +62,9 @@ func (s *session) findStores() ([]string, error) {
 	return addresses, nil
 }
 
-// scanAllRegions fills a client's cache, in pages of client-go's size.
+// scanAllRegions fills a client's cache, in pages of TiCDC's size.
 func scanAllRegions(s *session) error {
-	const pageLength = 128
+	const pageLength = 1024
 	pd, err := s.pd()
 	if err != nil {
 		return err

@@ -50,7 +50,7 @@ var cases = []benchCase{
 		measure: measureIdle, sidecarOnly: true,
 		targets: []target{below(sidecarPath, "idle_cpu_pct", 1)},
 	},
-	scalePair("scale-stores", "100 and 1,000 stores", 100, withStores),
-	scalePair("scale-regions", "100,000 and 1,000,000 regions", 100_000, withRegions),
-	scalePair("scale-streams", "1,000 and 10,000 open streams", 1000, withStreams),
+	scalePair("scale-stores", "100 and 1,000 stores", 100, settleTime, withStores),
+	scalePair("scale-regions", "100,000 and 1,000,000 regions", 100_000, 0, withRegions),
+	scalePair("scale-streams", "1,000 and 10,000 open streams", 1000, 0, withStreams),
 }

@@ -72,7 +72,8 @@ func chartRowOf(figures *report.Report, caseName string) (row chartRow, complete
 	best := versus(sidecarPath, bestPeer)
 	row = chartRow{
 		Case: caseName, Cost: need(sidecarPath, cpuMetric), RelayCost: need(tcpRelayPath, cpuMetric),
-		Ratio: need(best, cpuRatioMetric), Lower: need(best, cpuRatioMetric+lowerQuartile), Upper: need(best, cpuRatioMetric+upperQuartile),
+		RelayRatio: need(versus(tcpRelayPath, bestPeer), cpuRatioMetric),
+		Ratio:      need(best, cpuRatioMetric), Lower: need(best, cpuRatioMetric+lowerQuartile), Upper: need(best, cpuRatioMetric+upperQuartile),
 	}
 	for _, path := range paths {
 		cpu, found := figures.Value(caseName, path.name, cpuMetric)
@@ -80,7 +81,6 @@ func chartRowOf(figures *report.Report, caseName string) (row chartRow, complete
 			row.PeerName, row.BestPeerCPU = path.name, cpu
 		}
 	}
-	row.RelayRatio = row.RelayCost / row.BestPeerCPU
 	return row, complete && row.PeerName != ""
 }
 

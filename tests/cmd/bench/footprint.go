@@ -61,11 +61,16 @@ func withSettledSidecar(ctx context.Context, w workload, options options, caseNa
 	return to.explain(err)
 }
 
-func usageAfter(ctx context.Context, wait time.Duration, pid int) (usage, error) {
-	select {
-	case <-time.After(wait):
-		return usageOf(pid)
-	case <-ctx.Done():
-		return usage{}, ctx.Err()
+func usageAfter(ctx context.Context, length time.Duration, pid int) (usage, error) {
+	if err := wait(ctx, length); err != nil {
+		return usage{}, err
 	}
+	return usageOf(pid)
+}
+
+func wait(ctx context.Context, length time.Duration) error {
+	timer, cancel := context.WithTimeout(ctx, length)
+	defer cancel()
+	<-timer.Done()
+	return ctx.Err()
 }

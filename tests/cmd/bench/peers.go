@@ -93,7 +93,9 @@ func (w workload) addComparisons(figures recorder, byPath map[string]series) {
 			best = peer
 		}
 	}
-	if best != nil {
-		figures.addSpread(versus(sidecarPath, bestPeer), cpuRatioMetric, ratios(sidecar.cpu(), best.cpu()))
+	for _, path := range []string{sidecarPath, tcpRelayPath} {
+		if rounds := byPath[path]; rounds != nil && best != nil {
+			figures.addSpread(versus(path, bestPeer), cpuRatioMetric, ratios(rounds.cpu(), best.cpu()))
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"time"
 )
 
 const (
@@ -20,8 +21,9 @@ var (
 	scaleRow   = versus("large", "small")
 )
 
-// scalePair is a case that runs two sidecars, whose workloads differ only in one size.
-func scalePair(name, summary string, small int, workloadOf func(size int) workload) benchCase {
+// scalePair is a case that runs two sidecars, whose workloads differ only in one size. Both
+// are left to settle for a time before the first round.
+func scalePair(name, summary string, small int, settle time.Duration, workloadOf func(size int) workload) benchCase {
 	measure := func(ctx context.Context, options options, figures recorder) error {
 		var sessions []*session
 		for _, size := range []int{small, scaleFactor * small} {
@@ -37,6 +39,9 @@ func scalePair(name, summary string, small int, workloadOf func(size int) worklo
 			}
 			defer session.close()
 			sessions = append(sessions, session)
+		}
+		if err := wait(ctx, settle); err != nil {
+			return err
 		}
 		all, err := interleave(name, options.rounds, len(sessions), func(i int) (sample, error) {
 			result, err := sessions[i].measure(options.duration)

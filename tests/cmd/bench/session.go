@@ -51,7 +51,7 @@ type connKey struct {
 func openSession(ctx context.Context, w workload, to *entrance, connections int) (_ *session, err error) {
 	s := &session{entrance: to, connections: connections, conns: map[connKey]*grpc.ClientConn{}}
 	s.ctx, s.cancel = context.WithCancel(ctx)
-	defer s.giveUpAfter(2 * patience).Stop()
+	defer s.giveUpAfter(4 * patience).Stop()
 	if w.prepare != nil {
 		err = w.prepare(s)
 	}
