@@ -19,17 +19,7 @@ if(SIDECAR_SANITIZE)
   add_link_options(-fsanitize=${SIDECAR_SANITIZE})
 endif()
 
-find_package(PkgConfig REQUIRED)
-find_package(Threads REQUIRED)
-find_package(Protobuf REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(OpenSSL 3 REQUIRED)
-foreach(package IN ITEMS absl CLI11 nlohmann_json prometheus-cpp spdlog tomlplusplus)
-  find_package(${package} CONFIG REQUIRED)
-endforeach()
-pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++)
-pkg_check_modules(libevent REQUIRED IMPORTED_TARGET libevent)
-pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET libnghttp2)
+include(packaging/dependencies.cmake)
 
 # The messages.
 set(generated_dir ${CMAKE_BINARY_DIR}/generated)
@@ -94,8 +84,7 @@ add_executable(tikv-sidecar proxy/main.cc)
 target_link_libraries(tikv-sidecar PRIVATE sidecar_conf)
 target_link_options(tikv-sidecar PRIVATE LINKER:--as-needed LINKER:-z,relro,-z,now)
 
-include(GNUInstallDirs)
-install(TARGETS tikv-sidecar)
+include(packaging/install.cmake)
 
 if(SIDECAR_BUILD_TESTS)
   enable_testing()
