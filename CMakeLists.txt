@@ -15,7 +15,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 if(SIDECAR_SANITIZE)
-  add_compile_options(-fsanitize=${SIDECAR_SANITIZE} -fno-sanitize-recover=all -g1)
+  set(CMAKE_CXX_FLAGS_RELEASE "-Og -DNDEBUG")
+  add_compile_options(-fsanitize=${SIDECAR_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=${SIDECAR_SANITIZE})
 endif()
 
@@ -75,7 +76,7 @@ endfunction()
 sidecar_layer(sidecar_policy proto health routing
   LINK sidecar_messages absl::btree absl::flat_hash_map absl::statusor absl::strings)
 sidecar_layer(sidecar_proxy proxy
-  LINK sidecar_policy absl::synchronization nlohmann_json::nlohmann_json prometheus-cpp::core
+  LINK sidecar_policy nlohmann_json::nlohmann_json prometheus-cpp::core
        spdlog::spdlog PkgConfig::grpc PkgConfig::libevent PkgConfig::nghttp2 OpenSSL::SSL
        Threads::Threads ZLIB::ZLIB)
 sidecar_layer(sidecar_conf conf LINK sidecar_proxy CLI11::CLI11 tomlplusplus::tomlplusplus)

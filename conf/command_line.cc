@@ -66,6 +66,9 @@ void DescribeCommands(CLI::App& app, OperatorCommand& command) {
   app.require_subcommand(0, 1);
   const auto add = [&](const char* word, Name name, const char* help) {
     CLI::App* added = app.add_subcommand(word, help)->fallthrough();
+    added->footer(name == Name::kCheck || name == Name::kDoctor
+                      ? "It takes --config and every other flag of tikv-sidecar --help."
+                      : "It finds the running sidecar by --admin IP:PORT or --config FILE.");
     added->callback([&command, name] { command.name = name; });
     if (name != Name::kCheck) added->add_flag("--json", command.json, "Print JSON");
     return added;
@@ -85,8 +88,8 @@ void DescribeCommands(CLI::App& app, OperatorCommand& command) {
   AddNumber(pin, "store", command.store, "The store's id")->required();
   pin->add_option_function<std::string>(
          "as", [&](const std::string& word) { command.pin = PinNamed(word).value(); },
-         "Avoided is taken for half-dead, and trusted for healthy")
-      ->transform(CLI::IsMember({"avoided", "trusted"}, CLI::ignore_case))
+         "avoided sends snapshot reads to followers; trusted stops all steering")
+      ->transform(CLI::IsMember({"avoided", "trusted"}, CLI::ignore_case).description(""))
       ->required();
   pin->add_option("--for", command.pin_length, "How long, up to 24h")
       ->type_name("DURATION")
@@ -131,9 +134,6 @@ absl::StatusOr<Invocation> ParseCommandLine(std::span<const char* const> argumen
   app.set_version_flag("--version", "tikv-sidecar " + std::string(kVersion),
                        "Print the version and exit");
   DescribeSettings(app);
-  app.footer(
-      "It finds its settings, or the running sidecar, by --config or by the flags of tikv-sidecar "
-      "--help.");
   DescribeCommands(app, invocation.command);
   app.footer(kExamples);
   try {

@@ -121,10 +121,13 @@ std::string ConfigTextOf(const Options& options) {
   std::ostringstream text;
   for (const Setting& setting : AllSettings()) {
     text << setting.name << " = ";
-    if (setting.form == Form::kSwitch) {
-      text << setting.show(options) << "\n";
+    const std::string value = setting.show(options);
+    if (setting.form == Form::kSwitch || setting.value_name == "N") {
+      text << value << "\n";
+    } else if (setting.is_list() && value.empty()) {
+      text << "[]\n";
     } else {
-      text << toml::value(setting.show(options)) << "\n";
+      text << toml::value(value) << "\n";
     }
   }
   return text.str();

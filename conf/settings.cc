@@ -108,17 +108,17 @@ constexpr auto kSettings = std::to_array<Setting>({
         "ca", "FILE", kPath, kOnReload, "The cluster's authority, for mutual TLS on both hops"),
     Row<values::Path, kTls, &TlsOptions::cert>("cert", "FILE", kPath, kOnReload,
                                                "The sidecar's certificate"),
-    Row<values::Path, kTls, &TlsOptions::key>("key", "FILE", kPath, kOnReload, "Its key"),
+    Row<values::Path, kTls, &TlsOptions::key>("key", "FILE", kPath, kOnReload, "The key of --cert"),
     Row<values::Path, kTls, &TlsOptions::listen_cert>(
         "listen-cert", "FILE", kPath, kOnReload, "The certificate that clients are shown (--cert)"),
     Row<values::Path, kTls, &TlsOptions::listen_key>("listen-key", "FILE", kPath, kOnReload,
-                                                     "Its key"),
+                                                     "The key of --listen-cert"),
     Row<values::Names, kTls, &TlsOptions::allowed_common_names>(
         "cert-allowed-cn", "NAME,...", kNames, kOnReload,
         "The common names that clients may have (any)"),
     Row<values::Switch, kTls, &TlsOptions::plaintext_clients>(
         "insecure-plaintext-clients", "", kSwitch, kOnRestart,
-        "Lend the certificate to clients that use no TLS"),
+        "Accept clients without TLS, who then act with --cert"),
     Row<values::Switch, &Options::remote_clients>(
         "insecure-remote-clients", "", kSwitch, kOnRestart,
         "Listen beyond loopback without client certificates"),
@@ -154,6 +154,7 @@ std::string_view ClosestSetting(std::string_view name) {
   // "ca-path" stands for "ca", but "listen-crt" for "listen-cert" and not for "listen".
   const auto distance = [&](const Setting& setting) {
     const auto edits = static_cast<double>(EditDistance(typed, setting.name));
+    if (std::ranges::is_permutation(typed, setting.name)) return 1.0;
     const bool overlaps = typed.starts_with(setting.name) || setting.name.ends_with("-" + typed);
     if (overlaps) return std::min(edits, 1.5);
     return edits <= std::max(static_cast<double>(setting.name.size()) / 3, 1.0) ? edits : HUGE_VAL;

@@ -139,7 +139,10 @@ absl::StatusOr<std::string> AdvertisedHost(std::string_view text) {
   if (const std::optional<std::string> ip = IpAddressOf(std::string(text))) return *ip;
   if (HasPort(text))
     return absl::InvalidArgumentError("write a host alone, without a scheme or a port");
-  return ParseHost(text);
+  absl::StatusOr<std::string> host = ParseHost(text);
+  if (!host.ok() || !HasPort(*host)) return host;
+  if (const std::optional<std::string> ip = IpAddressOf(*host)) return *ip;
+  return absl::InvalidArgumentError("the host is neither a name nor an IP address");
 }
 
 absl::StatusOr<std::vector<std::string>> Names(std::string_view text) { return Items(text, ","); }

@@ -6,11 +6,15 @@
 namespace sidecar {
 namespace {
 
-Reply ClassifyRegionError(std::string_view encoded) {
-  pb::RegionError error;
-  if (!error.ParseFromArray(encoded.data(), static_cast<int>(encoded.size()))) {
-    return {ReplyKind::kOtherRejection};
+// A client merges the occurrences of a message, which is to read them as one.
+Reply ClassifyRegionError(std::string_view response, uint32_t number) {
+  std::string encoded;
+  WireReader reader(response);
+  for (WireField field; reader.Next(field);) {
+    if (field.IsBytes(number)) encoded.append(field.bytes);
   }
+  pb::RegionError error;
+  if (!error.ParseFromString(encoded)) return {ReplyKind::kOtherRejection};
   if (error.has_not_leader()) {
     const pb::Peer& leader = error.not_leader().leader();
     if (leader.id() == 0 || leader.store_id() == 0) return {ReplyKind::kNotLeader};
@@ -41,17 +45,17 @@ ProbeOutcome ClassifyRawGetError(std::string_view text) {
 }  // namespace
 
 Reply ClassifyReply(const Command& command, std::string_view response) {
-  const auto error = FindBytes(response, command.region_error_field);
-  return error ? ClassifyRegionError(*error) : Reply{};
+  const uint32_t number = command.region_error_field;
+  return FindBytes(response, number) ? ClassifyRegionError(response, number) : Reply{};
 }
 
 ProbeResult ClassifyProbeReply(std::string_view raw_get_response) {
-  const auto error = FindBytes(raw_get_response, pb::RawGetResponse::kRegionErrorFieldNumber);
-  if (!error) {
+  constexpr uint32_t kRegionError = pb::RawGetResponse::kRegionErrorFieldNumber;
+  if (!FindBytes(raw_get_response, kRegionError)) {
     const auto text = FindBytes(raw_get_response, pb::RawGetResponse::kErrorFieldNumber);
     return {ClassifyRawGetError(text.value_or(""))};
   }
-  const Reply reply = ClassifyRegionError(*error);
+  const Reply reply = ClassifyRegionError(raw_get_response, kRegionError);
   switch (reply.kind) {
     case ReplyKind::kStaleRange:
       return {ProbeOutcome::kLeads};

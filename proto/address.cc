@@ -37,11 +37,12 @@ absl::StatusOr<std::string> ParseHost(std::string_view text) {
   const bool bracketed = text.starts_with('[') && text.ends_with(']');
   if (bracketed) text = text.substr(1, text.size() - 2);
   if (text.empty()) return absl::InvalidArgumentError("the host is missing");
-  if (!bracketed && text.find(':') != std::string_view::npos) {
+  const bool ipv6 = text.find(':') != std::string_view::npos;
+  if (ipv6 && !bracketed) {
     return absl::InvalidArgumentError("an IPv6 address needs brackets, as in [::1]:2379");
   }
   if (text.size() > kMaxHostLength ||
-      !std::ranges::all_of(text, bracketed ? IsIpv6Character : IsNameCharacter)) {
+      !std::ranges::all_of(text, ipv6 ? IsIpv6Character : IsNameCharacter)) {
     return absl::InvalidArgumentError("the host is neither a name nor an IP address");
   }
   return absl::AsciiStrToLower(std::string(text));

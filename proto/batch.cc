@@ -93,7 +93,9 @@ std::string BuildBatch(std::span<const BatchEntry> entries, std::string_view env
   if (!ids.empty()) AppendBytesField(batch, kIdsField, ids);
   WireReader reader(envelope);
   for (WireField field; reader.Next(field);) {
-    if (field.number != kEntriesField && field.number != kIdsField) batch.append(field.encoded);
+    if (!field.IsBytes(kEntriesField) && !field.IsBytes(kIdsField) && !field.IsVarint(kIdsField)) {
+      batch.append(field.encoded);
+    }
   }
   return batch;
 }

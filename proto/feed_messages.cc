@@ -11,6 +11,7 @@ constexpr uint32_t kHeader = 1;
 constexpr uint32_t kVersionInHeader = 2;
 constexpr uint32_t kRegion = 2;
 constexpr uint32_t kRequest = 7;
+constexpr uint32_t kRegister = 9;
 constexpr uint32_t kTxnStatus = 10;
 constexpr uint32_t kDeregister = 13;
 }  // namespace request_field
@@ -20,13 +21,23 @@ constexpr uint32_t kRegion = 1;
 constexpr uint32_t kEntries = 3;
 constexpr uint32_t kRowsInEntries = 1;
 constexpr uint32_t kTypeInRow = 3;
+constexpr uint32_t kAdmin = 4;
 constexpr uint32_t kError = 5;
 constexpr uint32_t kNotLeaderInError = 1;
 constexpr uint32_t kRegionNotFoundInError = 2;
+constexpr uint32_t kResolvedTs = 6;
 constexpr uint32_t kRequest = 7;
+constexpr uint32_t kLongTxn = 8;
 }  // namespace event_field
 
-constexpr uint64_t kInitializedRow = 5;
+constexpr uint32_t kInitializedRow = 5;
+
+// An event is of one kind, and the last that it names counts.
+bool NamesKindOfEvent(const WireField& field) {
+  return field.IsBytes(event_field::kEntries) || field.IsBytes(event_field::kAdmin) ||
+         field.IsBytes(event_field::kError) || field.IsVarint(event_field::kResolvedTs) ||
+         field.IsBytes(event_field::kLongTxn);
+}
 
 }  // namespace
 
@@ -39,10 +50,11 @@ FeedRequest InspectFeedRequest(std::string_view request) {
     }
     if (field.IsVarint(request_field::kRegion)) facts.key.region = field.value;
     if (field.IsVarint(request_field::kRequest)) facts.key.request = field.value;
+    if (field.IsBytes(request_field::kRegister)) facts.kind = FeedRequest::Kind::kRegister;
     if (field.IsBytes(request_field::kDeregister)) facts.kind = FeedRequest::Kind::kDeregister;
-    if (field.IsBytes(request_field::kTxnStatus)) return {};
+    if (field.IsBytes(request_field::kTxnStatus)) facts.kind = FeedRequest::Kind::kOther;
   }
-  if (reader.malformed()) return {};
+  if (reader.malformed() || facts.kind == FeedRequest::Kind::kOther) return {};
   // Several releases deregister with nothing but the request id.
   if (facts.key.region == 0) facts.kind = FeedRequest::Kind::kDeregister;
   return facts;
@@ -52,7 +64,7 @@ bool FeedEvent::initializes() const {
   WireReader reader(rows);
   for (WireField row; reader.Next(row);) {
     if (row.IsBytes(event_field::kRowsInEntries) &&
-        FindVarint(row.bytes, event_field::kTypeInRow) == kInitializedRow)
+        static_cast<uint32_t>(FindVarint(row.bytes, event_field::kTypeInRow)) == kInitializedRow)
       return true;
   }
   return false;
@@ -64,6 +76,7 @@ FeedEvent InspectFeedEvent(std::string_view event) {
   for (WireField field; reader.Next(field);) {
     if (field.IsVarint(event_field::kRegion)) facts.key.region = field.value;
     if (field.IsVarint(event_field::kRequest)) facts.key.request = field.value;
+    if (NamesKindOfEvent(field)) facts = {.key = facts.key};
     if (field.IsBytes(event_field::kEntries)) facts.rows = field.bytes;
     if (field.IsBytes(event_field::kError)) {
       const bool elsewhere = FindBytes(field.bytes, event_field::kNotLeaderInError) ||

@@ -14,53 +14,66 @@ constexpr uint32_t kContextField = pb::RawGetRequest::kContextFieldNumber;
 
 struct ContextFacts {
   RequestFacts facts;
-  bool any_replica = false;
+  bool replica_read = false;
+  bool stale_read = false;
   bool snapshot_isolation = true;
 };
 
+void ReadNumber(const WireField& field, ContextFacts& out) {
+  switch (field.number) {
+    case Context::kRegionIdFieldNumber:
+      out.facts.route.region = field.value;
+      break;
+    case Context::kIsolationLevelFieldNumber:
+      out.snapshot_isolation = static_cast<uint32_t>(field.value) == 0;
+      break;
+    case Context::kReplicaReadFieldNumber:
+      out.replica_read = field.value != 0;
+      break;
+    case Context::kStaleReadFieldNumber:
+      out.stale_read = field.value != 0;
+      break;
+    case Context::kMaxExecutionDurationMsFieldNumber:
+      out.facts.time_limit_ms = field.value;
+      break;
+    default:
+      break;
+  }
+}
+
+// False if it is malformed, or has one of its messages twice.
 bool ReadContext(std::string_view context, ContextFacts& out) {
   Route& route = out.facts.route;
+  int epochs = 0;
+  int peers = 0;
+  int controls = 0;
   WireReader reader(context);
   for (WireField field; reader.Next(field);) {
-    switch (field.number) {
-      case Context::kRegionIdFieldNumber:
-        route.region = field.value;
-        break;
-      case Context::kRegionEpochFieldNumber:
-        route.epoch = {FindVarint(field.bytes, pb::RegionEpoch::kConfVerFieldNumber),
-                       FindVarint(field.bytes, pb::RegionEpoch::kVersionFieldNumber)};
-        break;
-      case Context::kPeerFieldNumber:
-        route.peer = {FindVarint(field.bytes, pb::Peer::kIdFieldNumber),
-                      FindVarint(field.bytes, pb::Peer::kStoreIdFieldNumber)};
-        break;
-      case Context::kIsolationLevelFieldNumber:
-        out.snapshot_isolation = field.value == 0;
-        break;
-      case Context::kReplicaReadFieldNumber:
-      case Context::kStaleReadFieldNumber:
-        out.any_replica |= field.value != 0;
-        break;
-      case Context::kMaxExecutionDurationMsFieldNumber:
-        out.facts.time_limit_ms = field.value;
-        break;
-      case Context::kResourceControlContextFieldNumber:
-        out.facts.priority =
-            FindVarint(field.bytes, Context::ResourceControl::kOverridePriorityFieldNumber);
-        break;
-      default:
-        break;
+    if (field.type == WireType::kVarint) {
+      ReadNumber(field, out);
+    } else if (field.IsBytes(Context::kRegionEpochFieldNumber)) {
+      ++epochs;
+      route.epoch = {FindVarint(field.bytes, pb::RegionEpoch::kConfVerFieldNumber),
+                     FindVarint(field.bytes, pb::RegionEpoch::kVersionFieldNumber)};
+    } else if (field.IsBytes(Context::kPeerFieldNumber)) {
+      ++peers;
+      route.peer = {FindVarint(field.bytes, pb::Peer::kIdFieldNumber),
+                    FindVarint(field.bytes, pb::Peer::kStoreIdFieldNumber)};
+    } else if (field.IsBytes(Context::kResourceControlContextFieldNumber)) {
+      ++controls;
+      out.facts.priority =
+          FindVarint(field.bytes, Context::ResourceControl::kOverridePriorityFieldNumber);
     }
   }
-  return !reader.malformed();
+  return !reader.malformed() && epochs <= 1 && peers <= 1 && controls <= 1;
 }
 
 std::string FollowerContext(std::string_view context, const Peer& follower) {
   std::string out;
   WireReader reader(context);
   for (WireField field; reader.Next(field);) {
-    if (field.number != Context::kPeerFieldNumber &&
-        field.number != Context::kReplicaReadFieldNumber) {
+    if (!field.IsBytes(Context::kPeerFieldNumber) &&
+        !field.IsVarint(Context::kReplicaReadFieldNumber)) {
       out.append(field.encoded);
     }
   }
@@ -86,16 +99,16 @@ RequestFacts InspectRequest(const Command& command, std::string_view request) {
     if (field.IsBytes(kContextField)) {
       // Parsers disagree on whether a second context is merged into the first or replaces it.
       if (++contexts > 1 || !ReadContext(field.bytes, context)) return {};
-    } else if (field.number == command.timestamp_field) {
+    } else if (field.IsVarint(command.timestamp_field)) {
       timestamp = field.value;
-    } else if (field.number == command.tasks_field) {
+    } else if (field.IsBytes(command.tasks_field)) {
       has_tasks = true;
     }
   }
   if (reader.malformed()) return {};
 
   RequestFacts facts = context.facts;
-  facts.for_leader = facts.route.region != 0 && !context.any_replica;
+  facts.for_leader = facts.route.region != 0 && !context.replica_read && !context.stale_read;
   // The maximum timestamp reads "the latest", and a follower can apply a write before its leader
   // does, so a later read at the leader could go back in time. Weaker isolation levels skip the
   // leader's check of in-memory locks.

@@ -9,6 +9,23 @@ void AppendTag(std::string& out, uint32_t number, WireType type) {
 
 }  // namespace
 
+size_t WireReader::GroupSize(std::string_view input) {
+  WireReader reader(input);
+  for (size_t depth = 1; depth > 0;) {
+    std::string_view after_tag = reader.rest_;
+    uint64_t tag = 0;
+    if (!TakeVarint(after_tag, tag)) return std::string_view::npos;
+    const auto type = static_cast<WireType>(tag & 7U);
+    if (type == WireType::kGroup || type == WireType::kGroupEnd) {
+      depth = type == WireType::kGroup ? depth + 1 : depth - 1;
+      reader.rest_ = after_tag;
+    } else if (WireField field; !reader.Next(field)) {
+      return std::string_view::npos;
+    }
+  }
+  return input.size() - reader.rest_.size();
+}
+
 std::optional<std::string_view> FindBytes(std::string_view message, uint32_t number) {
   std::optional<std::string_view> found;
   WireReader reader(message);

@@ -9,7 +9,14 @@
 
 namespace sidecar {
 
-enum class WireType : uint8_t { kVarint = 0, kFixed64 = 1, kBytes = 2, kFixed32 = 5 };
+enum class WireType : uint8_t {
+  kVarint = 0,
+  kFixed64 = 1,
+  kBytes = 2,
+  kGroup = 3,
+  kGroupEnd = 4,
+  kFixed32 = 5
+};
 
 struct WireField {
   uint32_t number = 0;
@@ -54,6 +61,9 @@ class WireReader {
  private:
   static constexpr uint64_t kMaxFieldNumber = (1U << 29U) - 1;
 
+  // What follows a group's first tag, its last included. More than there is, if it is malformed.
+  [[gnu::cold]] static size_t GroupSize(std::string_view input);
+
   bool TakePayload(WireField& field);
 
   std::string_view rest_;
@@ -95,7 +105,10 @@ class WireReader {
       if (!TakeVarint(rest_, size)) return false;
       field.bytes = rest_.substr(0, size);
       break;
-    default:  // Groups, which proto3 does not have.
+    case WireType::kGroup:  // proto3 has none, but its parsers skip one as an unknown field.
+      size = GroupSize(rest_);
+      break;
+    default:
       return false;
   }
   if (size > rest_.size()) return false;

@@ -42,6 +42,7 @@ class Router {
 
   void WatchStore(StoreId store, Instant now) { stores_.Watch(store, now); }
   void ForgetStore(StoreId store) { stores_.Forget(store); }
+  void ProbeAfresh(StoreId store, Instant now) { stores_.ProbeAfresh(store, now); }
   void SetPin(StoreId store, const Pin& pin, Instant now) { stores_.SetPin(store, pin, now); }
   // While it is not, a request that waits gets what it would have got directly.
   void SetEnforcing(bool enforcing, Instant now);

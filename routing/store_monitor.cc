@@ -62,6 +62,10 @@ void StoreMonitor::Forget(StoreId store) {
   changed_.push_back(store);
 }
 
+void StoreMonitor::ProbeAfresh(StoreId store, Instant now) {
+  Update(store, [&](Entry& entry) { entry.health.ProbeAfresh(now); });
+}
+
 void StoreMonitor::SetPin(StoreId store, const Pin& pin, Instant now) {
   Update(store, [&](Entry& entry) {
     entry.pin = pin;
@@ -119,7 +123,8 @@ StoreStatus StoreMonitor::StatusOf(StoreId store) const {
   const auto found = stores_.find(store);
   if (found == stores_.end()) return {};
   const auto& [id, entry] = *found;
-  return {entry.state(), entry.reason(), entry.since, entry.cut_off, entry.pin};
+  return {entry.state(), entry.reason(), entry.since,
+          entry.cut_off, entry.pin,      entry.health.state()};
 }
 
 }  // namespace sidecar

@@ -18,6 +18,7 @@ struct StoreStatus {
   Instant since;
   bool cut_off = false;  // Down from here, but other stores reach it, so no election will come.
   Pin pin;
+  StoreState judged = state;  // Without the pin.
 };
 
 class StoreMonitor {
@@ -27,6 +28,7 @@ class StoreMonitor {
   // A store that is new, or has a new address.
   void Watch(StoreId store, Instant now);
   void Forget(StoreId store);
+  void ProbeAfresh(StoreId store, Instant now);
   void SetPin(StoreId store, const Pin& pin, Instant now);
 
   void OnEvidence(StoreId store, const Evidence& evidence, Instant now);

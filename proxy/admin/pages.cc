@@ -44,7 +44,9 @@ Json StoreJson(ControlLoop& control, StoreId id) {
   const StoreStatus status = control.steering().StatusOf(id);
   Json pin;
   if (status.pin.as != Pin::As::kNone) {
-    pin = {{"as", NameOf(status.pin.as)}, {"until_unix_ms", UnixMs(status.pin.until)}};
+    pin = {{"as", NameOf(status.pin.as)},
+           {"until_unix_ms", UnixMs(status.pin.until)},
+           {"judged_state", NameOf(status.judged)}};
   }
   return {{"id", id},
           {"address", store.address.ToString()},
@@ -60,6 +62,7 @@ Page StatusPage(ControlLoop& control) {
   const PdView& pd = control.pd_view();
   return JsonPage({{"version", kVersion},
                    {"pid", getpid()},
+                   {"listen", control.listen().ToString()},
                    {"mode", NameOf(control.steering().mode())},
                    {"started_unix_ms", UnixMs(kStartedAt)},
                    {"now_unix_ms", UnixMs(control.loop().Now())},

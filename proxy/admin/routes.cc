@@ -43,7 +43,7 @@ Page PinStore(ControlLoop& control, const Json& body) {
   if (store == nullptr || store->tombstone) {
     return ErrorPage(HTTP_NOTFOUND, fmt::format("PD names no store {}", id));
   }
-  if (control.steering().mode() == Mode::kPassthrough) {
+  if (as != Pin::As::kNone && control.steering().mode() == Mode::kPassthrough) {
     return ErrorPage(kConflict, "passthrough mode judges no store, so a pin would do nothing");
   }
   control.PinStore(id, *as, length);

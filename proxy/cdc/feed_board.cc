@@ -6,7 +6,7 @@ namespace sidecar {
 
 bool FeedBoard::BeginMove(FeedId feed, const FeedStyle& style, const Departure& departure,
                           const std::function<void()>& on_room) {
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   const bool begun = moves_.Begin(feed, style, departure, std::chrono::steady_clock::now());
   if (!begun) blocked_.try_emplace(feed, on_room);
   move_count_ = moves_.size();
@@ -15,7 +15,7 @@ bool FeedBoard::BeginMove(FeedId feed, const FeedStyle& style, const Departure& 
 
 bool FeedBoard::Advance(RegionId region, MoveStep step) {
   if (!any_moves()) return false;
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   const std::optional<FeedId> feed = moves_.Advance(region, step, std::chrono::steady_clock::now());
   if (!feed) return false;
   move_count_ = moves_.size();
@@ -25,36 +25,36 @@ bool FeedBoard::Advance(RegionId region, MoveStep step) {
 
 void FeedBoard::GiveUpOverdue() {
   if (!any_moves()) return;
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   moves_.GiveUp(std::chrono::steady_clock::now());
   move_count_ = moves_.size();
 }
 
 void FeedBoard::DropMoves(FeedId feed) {
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   moves_.Drop(feed);
   blocked_.erase(feed);
   move_count_ = moves_.size();
 }
 
 std::optional<Peer> FeedBoard::NewLeaderOf(RegionId region, StoreId from) const {
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   return moves_.NewLeaderOf(region, from);
 }
 
 void FeedBoard::Publish(const void* feed, FeedSummary summary) {
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   feeds_[feed] = std::move(summary);
 }
 
 void FeedBoard::Retract(const void* feed) {
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   feeds_.erase(feed);
 }
 
 std::vector<FeedSummary> FeedBoard::Feeds() const {
   std::vector<FeedSummary> feeds;
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   feeds.reserve(feeds_.size());
   for (const auto& [feed, summary] : feeds_) feeds.push_back(summary);
   std::ranges::sort(feeds, {}, &FeedSummary::store);

@@ -3,10 +3,10 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/synchronization/mutex.h>
 
 #include <atomic>
 #include <functional>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -44,10 +44,10 @@ class FeedBoard {
 
  private:
   std::atomic<size_t> move_count_{0};
-  mutable absl::Mutex mutex_;
-  MoveTable moves_ ABSL_GUARDED_BY(mutex_);
-  absl::flat_hash_map<FeedId, std::function<void()>> blocked_ ABSL_GUARDED_BY(mutex_);
-  absl::flat_hash_map<const void*, FeedSummary> feeds_ ABSL_GUARDED_BY(mutex_);
+  mutable std::mutex mutex_;  // For all below.
+  MoveTable moves_;
+  absl::flat_hash_map<FeedId, std::function<void()>> blocked_;
+  absl::flat_hash_map<const void*, FeedSummary> feeds_;
 };
 
 }  // namespace sidecar

@@ -22,16 +22,15 @@ FeedCall::FeedCall(CallStart start, StoreService& store)
       store_(store),
       multiplexed_(PathOf(request_headers()) == kEventFeedV2),
       opened_at_(loop().Now()) {
-  store_.adapter().Register(*this);
+  store_.adapter().sweeper().Add(*this);
 }
 
 FeedCall::~FeedCall() {
-  store_.adapter().Unregister(*this);
+  store_.adapter().sweeper().Remove(*this);
   board().Retract(this);
 }
 
 void FeedCall::Start() {
-  store_.adapter().WantSweep();
   if (!store_is_down()) LegTo(store_);
 }
 

@@ -13,6 +13,7 @@
 #include "proxy/cdc/evacuation.h"
 #include "proxy/cdc/feed_leg.h"
 #include "proxy/kv/kept_bytes.h"
+#include "proxy/worker/sweeper.h"
 
 namespace sidecar {
 

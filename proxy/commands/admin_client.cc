@@ -18,6 +18,7 @@ constexpr int kMaxAnswerBytes = 64 << 20;
 struct Exchange {
   Loop loop;
   int status = 0;
+  bool timed_out = false;
   std::string body;
 };
 
@@ -33,7 +34,8 @@ void OnAnswer(evhttp_request* request, void* argument) {
 
 }  // namespace
 
-absl::StatusOr<Json> CallAdmin(Address admin, const std::string& path, const std::string& body) {
+absl::StatusOr<Json> CallAdmin(Address admin, const std::string& path, const char* expected_key,
+                               const std::string& body) {
   if (IsWildcard(admin.host)) admin.host = admin.host == "::" ? "::1" : "127.0.0.1";
   Exchange exchange;
   const std::unique_ptr<evhttp_connection, FreeWith<evhttp_connection_free>> connection(
@@ -41,6 +43,9 @@ absl::StatusOr<Json> CallAdmin(Address admin, const std::string& path, const std
   evhttp_connection_set_timeout(connection.get(), kTimeoutSeconds);
   evhttp_connection_set_max_body_size(connection.get(), kMaxAnswerBytes);
   evhttp_request* request = evhttp_request_new(OnAnswer, &exchange);
+  evhttp_request_set_error_cb(request, [](evhttp_request_error error, void* failed) {
+    static_cast<Exchange*>(failed)->timed_out = error == EVREQ_HTTP_TIMEOUT;
+  });
   evkeyvalq* headers = evhttp_request_get_output_headers(request);
   evhttp_add_header(headers, "Host", admin.ToString().c_str());
   evhttp_add_header(headers, "Content-Type", "application/json");
@@ -50,13 +55,18 @@ absl::StatusOr<Json> CallAdmin(Address admin, const std::string& path, const std
     exchange.loop.Run();
   }
 
+  if (exchange.timed_out) {
+    return absl::UnavailableError(
+        fmt::format("no sidecar answers at {} within {} s; it may be stalled", admin.ToString(),
+                    kTimeoutSeconds));
+  }
   if (exchange.status == 0) {
     return absl::UnavailableError(
         fmt::format("no sidecar answers at {}; if it runs, name it with --admin or --config",
                     admin.ToString()));
   }
   Json answer = ParseJson(exchange.body);
-  if (exchange.status == HTTP_OK && answer.is_object()) return answer;
+  if (exchange.status == HTTP_OK && answer.contains(expected_key)) return answer;
   const std::string error = TextAt(answer, "error");
   return absl::UnknownError(error.empty()
                                 ? fmt::format("what answers at {} is not a sidecar (HTTP {})",

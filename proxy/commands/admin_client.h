@@ -9,8 +9,9 @@
 
 namespace sidecar {
 
-// One request to a running sidecar, which blocks. With a `body` it is a POST.
-absl::StatusOr<Json> CallAdmin(Address admin, const std::string& path,
+// One request to a running sidecar, which blocks. With a `body` it is a POST. An answer without
+// `expected_key` is some other program's.
+absl::StatusOr<Json> CallAdmin(Address admin, const std::string& path, const char* expected_key,
                                const std::string& body = "");
 
 }  // namespace sidecar

@@ -35,8 +35,9 @@ std::string StoresText(const Json& stores) {
   for (const Json& store : stores) {
     std::string why = TextAt(store, "reason");
     if (const Json& pin = At(store, "pin"); pin.is_object()) {
-      why += fmt::format(" ({} for another {})", TextAt(pin, "as"),
-                         TimeBetweenNowAnd(NumberAt(pin, "until_unix_ms")));
+      why = fmt::format("pinned as {} for another {}; without that it would be {}",
+                        TextAt(pin, "as"), TimeBetweenNowAnd(NumberAt(pin, "until_unix_ms")),
+                        TextAt(pin, "judged_state"));
     }
     rows.push_back({IdText(store, "id"), TextAt(store, "address"), TextAt(store, "state"),
                     TimeBetweenNowAnd(NumberAt(store, "since_unix_ms")) + " ago", why});
@@ -57,7 +58,7 @@ std::string StatusText(const Json& status) {
 
 std::string InterventionsText(const Json& page) {
   const Json& interventions = At(page, "interventions");
-  if (interventions.empty()) return "No such intervention is on record.\n";
+  if (interventions.empty()) return "No interventions are on record for that.\n";
   std::vector<Row> rows = {{"TIME", "STORE", "REGION", "COMMAND", "ACTION", "WHY"}};
   for (const Json& entry : interventions) {
     std::string action = (At(entry, "enforced") == true ? "" : "would: ") + TextAt(entry, "action");
@@ -78,19 +79,19 @@ absl::StatusOr<Json> Ask(const OperatorCommand& command, const Address& admin) {
     std::string path = fmt::format("/v1/interventions?limit={}", command.limit);
     if (command.store != 0) path += fmt::format("&store={}", command.store);
     if (command.region != 0) path += fmt::format("&region={}", command.region);
-    return CallAdmin(admin, path);
+    return CallAdmin(admin, path, "interventions");
   }
   if (command.name == Name::kPin) {
     return CallAdmin(
-        admin, "/v1/pins",
+        admin, "/v1/pins", "pin",
         JsonText(
             {{"store", command.store}, {"as", NameOf(command.pin)}, {"for", command.pin_length}}));
   }
   if (command.name == Name::kMode) {
-    return CallAdmin(admin, "/v1/mode", JsonText({{"mode", NameOf(command.mode)}}));
+    return CallAdmin(admin, "/v1/mode", "mode", JsonText({{"mode", NameOf(command.mode)}}));
   }
-  absl::StatusOr<Json> status = CallAdmin(admin, "/v1/status");
-  absl::StatusOr<Json> stores = status.ok() ? CallAdmin(admin, "/v1/stores") : status;
+  absl::StatusOr<Json> status = CallAdmin(admin, "/v1/status", "started_unix_ms");
+  absl::StatusOr<Json> stores = status.ok() ? CallAdmin(admin, "/v1/stores", "stores") : status;
   if (!stores.ok()) return stores;
   (*status)["stores"] = At(*stores, "stores");
   return status;
@@ -100,9 +101,8 @@ std::string TextOf(Name name, const Json& answer) {
   if (name == Name::kStatus) return StatusText(answer);
   if (name == Name::kExplain) return InterventionsText(answer);
   if (name == Name::kPin) return StoresText(Json::array({answer}));
-  return TableText(
-      {{fmt::format("Now in {} mode. Set it in the config file too, or a restart will undo it.",
-                    TextAt(answer, "mode"))}});
+  return TableText({{fmt::format("Now in {} mode. A restart goes back to the configured mode.",
+                                 TextAt(answer, "mode"))}});
 }
 
 }  // namespace

@@ -62,36 +62,40 @@ class ClusterCheck {
         std::make_shared<Network>(Network{std::move(credentials), options.address_map}));
   }
 
-  void Run(Findings& findings) {
+  std::vector<StoreId> Run(Findings& findings) {
     for (const Address& seed : options_.pd) AskMember(seed);
     loop_.Run();
     if (!leader_found_) {
       findings.push_back({"pd", kFailed, "no PD leader answers, so the stores cannot be checked",
-                          "see the members below, and that pd names this cluster's"});
+                          "see below, and check that pd lists this cluster's members"});
     }
     for (auto& [address, finding] : members_) findings.push_back(std::move(finding));
-    for (auto& [id, finding] : stores_) findings.push_back(std::move(finding));
+    std::vector<StoreId> stores;
+    for (auto& [id, finding] : stores_) {
+      stores.push_back(id);
+      findings.push_back(std::move(finding));
+    }
+    return stores;
   }
 
  private:
-  // `on_answer` is called unless the call fails, which is then entered in `finding`.
   void Call(const Address& server, std::string_view path, std::string_view request,
-            Finding& finding, absl::AnyInvocable<void(std::string_view)> on_answer) {
+            SideCall::OnDone on_done) {
     ++calls_out_;
     calls_.push_back(std::make_unique<TrialCall>(
         loop_, server, path, request,
-        [this, &finding,
-         on_answer = std::move(on_answer)](const absl::StatusOr<std::string_view>& answer) mutable {
-          if (answer.ok()) {
-            on_answer(*answer);
-          } else {
-            const std::string cause = MessageOf(answer.status());
-            Fail(finding, cause,
-                 absl::IsUnknown(answer.status()) ? "see that server's log"
-                                                  : FixFor(cause, options_.tls.upstream()));
-          }
+        [this,
+         on_done = std::move(on_done)](const absl::StatusOr<std::string_view>& answer) mutable {
+          on_done(answer);
           if (--calls_out_ == 0) loop_.Stop();
         }));
+  }
+
+  void FailCall(Finding& finding, const absl::Status& status) const {
+    const std::string cause = MessageOf(status);
+    Fail(
+        finding, cause,
+        absl::IsUnknown(status) ? "see that server's log" : FixFor(cause, options_.tls.upstream()));
   }
 
   static void Fail(Finding& finding, std::string cause, std::string fix) {
@@ -105,16 +109,21 @@ class ClusterCheck {
     pb::GetMembersRequest request;
     request.mutable_header();
     Finding& finding = entry->second;
-    Call(member, kGetMembers, request.SerializeAsString(), finding,
-         [this, member, &finding](std::string_view answer) {
-           OnMembers(member, ParseMembers(answer), finding);
+    Call(member, kGetMembers, request.SerializeAsString(),
+         [this, member, &finding](const auto& answer) {
+           if (answer.ok() || absl::IsUnknown(answer.status())) {
+             OnMembers(member, answer.ok() ? ParseMembers(*answer) : answer.status(), finding);
+           } else {
+             FailCall(finding, answer.status());
+           }
          });
   }
 
   void OnMembers(const Address& member, const absl::StatusOr<MembersAnswer>& answer,
                  Finding& finding) {
     if (!answer.ok()) {
-      Fail(finding, MessageOf(answer.status()), "see that it is a PD, and its log");
+      Fail(finding, "it is not a PD, or not a working one: " + MessageOf(answer.status()),
+           "check that pd names PD's client port, and see that server's log");
       return;
     }
     if (saved_cluster_ != 0 && answer->cluster != saved_cluster_) {
@@ -132,9 +141,13 @@ class ClusterCheck {
 
     pb::GetAllStoresRequest request;
     request.mutable_header()->set_cluster_id(answer->cluster);
-    Call(member, kGetAllStores, request.SerializeAsString(), finding,
-         [this, &finding, cluster = answer->cluster](std::string_view stores) {
-           OnStores(stores, cluster, finding);
+    Call(member, kGetAllStores, request.SerializeAsString(),
+         [this, &finding, cluster = answer->cluster](const auto& stores) {
+           if (stores.ok()) {
+             OnStores(*stores, cluster, finding);
+           } else {
+             FailCall(finding, stores.status());
+           }
          });
   }
 
@@ -157,20 +170,34 @@ class ClusterCheck {
            "correct its advertise-addr");
       return;
     }
-    const ProbeRead read{*address, {.route = {.peer = {.store = store.id}}}, kTimeout};
-    Call(*address, kRawGetMethod, RawGetOf(read, false), finding,
-         [&finding, at = address->ToString()](std::string_view answer) {
-           const ProbeOutcome outcome = ClassifyProbeReply(answer).outcome;
-           if (outcome == ProbeOutcome::kRejected) {
-             Fail(finding,
-                  at + " answers, but rejects reads as busy: it is half-dead or overloaded",
-                  "look at its read pool, and evict its leaders or restart it");
-           } else if (outcome == ProbeOutcome::kWrongStore) {
-             Fail(finding, "another store answers at " + at, "correct DNS or address-map");
-           } else {
-             finding.finding = at + " serves reads";
+    Call(*address, "/grpc.health.v1.Health/Check", "",
+         [this, &finding, id = store.id, at = *address](const auto& pong) {
+           if (absl::IsUnavailable(pong.status())) {
+             FailCall(finding, pong.status());
+             return;
            }
+           const ProbeRead read{at, {.route = {.peer = {.store = id}}}, kTimeout};
+           Call(at, kRawGetMethod, RawGetOf(read, false),
+                [&finding, at](const auto& answer) { OnRead(at.ToString(), answer, finding); });
          });
+  }
+
+  static void OnRead(const std::string& at, const absl::StatusOr<std::string_view>& answer,
+                     Finding& finding) {
+    constexpr const char* kFix =
+        "look at its read pool and its disk, and evict its leaders or restart it";
+    if (!answer.ok()) {
+      Fail(finding, at + " answers pings, but a read did not finish: " + MessageOf(answer.status()),
+           kFix);
+    } else if (const ProbeOutcome outcome = ClassifyProbeReply(*answer).outcome;
+               outcome == ProbeOutcome::kRejected) {
+      Fail(finding, at + " answers, but rejects reads as busy: it is half-dead or overloaded",
+           kFix);
+    } else if (outcome == ProbeOutcome::kWrongStore) {
+      Fail(finding, "another store answers at " + at, "correct DNS or address-map");
+    } else {
+      finding.finding = at + " serves reads";
+    }
   }
 
   const Options& options_;
@@ -185,9 +212,10 @@ class ClusterCheck {
 
 }  // namespace
 
-void CheckCluster(const Options& options, std::shared_ptr<const Credentials> credentials,
-                  const PortMap& saved, Findings& findings) {
-  ClusterCheck(options, std::move(credentials), saved.cluster).Run(findings);
+std::vector<StoreId> CheckCluster(const Options& options,
+                                  std::shared_ptr<const Credentials> credentials,
+                                  const PortMap& saved, Findings& findings) {
+  return ClusterCheck(options, std::move(credentials), saved.cluster).Run(findings);
 }
 
 }  // namespace sidecar

@@ -44,8 +44,10 @@ bool RunDoctor(const OperatorCommand& command, const Options& options) {
   std::shared_ptr<const Credentials> credentials = CheckCertificates(options, findings);
   const PortMap saved = CheckState(options, findings);
   CheckPorts(options, saved, findings);
+  std::vector<StoreId> stores;
   if (credentials || !options.tls.upstream())
-    CheckCluster(options, std::move(credentials), saved, findings);
+    stores = CheckCluster(options, std::move(credentials), saved, findings);
+  CheckPortRange(options.store_ports, saved, stores, findings);
 
   const bool ok = std::ranges::count(findings, Finding::Result::kFailed, &Finding::result) == 0;
   std::cout << (command.json ? JsonOf(findings, ok) : TextOf(findings));

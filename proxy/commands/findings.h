@@ -25,9 +25,13 @@ std::shared_ptr<const Credentials> CheckCertificates(const Options& options, Fin
 // Empty if there is none to be had.
 PortMap CheckState(const Options& options, Findings& findings);
 void CheckPorts(const Options& options, const PortMap& saved, Findings& findings);
+// `stores` are those that PD lists.
+void CheckPortRange(PortRange range, const PortMap& saved, const std::vector<StoreId>& stores,
+                    Findings& findings);
 
-// Asks every PD member, and reads from every store as a probe does.
-void CheckCluster(const Options& options, std::shared_ptr<const Credentials> credentials,
-                  const PortMap& saved, Findings& findings);
+// Asks every PD member, and reads from every store as a probe does. Returns the stores.
+std::vector<StoreId> CheckCluster(const Options& options,
+                                  std::shared_ptr<const Credentials> credentials,
+                                  const PortMap& saved, Findings& findings);
 
 }  // namespace sidecar

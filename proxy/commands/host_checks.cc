@@ -36,25 +36,6 @@ Finding CheckPort(const Address& address, bool sidecar_runs, std::string_view fi
   return {subject, kFailed, "it is in use by another program", std::string(fix)};
 }
 
-Finding CheckPortRange(PortRange range, const PortMap& saved) {
-  PortRange ephemeral{0, 0};
-  std::ifstream("/proc/sys/net/ipv4/ip_local_port_range") >> ephemeral.first >> ephemeral.last;
-  if (range.first <= ephemeral.last && ephemeral.first <= range.last) {
-    return {
-        "store-ports", kWarning,
-        fmt::format("they overlap the ephemeral ports {}-{}, so an outgoing connection may take "
-                    "a store's port during a restart",
-                    ephemeral.first, ephemeral.last),
-        fmt::format("choose store-ports below {}", ephemeral.first)};
-  }
-  int unused = range.last - range.first + 1;
-  for (const auto& [id, entry] : saved.stores) unused -= range.contains(entry.port) ? 1 : 0;
-  const std::string finding = fmt::format("{} are left for new stores", unused);
-  if (unused >= kFewPorts) return {"store-ports", kOk, finding};
-  return {"store-ports", kWarning, finding,
-          "widen store-ports; a port is never given to a second store"};
-}
-
 }  // namespace
 
 std::shared_ptr<const Credentials> CheckCertificates(const Options& options, Findings& findings) {
@@ -88,9 +69,9 @@ PortMap CheckState(const Options& options, Findings& findings) {
     return {};
   }
   if (CanBeWritten(options.state_dir)) {
-    findings.push_back(
-        {"state", kOk,
-         fmt::format("{} holds the ports of {} stores", directory, saved->stores.size())});
+    findings.push_back({"state", kOk,
+                        fmt::format("{} can be written, and {} stores have a saved port", directory,
+                                    saved->stores.size())});
   } else {
     findings.push_back({"state", kFailed, directory + " cannot be written by this user",
                         "run as the sidecar's user, or choose another state-dir"});
@@ -99,7 +80,9 @@ PortMap CheckState(const Options& options, Findings& findings) {
 }
 
 void CheckPorts(const Options& options, const PortMap& saved, Findings& findings) {
-  const bool runs = CallAdmin(options.admin, "/v1/status").ok();
+  // Another sidecar may have the admin port, and is then just another program.
+  const absl::StatusOr<Json> status = CallAdmin(options.admin, "/v1/status", "listen");
+  const bool runs = status.ok() && TextAt(*status, "listen") == options.listen.ToString();
   findings.push_back(
       CheckPort(options.listen, runs, "stop that program, or choose another listen address"));
   findings.push_back(
@@ -111,7 +94,31 @@ void CheckPorts(const Options& options, const PortMap& saved, Findings& findings
                   fmt::format("stop that program: clients know store {} by this port", id));
     if (finding.result != kOk) findings.push_back(std::move(finding));
   }
-  findings.push_back(CheckPortRange(options.store_ports, saved));
+}
+
+void CheckPortRange(PortRange range, const PortMap& saved, const std::vector<StoreId>& stores,
+                    Findings& findings) {
+  int unused = range.last - range.first + 1;
+  for (const auto& [id, entry] : saved.stores) unused -= range.contains(entry.port) ? 1 : 0;
+  for (const StoreId store : stores) unused -= saved.stores.contains(store) ? 0 : 1;
+  PortRange ephemeral{0, 0};
+  std::ifstream("/proc/sys/net/ipv4/ip_local_port_range") >> ephemeral.first >> ephemeral.last;
+
+  Finding& finding = findings.emplace_back(
+      Finding{"store-ports", kOk, fmt::format("{} ports are left for new stores", unused)});
+  if (unused < kFewPorts) {
+    finding.result = unused < 0 ? kFailed : kWarning;
+    if (unused < 0)
+      finding.finding = fmt::format("there is no port for {} of PD's stores", -unused);
+    finding.fix = "widen store-ports; a port is never given to a second store";
+  } else if (range.first <= ephemeral.last && ephemeral.first <= range.last) {
+    finding.result = kWarning;
+    finding.finding = fmt::format(
+        "they overlap the ephemeral ports {}-{}, so an outgoing connection may take "
+        "a store's port during a restart",
+        ephemeral.first, ephemeral.last);
+    finding.fix = fmt::format("choose store-ports below {}", ephemeral.first);
+  }
 }
 
 }  // namespace sidecar

@@ -16,6 +16,7 @@ ControlLoop::ControlLoop(Loop& loop, const Options& options, const StateDir& sta
                          ClusterId cluster, Fd pd_listening)
     : loop_(loop),
       state_(state),
+      listen_(options.listen),
       metrics_(options.workers),
       pd_(loop_, rpc_, options.pd, cluster, *this),
       directory_(loop_, options, state, *this),
@@ -47,7 +48,8 @@ void ControlLoop::SetNetwork(std::shared_ptr<const Network> network) {
 
 void ControlLoop::SetMode(Mode mode) {
   if (mode == steering_.mode()) return;
-  spdlog::info("mode: {} -> {}", NameOf(steering_.mode()), NameOf(mode));
+  spdlog::info("mode: {} -> {}{}", NameOf(steering_.mode()), NameOf(mode),
+               mode == Mode::kPassthrough ? ", which ends all pins" : "");
   steering_.SetMode(mode);
   captures_.With([&](CaptureRegistry& registry, Instant now) {
     registry.SetEnforcing(mode == Mode::kEnforce, now);

@@ -39,6 +39,7 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
   bool draining() const { return draining_; }
 
   Loop& loop() const { return loop_; }
+  const Address& listen() const { return listen_; }
   const PdView& pd_view() const { return pd_.view(); }
   const StoreDirectory& directory() const { return directory_; }
   const Steering& steering() const { return steering_; }
@@ -72,6 +73,7 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
 
   Loop& loop_;
   const StateDir& state_;
+  Address listen_;
   absl::Status outcome_;
   std::atomic<size_t> overheard_bytes_{0};  // Posted, and not yet read.
   Metrics metrics_;

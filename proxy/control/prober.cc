@@ -1,6 +1,7 @@
 #include "proxy/control/prober.h"
 
 #include "proto/kv.pb.h"
+#include "proxy/log.h"
 
 namespace sidecar {
 namespace {
@@ -63,12 +64,26 @@ void Prober::Ping(const Address& server, Duration timeout, absl::AnyInvocable<vo
             });
 }
 
+// A store's state says that it cannot be reached, and only this says why.
+void Prober::LogNewFailure(const ProbeRead& read, ProbeOutcome outcome,
+                           const absl::Status& status) {
+  const StoreId store = read.target.route.peer.store;
+  if (outcome != ProbeOutcome::kUnreachable) {
+    failures_.erase(store);
+  } else if (std::exchange(failures_[store], status) != status) {
+    static ThrottledWarning warning;
+    warning.Log(fmt::format("store {} ({}): a probe failed: {}", store, read.server.ToString(),
+                            Printable(MessageOf(status))));
+  }
+}
+
 void Prober::Send(ProbeRead read, bool may_switch_api, OnRead on_read) {
   Rpc rpc{read.server, kRawGetMethod, RawGetOf(read, api_v2_), read.timeout};
   if (!read.forward_to.empty()) rpc.metadata = {"tikv-forwarded-host", read.forward_to};
   rpc_.Call(rpc, [this, read = std::move(read), may_switch_api, sent_v2 = api_v2_,
                   on_read = std::move(on_read)](const absl::StatusOr<std::string>& answer) mutable {
     const ProbeResult result = ResultOf(answer);
+    if (read.forward_to.empty()) LogNewFailure(read, result.outcome, answer.status());
     if (result.outcome == ProbeOutcome::kWrongStore) rpc_.Redial(read.server);
     if (result.outcome == ProbeOutcome::kWrongApi && may_switch_api) {
       api_v2_ = !sent_v2;

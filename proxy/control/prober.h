@@ -37,10 +37,12 @@ class Prober {
 
  private:
   void Send(ProbeRead read, bool may_switch_api, OnRead on_read);
+  void LogNewFailure(const ProbeRead& read, ProbeOutcome outcome, const absl::Status& status);
 
   Loop& loop_;
   RpcClient& rpc_;
   absl::flat_hash_map<StoreId, std::unique_ptr<BatchReader>> batches_;
+  absl::flat_hash_map<StoreId, absl::Status> failures_;  // As last logged.
   bool api_v2_ = false;  // All stores of a cluster speak the same version.
 };
 

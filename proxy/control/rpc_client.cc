@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "proxy/tls/credentials.h"
+#include "proxy/transport/tallies.h"
 #include "proxy/version.h"
 
 namespace sidecar {
@@ -34,7 +35,7 @@ std::shared_ptr<grpc::Channel> NewChannel(const Address& server, const Network& 
   if (network.credentials) {
     const PemFiles& files = network.credentials->files();
     credentials = grpc::SslCredentials({files.ca, files.key, files.cert});
-    arguments.SetSslTargetNameOverride(server.ToString());  // Not the mapped address.
+    arguments.SetSslTargetNameOverride(server.host);  // Not the mapped address.
   }
   return grpc::CreateCustomChannel("dns:///" + network.address_map.Apply(server).ToString(),
                                    credentials, arguments);
@@ -50,6 +51,11 @@ std::string Gist(const std::string& message) {
       gist.remove_prefix(code + 2);
   }
   return std::string(gist);
+}
+
+bool IsAboutTls(const std::string& message) {
+  return message.find("Ssl handshake failed") != std::string::npos ||
+         message.find("not in peer certificate") != std::string::npos;
 }
 
 }  // namespace
@@ -100,13 +106,19 @@ class RpcClient::Engine {
 
   struct CachedChannel {
     std::shared_ptr<grpc::Channel> channel;
+    std::shared_ptr<const Network> network;
     Instant last_used;
   };
 
   std::shared_ptr<grpc::Channel> ChannelTo(const Address& server) {
-    if (std::exchange(network_, loop_.network()) != loop_.network()) channels_.clear();
     CachedChannel& cached = channels_[server.ToString()];
-    if (!cached.channel) cached.channel = NewChannel(server, *network_);
+    // A connection that works outlives a rotation, as the clients' do.
+    if (const std::shared_ptr<const Network>& network = loop_.network();
+        cached.network != network &&
+        (!cached.channel || cached.channel->GetState(false) != GRPC_CHANNEL_READY ||
+         cached.network->address_map.Apply(server) != network->address_map.Apply(server))) {
+      cached = {NewChannel(server, *network), network};
+    }
     cached.last_used = loop_.Now();
     if (!sweep_.armed()) sweep_.FireIn(kIdleChannelLimit);
     return cached.channel;
@@ -128,6 +140,9 @@ class RpcClient::Engine {
       call->on_done(has_answer ? std::string(answer.begin(), answer.end()) : std::string());
       return;
     }
+    if (code == grpc::UNAVAILABLE && IsAboutTls(call->status.error_message())) {
+      ++tallies.upstream_handshakes_failed;
+    }
     // The policy paces the attempts, so each one after a failure resolves and dials afresh.
     if (const auto cached = channels_.find(call->server);
         cached != channels_.end() && cached->second.channel == call->channel &&
@@ -144,7 +159,6 @@ class RpcClient::Engine {
   }
 
   Loop& loop_;
-  std::shared_ptr<const Network> network_;  // That the channels were made for.
   grpc::CompletionQueue queue_;
   absl::flat_hash_map<std::string, CachedChannel> channels_;
   absl::flat_hash_map<Call*, std::unique_ptr<Call>> calls_;

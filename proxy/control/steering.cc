@@ -18,7 +18,10 @@ void Steering::SetMode(Mode mode) {
   parts_.workers.Update(mode);
   Feed([&](Router& router, Instant now) { router.SetEnforcing(mode == Mode::kEnforce, now); });
   if (previous != Mode::kPassthrough && mode != Mode::kPassthrough) return;
-  for (const auto& [id, store] : parts_.directory.stores()) OnStoreListed(id, store);
+  for (const auto& [id, store] : parts_.directory.stores()) {
+    OnStoreListed(id, store);
+    Feed([id = id](Router& router, Instant now) { router.ProbeAfresh(id, now); });
+  }
 }
 
 void Steering::Observe(Question question) {

@@ -56,7 +56,7 @@ void CaptureDesk::RecordHold(bool enforced) {
 }
 
 void CaptureDesk::Withdraw(Ticket ticket) {
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   registry_.Withdraw(ticket);
   waiting_.erase(ticket);
 }

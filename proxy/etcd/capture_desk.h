@@ -5,9 +5,9 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/synchronization/mutex.h>
 
 #include <functional>
+#include <mutex>
 
 #include "proto/etcd.pb.h"
 #include "proxy/admin/journal.h"
@@ -30,7 +30,7 @@ class CaptureDesk final : CaptureRegistry::Effects {
   // Returns `use(registry, now)`.
   template <typename Use>
   auto With(Use use) {
-    const absl::MutexLock lock(&mutex_);
+    const std::lock_guard lock(mutex_);
     return use(registry_, std::chrono::steady_clock::now());
   }
 
@@ -54,7 +54,7 @@ class CaptureDesk final : CaptureRegistry::Effects {
   Journal& journal_;
   Timer timer_{loop_, [this] { Wake(); }};
 
-  absl::Mutex mutex_;  // For all below.
+  std::mutex mutex_;  // For all below.
   CaptureRegistry registry_;
   Ticket last_ticket_ = 0;
   absl::flat_hash_map<Ticket, std::function<void()>> waiting_;

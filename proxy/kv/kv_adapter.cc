@@ -1,11 +1,6 @@
 #include "proxy/kv/kv_adapter.h"
 
 namespace sidecar {
-namespace {
-
-constexpr Duration kSweepPeriod = 100ms;
-
-}  // namespace
 
 KvAdapter::KvAdapter(Loop& loop, ControlLink& control, Mode mode, size_t worker_index)
     : loop_(loop), control_(control), mode_(mode), last_ticket_(worker_index) {}
@@ -14,7 +9,7 @@ void KvAdapter::Update(const StoreView& view) {
   std::unique_ptr<StoreService>& service = stores_[view.id];
   if (service) {
     service->Update(view);
-    sweep_.FireIn(0ms);  // Requests that are inside the store may have somewhere better to go.
+    sweeper_.WakeAll();  // Requests that are inside the store may have somewhere better to go.
   } else {
     service = std::make_unique<StoreService>(loop_, *this, view);
   }
@@ -22,7 +17,7 @@ void KvAdapter::Update(const StoreView& view) {
 
 void KvAdapter::SetMode(Mode mode) {
   mode_ = mode;
-  sweep_.FireIn(0ms);
+  sweeper_.WakeAll();
 }
 
 void KvAdapter::ForEachStore(absl::FunctionRef<void(Service&)> visit) {
@@ -61,16 +56,6 @@ void KvAdapter::OnVerdict(Ticket ticket, const Verdict& verdict) {
   if (const auto node = askers_.extract(ticket)) {
     node.mapped().asker->OnVerdict(node.mapped().id, verdict);
   }
-}
-
-void KvAdapter::WantSweep() {
-  if (!sweep_.armed()) sweep_.FireIn(kSweepPeriod);
-}
-
-void KvAdapter::Sweep() {
-  bool wanted = false;
-  for (Swept* call : calls_) wanted |= call->Sweep();
-  if (wanted) sweep_.FireIn(kSweepPeriod);
 }
 
 }  // namespace sidecar

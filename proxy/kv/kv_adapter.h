@@ -2,13 +2,13 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
 
 #include <memory>
 
 #include "proxy/kv/store_service.h"
 #include "proxy/worker/asker.h"
 #include "proxy/worker/control_link.h"
+#include "proxy/worker/sweeper.h"
 #include "routing/mode.h"
 
 namespace sidecar {
@@ -31,11 +31,8 @@ class KvAdapter {
   void Withdraw(Ticket ticket);
   void OnVerdict(Ticket ticket, const Verdict& verdict);
 
-  // Each call is swept when a store changes, and for as long as any of them wants more.
-  void Register(Swept& call) { calls_.insert(&call); }
-  void Unregister(Swept& call) { calls_.erase(&call); }
-  void WantSweep();
-
+  // Every call is woken when a store or the mode changes.
+  Sweeper& sweeper() { return sweeper_; }
   ControlLink& control() const { return control_; }
   Mode mode() const { return mode_; }
   size_t worker_index() const { return last_ticket_ % kMaxWorkers; }
@@ -47,16 +44,13 @@ class KvAdapter {
     uint64_t id;
   };
 
-  void Sweep();
-
   Loop& loop_;
   ControlLink& control_;
   Mode mode_;
   Ticket last_ticket_;
   size_t kept_bytes_ = 0;
   absl::flat_hash_map<Ticket, Asked> askers_;
-  absl::flat_hash_set<Swept*> calls_;
-  Timer sweep_{loop_, [this] { Sweep(); }};
+  Sweeper sweeper_{loop_};
   // Tombstones stay, since calls elsewhere may still refer to them. The port range bounds them.
   absl::flat_hash_map<StoreId, std::unique_ptr<StoreService>> stores_;
 };

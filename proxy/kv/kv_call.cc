@@ -28,12 +28,12 @@ Instant DeadlineOf(const RequestFacts& facts, Instant call_deadline, Instant now
 }  // namespace
 
 KvCall::KvCall(CallStart start, StoreService& store) : Call(std::move(start)), store_(store) {
-  store_.adapter().Register(*this);
+  store_.adapter().sweeper().Add(*this);
 }
 
 KvCall::~KvCall() {
   for (auto& [id, request] : requests_) Withdraw(request);
-  store_.adapter().Unregister(*this);
+  store_.adapter().sweeper().Remove(*this);
 }
 
 bool KvCall::OnRequest(const BatchEntry& entry, const Command& command, Instant call_deadline) {
@@ -46,7 +46,7 @@ bool KvCall::OnRequest(const BatchEntry& entry, const Command& command, Instant 
     Fail(entry.id, {.cause = cause, .connection_failed = true, .unprocessed = true});
     return false;
   }
-  store_.adapter().WantSweep();
+  store_.adapter().sweeper().Wake(*this);
   Request& request = requests_[entry.id];
   request.command = &command;
   request.sent_at = loop().Now();
@@ -311,7 +311,8 @@ void KvCall::FailUnasked(uint64_t id, Request& request, const Reason& reason) {
 }
 
 void KvCall::FailBecause(uint64_t id, Request& request, const Reason& reason) {
-  Fail(id, {.cause = fmt::format("store {}: {}", store_.view().id, reason.text),
+  Fail(id, {.cause = fmt::format("store {} ({}): {}", store_.view().id,
+                                 store_.view().address.ToString(), reason.text),
             .connection_failed = true,
             .unprocessed = request.stage != Stage::kStuck});
   Close(id, request);

@@ -12,6 +12,7 @@
 #include "proxy/kv/store_service.h"
 #include "proxy/relay/side_call.h"
 #include "proxy/worker/asker.h"
+#include "proxy/worker/sweeper.h"
 
 namespace sidecar {
 

@@ -63,8 +63,8 @@ class Process {
   Process(Launch launch, Holdings& holdings)
       : options_(std::move(launch.options)),
         reload_(std::move(launch.reload)),
-        successor_(std::move(launch.arguments)),
         state_(std::move(holdings.state)),
+        successor_(loop_, std::move(launch.arguments)),
         control_(loop_, options_, state_, holdings.saved.cluster, std::move(holdings.pd_listening)),
         admin_(loop_, std::move(holdings.admin_listening), AdminRoutesOf(control_)) {
     Apply(launch.credentials);
@@ -85,9 +85,9 @@ class Process {
 
   Options options_;
   decltype(Launch::reload) reload_;
-  Successor successor_;
   StateDir state_;
   Loop loop_;
+  Successor successor_;
   ControlLoop control_;
   AdminServer admin_;
   CertificateWatch certificates_{control_, options_};
@@ -134,13 +134,12 @@ void Process::Apply(const Credentials::Shared& credentials) {
 }
 
 void Process::OnSignal(int signal) {
-  if (signal == SIGCHLD) {
-    successor_.OnChildEnded();
-  } else if (signal == SIGTERM || signal == SIGINT) {
+  if (signal == SIGTERM || signal == SIGINT) {
     if (std::exchange(told_to_stop_, true)) loop_.Stop();
     if (control_.draining()) return;
     NotifyServiceManager("STOPPING=1");
     if (handover_) handover_->Close();
+    successor_.Kill();
     Drain();
   } else if (control_.draining()) {
     spdlog::warn("ignoring signal {} while draining", signal);
@@ -153,7 +152,11 @@ void Process::OnSignal(int signal) {
 
 void Process::Reload() {
   NotifyReloading();
-  absl::StatusOr<Options> options = reload_(options_);
+  // The successor may have read the file already, and the change would end with this process.
+  absl::StatusOr<Options> options =
+      successor_.starting() || control_.frozen()
+          ? absl::AbortedError("an upgrade is under way; reload the new process")
+          : reload_(options_);
   const absl::StatusOr<Credentials::Shared> credentials =
       options.ok() ? Credentials::Load(*options) : options.status();
   if (credentials.ok()) {
@@ -171,6 +174,7 @@ void Process::Reload() {
 }
 
 void Process::OnHandedOver() {
+  successor_.Forget();
   watchdog_.Cancel();
   admin_.StopAccepting();
   state_.Release();

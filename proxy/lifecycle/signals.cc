@@ -10,7 +10,7 @@ namespace {
 sigset_t WatchedSignals() {
   sigset_t signals{};
   sigemptyset(&signals);
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGUSR2, SIGCHLD}) sigaddset(&signals, signal);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGUSR2}) sigaddset(&signals, signal);
   return signals;
 }
 

@@ -21,6 +21,8 @@ std::string PercentEncoded(std::string_view text) {
       encoded += fmt::format("%{:02X}", static_cast<uint8_t>(c));
     }
   }
+  // HTTP/2 forbids a space at the end of a value.
+  if (encoded.ends_with(' ')) encoded.replace(encoded.size() - 1, 1, "%20");
   return encoded;
 }
 

@@ -15,7 +15,11 @@ constexpr Duration kUrgentGateTime = 500ms;
 }  // namespace
 
 WindDown::WindDown(Loop& loop, Subject& subject, Duration patience)
-    : loop_(loop), subject_(subject), urgent_at_(loop.Now() + patience / 2), pause_(kFirstPause) {
+    : loop_(loop),
+      subject_(subject),
+      urgent_at_(loop.Now() + patience / 2),
+      patience_ends_(loop.Now() + patience),
+      pause_(kFirstPause) {
   timer_.FireIn(pause_);
 }
 
@@ -27,7 +31,7 @@ void WindDown::OpenGate() {
 }
 
 void WindDown::OnAnswer() {
-  if (gate_closed_ && subject_.IsQuiet(urgent())) subject_.EndQuietly();
+  if ((gate_closed_ || urgent()) && subject_.IsQuiet(urgent())) subject_.EndQuietly();
 }
 
 void WindDown::OnTimer() {
@@ -35,6 +39,8 @@ void WindDown::OnTimer() {
     subject_.EndQuietly();
   } else if (gate_closed_) {
     OpenGate();
+  } else if (loop_.Now() >= patience_ends_) {
+    timer_.FireIn(kGateTime);
   } else {
     gate_closed_ = true;
     timer_.FireIn(urgent() ? kUrgentGateTime : kGateTime);

@@ -24,7 +24,8 @@ class WindDown {
     virtual void OnGateOpened(std::string_view withheld) = 0;
   };
 
-  // It becomes urgent after half of `patience`.
+  // It becomes urgent after half of `patience`. After all of it the gate stays open, and only a
+  // moment that comes by itself ends the stream.
   WindDown(Loop& loop, Subject& subject, Duration patience);
 
   bool gate_closed() const { return gate_closed_; }
@@ -40,6 +41,7 @@ class WindDown {
   Loop& loop_;
   Subject& subject_;
   Instant urgent_at_;
+  Instant patience_ends_;
   Duration pause_;
   bool gate_closed_ = false;
   std::string withheld_;

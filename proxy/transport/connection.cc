@@ -252,6 +252,11 @@ void Connection::OnHeadersReceived(Stream& stream, const nghttp2_frame& frame) {
     return;
   }
   if (frame.headers.cat == NGHTTP2_HCAT_REQUEST) {
+    // nghttp2 takes new streams until the GOAWAY has left, which will say that it did not.
+    if (farewell_ >= Farewell::kFinal) {
+      stream.Refuse();
+      return;
+    }
     stream.owned_handler_ = owner_.OnRequest(stream, std::move(headers));
     stream.handler_ = stream.owned_handler_.get();
   }

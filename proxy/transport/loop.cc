@@ -54,7 +54,7 @@ evdns_base* Loop::dns() {
 
 void Loop::Enqueue(Task task, size_t limit) {
   {
-    const absl::MutexLock lock(&mutex_);
+    const std::lock_guard lock(mutex_);
     if (posted_.size() >= limit) return;
     posted_.push_back(std::move(task));
     if (posted_.size() > 1) return;  // The bell has been rung.
@@ -67,7 +67,7 @@ void Loop::RunPosted() {
   eventfd_read(doorbell_.get(), &rings);
   std::vector<Task> tasks;
   {
-    const absl::MutexLock lock(&mutex_);
+    const std::lock_guard lock(mutex_);
     tasks.swap(posted_);
   }
   now_.reset();  // A task may carry a time, and the present must not be before it.

@@ -5,11 +5,10 @@
 // library's callback.
 #pragma once
 
-#include <absl/base/thread_annotations.h>
 #include <absl/functional/any_invocable.h>
-#include <absl/synchronization/mutex.h>
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
@@ -78,8 +77,8 @@ class Loop {
   evdns_base* dns_ = nullptr;
   Fd doorbell_;
   EventHandle doorbell_event_;
-  absl::Mutex mutex_;
-  std::vector<Task> posted_ ABSL_GUARDED_BY(mutex_);
+  std::mutex mutex_;  // For posted_.
+  std::vector<Task> posted_;
 
   // Not zeroed, so that only the pages which reads have reached are resident.
   std::unique_ptr<char[]> read_buffer_;  // NOLINT(modernize-avoid-c-arrays)

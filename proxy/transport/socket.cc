@@ -120,10 +120,8 @@ absl::StatusOr<std::string_view> Socket::ReadTls() {
   const std::string_view plain = tls_->Decrypt(*input, loop_.read_buffer());
   Send(tls_->output()).IgnoreError();  // The next read will show it.
 
-  if (tls_->status().ok()) {
-    if (!was_established && tls_->established()) event_active(write_event_.get(), EV_WRITE, 0);
-    return plain;
-  }
+  if (!was_established && tls_->established()) event_active(write_event_.get(), EV_WRITE, 0);
+  if (tls_->status().ok()) return plain;
   if (!absl::IsOutOfRange(tls_->status())) {
     static ThrottledWarning warning;
     warning.Log(fmt::format("{} {}: {}", dialled_ ? "server" : "client", PeerName(),

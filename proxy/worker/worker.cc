@@ -5,7 +5,7 @@
 namespace sidecar {
 namespace {
 
-constexpr Duration kPatienceForNewMode = 30s;
+constexpr Duration kPatienceForNewMode = 6s;
 
 }  // namespace
 
