@@ -8,3 +8,4 @@ target_compile_definitions(unit_tests PRIVATE SIDECAR_SOURCE_DIR="${CMAKE_SOURCE
 target_compile_options(unit_tests PRIVATE -O0)
 set_source_files_properties(policy_world.cc policy_callers.cc PROPERTIES COMPILE_OPTIONS -O1)
 add_test(NAME unit_tests COMMAND unit_tests --gtest_brief=1)
+include(../fuzz/unit_tests.cmake)
