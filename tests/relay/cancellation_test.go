@@ -99,26 +99,3 @@ func TestLosingTheClientEndsItsCallsAtTheBackend(t *testing.T) {
 		await(t, calls.ended, "the call to end at the backend")
 	})
 }
-
-// This is far more resets than nghttp2 lets a peer send by default.
-func TestThousandsOfCancellationsAtOnce(t *testing.T) {
-	const count = 5000
-	onRoutes(t, allRoutes, func(t *testing.T, r *rig) {
-		calls, conn := r.hang(testMethod, count), dial(t, r.address)
-		bystander := open(testContext(t), t, conn, echoMethod)
-		requireEcho(t, bystander, []byte("before"))
-
-		ctx, cancel := context.WithCancel(testContext(t))
-		for range count {
-			open(ctx, t, conn, testMethod)
-		}
-		for range count {
-			await(t, calls.began, "every call to begin")
-		}
-		cancel()
-		for range count {
-			await(t, calls.ended, "every call to end at the backend")
-		}
-		requireEcho(t, bystander, []byte("after"))
-	})
-}

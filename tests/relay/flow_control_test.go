@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"sync/atomic"
 	"testing"
 
@@ -22,7 +23,9 @@ var floodPayload = noise(0, floodMessageBytes)
 // A flood sends numbered messages as fast as they are taken.
 type flood struct {
 	message func(number uint64) []byte
+	length  uint64 // In messages: floodMessages.
 	sent    atomic.Int64
+	read    int64
 }
 
 func opaqueMessage(number uint64) []byte { return append(noise(int(number), 8), floodPayload...) }
@@ -30,7 +33,7 @@ func floodedRead(number uint64) []byte   { return batchedRead(number, floodPaylo
 func floodedValue(number uint64) []byte  { return batchedValue(number, floodPayload) }
 
 func (f *flood) send(stream interface{ SendMsg(any) error }) error {
-	for number := uint64(1); number <= floodMessages; number++ {
+	for number := uint64(1); number <= cmp.Or(f.length, floodMessages); number++ {
 		if err := stream.SendMsg(f.message(number)); err != nil {
 			return err
 		}
@@ -49,13 +52,15 @@ func (f *flood) requireStall(t *testing.T, conn *grpc.ClientConn) {
 		if sent := f.sent.Load(); sent != last {
 			quietTrips, last = 0, sent
 		}
-		require.LessOrEqual(t, last*floodMessageBytes, int64(maxBufferedBytes), "bytes taken that nobody reads")
+		require.LessOrEqual(t, (last-f.read)*floodMessageBytes, int64(maxBufferedBytes), "bytes taken that nobody reads")
 	}
 }
 
-func (f *flood) requireAllInOrder(t *testing.T, stream receiver) {
+// requireInOrder reads the first floodMessages, which are the whole of a usual flood.
+func (f *flood) requireInOrder(t *testing.T, stream receiver) {
 	for number := uint64(1); number <= floodMessages; number++ {
 		requireMessage(t, stream, f.message(number))
+		f.read++
 	}
 }
 
@@ -67,7 +72,7 @@ func TestClientThatStopsReadingStallsOnlyItsOwnStream(t *testing.T) {
 			conn := dial(t, r.address, grpc.WithInitialWindowSize(fixedWindowBytes))
 			stream := open(testContext(t), t, conn, testMethod)
 			flood.requireStall(t, conn)
-			flood.requireAllInOrder(t, stream)
+			flood.requireInOrder(t, stream)
 			requireCleanEnd(t, stream)
 		})
 	})
@@ -87,7 +92,7 @@ func TestClientThatStopsReadingStallsOnlyItsOwnStream(t *testing.T) {
 			}
 			require.NoError(t, stream.CloseSend())
 			flood.requireStall(t, conn)
-			flood.requireAllInOrder(t, stream)
+			flood.requireInOrder(t, stream)
 			requireCleanEnd(t, stream)
 		})
 	})
@@ -114,7 +119,7 @@ func TestBackendThatStopsReadingStallsOnlyItsOwnStream(t *testing.T) {
 				flood, conn := &flood{message: kind.message}, dial(t, r.address)
 				go flood.send(open(testContext(t), t, conn, kind.method))
 				flood.requireStall(t, conn)
-				flood.requireAllInOrder(t, await(t, backendEnd, "the call"))
+				flood.requireInOrder(t, await(t, backendEnd, "the call"))
 			}, grpc.InitialWindowSize(fixedWindowBytes))
 		})
 	}

@@ -13,17 +13,13 @@ import (
 
 const bufferLimit = 16 << 20
 
-func newLimitedRig(t *testing.T) *rig {
+func newLimitedRig(t *testing.T) *rig { return newRigWithMaxBuffered(t, bufferLimit).capped(t) }
+
+func newRigWithMaxBuffered(t *testing.T, bytes int) *rig {
 	r := &rig{backend: startBackend(t, listen(t), nil), route: storeListener}
-	r.sidecar = startSidecar(t, startPD(t, r.ownAddress()), "--max-buffered", fmt.Sprint(bufferLimit))
+	r.sidecar = startSidecar(t, startPD(t, r.ownAddress()), "--max-buffered", fmt.Sprint(bytes))
 	r.address = listenerOf(t, r.sidecar, stub.LeaderStoreID)
 	return r
-}
-
-func (r *rig) bufferedBytes(t *testing.T) int {
-	metrics, err := r.sidecar.Metrics()
-	require.NoError(t, err)
-	return int(metrics.Sum("tikv_sidecar_buffered_bytes"))
 }
 
 func TestClientsThatStopReadingAreEndedAtMaxBuffered(t *testing.T) {
@@ -49,7 +45,7 @@ func TestClientsThatStopReadingAreEndedAtMaxBuffered(t *testing.T) {
 	bystander, peak := dial(t, r.address), 0
 	eventually(t, "most of the streams to be ended", func() bool {
 		require.NoError(t, callEcho(ctx, bystander, "small calls go on"))
-		peak = max(peak, r.bufferedBytes(t))
+		peak = max(peak, metric(t, r.sidecar, "buffered_bytes"))
 		require.LessOrEqual(t, peak, bufferLimit+streams*lightStreamBytes)
 		return len(ended) >= streams*2/3 && peak > bufferLimit/4
 	})
@@ -61,7 +57,7 @@ func TestClientsThatStopReadingAreEndedAtMaxBuffered(t *testing.T) {
 	awaitLog(t, r.sidecar, "max-buffered")
 
 	stalled.Close()
-	eventually(t, "the buffers to be freed", func() bool { return r.bufferedBytes(t) < 1<<20 })
+	eventually(t, "the buffers to be freed", func() bool { return metric(t, r.sidecar, "buffered_bytes") < 1<<20 })
 	r.requireIntact(t, batchExchange(noise(0, bufferLimit/8)))
 }
 

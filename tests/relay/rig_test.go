@@ -65,6 +65,23 @@ func routeToStore(t *testing.T, route route, storeAddress string) (string, *harn
 	return address, sidecar
 }
 
+// memoryCap is a quarter of the longest flood.
+const memoryCap = 256 << 20
+
+// capped makes a sidecar that takes more than memoryCap fail its test.
+func (r *rig) capped(t *testing.T) *rig {
+	if r.sidecar != nil {
+		require.NoError(t, r.sidecar.CapMemory(memoryCap))
+	}
+	return r
+}
+
+func metric(t *testing.T, sidecar *harness.Sidecar, name string, labels ...string) int {
+	metrics, err := sidecar.Metrics()
+	require.NoError(t, err)
+	return int(metrics.Sum("tikv_sidecar_"+name, labels...))
+}
+
 func listenerOf(t *testing.T, sidecar *harness.Sidecar, storeID uint64) string {
 	store, err := stub.LookUpStore(testContext(t), sidecar.Addr, storeID)
 	require.NoError(t, err)

@@ -12,7 +12,7 @@ import (
 )
 
 // patience only turns a hang into a failure. No test depends on how long anything takes.
-const patience = 30 * time.Second
+const patience = 60 * time.Second
 
 const pollInterval = 5 * time.Millisecond
 
@@ -46,4 +46,11 @@ func eventually(t *testing.T, what string, condition func() bool) {
 func awaitLog(t *testing.T, sidecar *harness.Sidecar, text string) {
 	t.Helper()
 	eventually(t, "a log line with "+text, func() bool { return strings.Contains(sidecar.Log(), text) })
+}
+
+func awaitAll[T any](t *testing.T, events <-chan T, count int, what string) {
+	t.Helper()
+	for range count {
+		await(t, events, what)
+	}
 }

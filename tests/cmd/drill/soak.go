@@ -135,11 +135,11 @@ func (s *soak) rest(ctx context.Context) (int, error) {
 		if err := pause(ctx, time.Second); err != nil {
 			return 0, err
 		}
-		open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.sidecar.PID()))
+		open, err := s.sidecar.OpenDescriptors()
 		if err != nil {
 			return 0, err
 		}
-		counts = append(counts, len(open))
+		counts = append(counts, open)
 	}
 	return slices.Min(counts), s.checkAlive()
 }
