@@ -10,10 +10,7 @@ import (
 	"google.golang.org/grpc/backoff"
 )
 
-const (
-	dialTimeout  = 5 * time.Second
-	pollInterval = 10 * time.Millisecond
-)
+const dialTimeout = 5 * time.Second
 
 var (
 	ticdcBackoff = backoff.Config{BaseDelay: time.Second, Multiplier: 1.1, Jitter: 0.1, MaxDelay: 3 * time.Second}

@@ -13,6 +13,7 @@ import (
 	"tikv-sidecar/tests/capture"
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
+	"tikv-sidecar/tests/harness/wait"
 )
 
 const (
@@ -98,7 +99,7 @@ func (e *env) watch() *capture.Watcher {
 
 func (e *env) waitUntil(what string, done func() bool) {
 	e.t.Helper()
-	e.NoError(capture.WaitUntil(e.ctx, what, done))
+	e.NoError(wait.Until(e.ctx, what, done))
 }
 
 // impatiently makes a call that cannot be answered, and returns its error.

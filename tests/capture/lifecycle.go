@@ -9,6 +9,8 @@ import (
 	"github.com/google/uuid"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/concurrency"
+
+	"tikv-sidecar/tests/harness/wait"
 )
 
 const (
@@ -97,7 +99,7 @@ func (p *Process) register(ctx context.Context, session *concurrency.Session, in
 			p.updateLatest(func(s *Session) { s.Registered = time.Now() })
 			return nil
 		}
-		if try == putTries || !sleep(ctx, delay) {
+		if try == putTries || wait.Sleep(ctx, delay) != nil {
 			return err
 		}
 	}
@@ -106,7 +108,7 @@ func (p *Process) register(ctx context.Context, session *concurrency.Session, in
 func (p *Process) campaign(ctx context.Context, session *concurrency.Session, id string) {
 	election := concurrency.NewElection(session, p.Config.Layout.ElectionPrefix())
 	for election.Campaign(ctx, id) != nil {
-		if !sleep(ctx, campaignPause) {
+		if wait.Sleep(ctx, campaignPause) != nil {
 			return
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"tikv-sidecar/tests/harness/wait"
 )
 
 // Version is a TiCDC release. They differ in what they do between two sessions.
@@ -85,7 +87,7 @@ func (p *Process) supervise(ctx context.Context) {
 	defer close(p.dead)
 	for {
 		err := p.run(ctx)
-		if !sleep(ctx, restartDelay) {
+		if wait.Sleep(ctx, restartDelay) != nil {
 			return
 		}
 		p.update(func() { p.exits = append(p.exits, err) })
@@ -130,7 +132,7 @@ func (p *Process) IsAwaitingLease() bool {
 
 // WaitRegistered waits until the process is listed under a lease that it trusts.
 func (p *Process) WaitRegistered(ctx context.Context) (session Session, err error) {
-	err = WaitUntil(ctx, p.Config.Name+" is registered", func() bool {
+	err = wait.Until(ctx, p.Config.Name+" is registered", func() bool {
 		session = p.Latest()
 		return session.IsRegistered()
 	})
@@ -139,7 +141,7 @@ func (p *Process) WaitRegistered(ctx context.Context) (session Session, err erro
 
 // WaitSessionLost waits until the process has given up its latest session.
 func (p *Process) WaitSessionLost(ctx context.Context) error {
-	return WaitUntil(ctx, p.Config.Name+" has lost its session", func() bool { return !p.Latest().Ended.IsZero() })
+	return wait.Until(ctx, p.Config.Name+" has lost its session", func() bool { return !p.Latest().Ended.IsZero() })
 }
 
 func (p *Process) update(change func()) {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"tikv-sidecar/tests/harness/wait"
 )
 
 // Watcher records the capture list at every revision. It watches all keys, so that each revision
@@ -98,7 +100,7 @@ func (w *Watcher) CatchUp(ctx context.Context) (History, error) {
 		return nil, err
 	}
 	var broken error
-	err = WaitUntil(ctx, "the watch has caught up", func() bool {
+	err = wait.Until(ctx, "the watch has caught up", func() bool {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		broken = w.err

@@ -17,6 +17,7 @@ import (
 	pd "github.com/tikv/pd/client"
 
 	"tikv-sidecar/tests/harness/clients"
+	"tikv-sidecar/tests/harness/wait"
 )
 
 // Model is the TiCDC release that a client imitates, and the version that it reports.
@@ -189,12 +190,4 @@ func (c *Client) divide(rest *span) {
 
 func (c *Client) backoffer() *tikv.Backoffer { return tikv.NewBackoffer(c.ctx, cacheBackoffMS) }
 
-func (c *Client) pause(duration time.Duration) {
-	if duration <= 0 {
-		return
-	}
-	select {
-	case <-time.After(duration):
-	case <-c.ctx.Done():
-	}
-}
+func (c *Client) pause(duration time.Duration) { wait.Sleep(c.ctx, duration) }

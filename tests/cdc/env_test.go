@@ -12,6 +12,7 @@ import (
 
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
+	"tikv-sidecar/tests/harness/wait"
 	"tikv-sidecar/tests/harness/wire"
 )
 
@@ -93,10 +94,7 @@ func (e *env) ill() *cluster.Store { return e.cluster.Store(illStore) }
 
 func (e *env) waitUntil(what string, done func() bool) {
 	e.t.Helper()
-	for !done() {
-		e.NoError(e.ctx.Err(), "waiting until %s", what)
-		time.Sleep(10 * time.Millisecond)
-	}
+	e.NoError(wait.Until(e.ctx, what, done))
 }
 
 func (e *env) metric(name string, labels ...string) int {

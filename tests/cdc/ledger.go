@@ -6,9 +6,10 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/tikv/client-go/v2/tikv"
+
+	"tikv-sidecar/tests/harness/wait"
 )
 
 // Change is one committed value.
@@ -75,9 +76,7 @@ func (l *ledger) WaitResolved(ctx context.Context, ts uint64) error {
 			passed++
 			continue
 		}
-		select {
-		case <-time.After(pollInterval):
-		case <-ctx.Done():
+		if wait.Sleep(ctx, pollInterval) != nil {
 			return fmt.Errorf("%d regions are behind, after %+v and the violations %q: %w",
 				l.CountBehind(ts), l.Counts(), l.Violations(), ctx.Err())
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/tikv/client-go/v2/tikvrpc"
 
 	"tikv-sidecar/tests/cluster"
+	"tikv-sidecar/tests/harness/wait"
 	"tikv-sidecar/tests/harness/wire"
 )
 
@@ -70,8 +71,5 @@ func (f fixture) leaderAtPD() uint64 {
 }
 
 func (f fixture) waitUntil(what string, done func() bool) {
-	for !done() {
-		f.NoError(f.ctx.Err(), "waiting until %s", what)
-		time.Sleep(5 * time.Millisecond)
-	}
+	f.NoError(wait.Until(f.ctx, what, done))
 }

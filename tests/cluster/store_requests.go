@@ -11,6 +11,8 @@ import (
 	"github.com/pingcap/kvproto/pkg/tikvpb"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"tikv-sidecar/tests/harness/wait"
 )
 
 // errAbandoned ends a request that gets no reply, because its store or its connection is gone.
@@ -190,13 +192,8 @@ func (s *Store) waitWhile(ctx context.Context, match func(Faults) bool) error {
 }
 
 func sleep(ctx context.Context, duration time.Duration) error {
-	if duration <= 0 {
-		return nil
-	}
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
+	if duration > 0 && wait.Sleep(ctx, duration) != nil {
 		return errAbandoned
 	}
+	return nil
 }

@@ -14,12 +14,12 @@ import (
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
 	"tikv-sidecar/tests/harness/certs"
+	"tikv-sidecar/tests/harness/wait"
 	"tikv-sidecar/tests/harness/wire"
 )
 
 const (
-	testTimeout  = 60 * time.Second
-	pollInterval = 10 * time.Millisecond
+	testTimeout = 60 * time.Second
 
 	// illStore is the store that the tests make ill. Store 2 follows it in every region it leads.
 	illStore      = 1
@@ -154,19 +154,11 @@ func (e *env) pdAddrs() []string {
 
 func (e *env) waitUntil(what string, done func() bool) {
 	e.t.Helper()
-	for !done() {
-		e.NoError(e.ctx.Err(), "waiting until %s", what)
-		time.Sleep(pollInterval)
-	}
+	e.NoError(wait.Until(e.ctx, what, done))
 }
 
 // pause lets the cluster and the sidecar act for a while, for a test of what must not happen.
-func (e *env) pause(duration time.Duration) {
-	select {
-	case <-time.After(duration):
-	case <-e.ctx.Done():
-	}
-}
+func (e *env) pause(duration time.Duration) { wait.Sleep(e.ctx, duration) }
 
 // inBackground runs a call, which must assert nothing, and delivers its result.
 func inBackground[Result any](call func() Result) <-chan Result {

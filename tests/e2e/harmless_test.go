@@ -10,6 +10,7 @@ import (
 	"github.com/pingcap/kvproto/pkg/kvrpcpb"
 
 	"tikv-sidecar/tests/cluster"
+	"tikv-sidecar/tests/harness/wait"
 	"tikv-sidecar/tests/harness/wire"
 )
 
@@ -54,7 +55,7 @@ func TestResourceControlRejectionsReachTheClientUnchanged(t *testing.T) {
 				) {
 					e.requireBusy(got)
 				}
-				e.pause(pollInterval)
+				e.pause(wait.PollInterval)
 			}
 			e.requireCommittedValue(e.send(transport, wire.Get(allowed, illKey, ts)))
 			e.Equal(3*rounds, e.clientRequests(0, "", cluster.Busy))
@@ -74,7 +75,7 @@ func TestWaitEstimateReachesTheClientUnchanged(t *testing.T) {
 			for range 50 {
 				got := e.send(transport, wire.Get(impatient, illKey, ts))
 				e.EqualValues(80, got.regionError.GetServerIsBusy().GetEstimatedWaitMs(), "%v", got)
-				e.pause(pollInterval)
+				e.pause(wait.PollInterval)
 			}
 			e.requireCommittedValue(e.send(transport, wire.Get(e.atIllStore(illKey), illKey, ts)))
 			e.requireNoIntervention()
@@ -106,7 +107,7 @@ func TestClusterThatIsOverloadedEverywhereEjectsNobody(t *testing.T) {
 				} else if !got.served() {
 					return fmt.Errorf("%v", got)
 				}
-				e.pause(2 * pollInterval)
+				e.pause(2 * wait.PollInterval)
 			}
 			return nil
 		}))

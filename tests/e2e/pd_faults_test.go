@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"tikv-sidecar/tests/cluster"
+	"tikv-sidecar/tests/harness/wait"
 )
 
 // openTimestamps returns a function that asks for one timestamp, always on the same stream.
@@ -169,7 +170,7 @@ func TestStalledPDLeadersErrorsAreRelayedAndBlameNoStore(t *testing.T) {
 			e.Equal(codes.Unknown, status.Code(err))
 			e.ErrorContains(err, "timestamp in memory isn't initialized")
 			e.Zero(e.readBack(client, keys...))
-			e.pause(pollInterval)
+			e.pause(wait.PollInterval)
 		}
 		e.requireNobodyEjected()
 		e.requireNoIntervention()

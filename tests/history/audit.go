@@ -8,6 +8,8 @@ import (
 
 	tikverr "github.com/tikv/client-go/v2/error"
 	"github.com/tikv/client-go/v2/kv"
+
+	"tikv-sidecar/tests/harness/wait"
 )
 
 const settleTimeout = 2 * time.Minute
@@ -40,7 +42,7 @@ func (w *banks) settle(ctx context.Context) error {
 	defer cancel()
 	for b, transfers := range w.ledger {
 		s, err := w.checkStatement(ctx, b, transfers)
-		for err != nil && pause(ctx, 100*time.Millisecond) {
+		for err != nil && wait.Sleep(ctx, 100*time.Millisecond) == nil {
 			s, err = w.checkStatement(ctx, b, transfers)
 		}
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tikv-sidecar/tests/cluster"
+	"tikv-sidecar/tests/harness/wait"
 )
 
 const (
@@ -37,11 +38,11 @@ func (r *run) inflict(ctx context.Context, deck []fault, random *rand.Rand) erro
 		if random.IntN(longFaultOneIn) == 0 {
 			limit = longestLongFault
 		}
-		pause(ctx, upTo(random, limit))
+		wait.Sleep(ctx, upTo(random, limit))
 	}
 	for round := 0; ; round++ {
 		for _, card := range random.Perm(len(deck)) {
-			if !pause(ctx, upTo(random, longestPause)) {
+			if wait.Sleep(ctx, upTo(random, longestPause)) != nil {
 				return nil
 			}
 			if err := deck[card](random, last); err != nil {

@@ -16,6 +16,7 @@ import (
 
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
+	"tikv-sidecar/tests/harness/wait"
 )
 
 const regions = 20
@@ -105,7 +106,7 @@ func (r *run) drive(ctx context.Context, workloads ...[]caller) error {
 		for _, operate := range callers {
 			random := newRandom()
 			group.Go(func() error {
-				for pause(running, callerPause) {
+				for wait.Sleep(running, callerPause) == nil {
 					if operate(ctx, random) == nil {
 						r.operations.Add(1)
 					} else {
@@ -122,7 +123,7 @@ func (r *run) drive(ctx context.Context, workloads ...[]caller) error {
 			group.Go(func() error { return r.inflict(running, lane, random) })
 		}
 	}
-	for pause(running, 10*time.Millisecond) && !r.Until(r.progress()) {
+	for wait.Sleep(running, 10*time.Millisecond) == nil && !r.Until(r.progress()) {
 	}
 	stop()
 	return cmp.Or(group.Wait(), ctx.Err())
@@ -153,16 +154,6 @@ func (r *run) behindRelay(connections tikv.Client) tikv.Client {
 		return connections
 	}
 	return r.Relay(connections)
-}
-
-// pause reports false if the context ends first.
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
 }
 
 func upTo(random *rand.Rand, limit time.Duration) time.Duration {

@@ -14,14 +14,14 @@ import (
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
 	"tikv-sidecar/tests/harness/ports"
+	"tikv-sidecar/tests/harness/wait"
 	"tikv-sidecar/tests/harness/wire"
 	"tikv-sidecar/tests/stub"
 )
 
 const (
 	// patience only turns a hang into a failure.
-	patience     = 90 * time.Second
-	pollInterval = 10 * time.Millisecond
+	patience = 90 * time.Second
 
 	illStore   = 1
 	soundStore = 2
@@ -114,9 +114,7 @@ func (e *env) writeFile(name, text string) string {
 
 func (e *env) eventually(what string, holds func() bool) {
 	e.t.Helper()
-	for ; !holds(); time.Sleep(pollInterval) {
-		e.NoError(e.ctx.Err(), "gave up waiting until %s", what)
-	}
+	e.NoError(wait.Until(e.ctx, what, holds))
 }
 
 func (e *env) awaitState(storeID uint64, states ...string) {

@@ -2,19 +2,17 @@ package relay
 
 import (
 	"context"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"tikv-sidecar/tests/harness"
+	"tikv-sidecar/tests/harness/wait"
 )
 
 // patience only turns a hang into a failure. No test depends on how long anything takes.
 const patience = 60 * time.Second
-
-const pollInterval = 5 * time.Millisecond
 
 // testContext ends with the test or with our patience. It has no deadline, which gRPC would send
 // along and enforce on the backend, hiding a relay that fails to pass a cancellation on.
@@ -38,14 +36,12 @@ func await[T any](t *testing.T, events <-chan T, what string) T {
 
 func eventually(t *testing.T, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(pollInterval) {
-		require.True(t, time.Now().Before(deadline), "gave up waiting for %s", what)
-	}
+	require.NoError(t, wait.Until(testContext(t), what, condition))
 }
 
 func awaitLog(t *testing.T, sidecar *harness.Sidecar, text string) {
 	t.Helper()
-	eventually(t, "a log line with "+text, func() bool { return strings.Contains(sidecar.Log(), text) })
+	require.NoError(t, sidecar.WaitLog(text))
 }
 
 func awaitAll[T any](t *testing.T, events <-chan T, count int, what string) {

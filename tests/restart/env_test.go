@@ -10,11 +10,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"tikv-sidecar/tests/capture"
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
 	"tikv-sidecar/tests/harness/child"
 	"tikv-sidecar/tests/harness/clients"
+	"tikv-sidecar/tests/harness/wait"
 )
 
 const (
@@ -91,7 +91,7 @@ func inEachMode(t *testing.T, test func(e *env)) {
 
 func (e *env) waitUntil(what string, done func() bool) {
 	e.t.Helper()
-	e.NoError(capture.WaitUntil(e.ctx, what, done))
+	e.NoError(wait.Until(e.ctx, what, done))
 }
 
 func (e *env) status() harness.Status {

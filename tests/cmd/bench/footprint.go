@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"tikv-sidecar/tests/harness/wait"
 )
 
 // probePeriod is how often the sidecar probes a store that has no traffic.
@@ -62,15 +64,8 @@ func withSettledSidecar(ctx context.Context, w workload, options options, caseNa
 }
 
 func usageAfter(ctx context.Context, length time.Duration, pid int) (usage, error) {
-	if err := wait(ctx, length); err != nil {
+	if err := wait.Sleep(ctx, length); err != nil {
 		return usage{}, err
 	}
 	return usageOf(pid)
-}
-
-func wait(ctx context.Context, length time.Duration) error {
-	timer, cancel := context.WithTimeout(ctx, length)
-	defer cancel()
-	<-timer.Done()
-	return ctx.Err()
 }

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"tikv-sidecar/tests/harness/wait"
 )
 
 const (
@@ -40,7 +42,7 @@ func scalePair(name, summary string, small int, settle time.Duration, workloadOf
 			defer session.close()
 			sessions = append(sessions, session)
 		}
-		if err := wait(ctx, settle); err != nil {
+		if err := wait.Sleep(ctx, settle); err != nil {
 			return err
 		}
 		all, err := interleave(name, options.rounds, len(sessions), func(i int) (sample, error) {

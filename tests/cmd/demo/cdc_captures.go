@@ -10,6 +10,7 @@ import (
 
 	"tikv-sidecar/tests/capture"
 	"tikv-sidecar/tests/cluster"
+	"tikv-sidecar/tests/harness/wait"
 )
 
 const (
@@ -54,7 +55,7 @@ func playCaptures(ctx context.Context, c *cluster.Cluster, sides [2]side) error 
 		return err
 	}
 	fmt.Println(">>> PD is back, and etcd has given the old leases a new term")
-	err = capture.WaitUntil(ctx, "just the new captures are listed", func() bool {
+	err = wait.Until(ctx, "just the new captures are listed", func() bool {
 		list := watcher.History().Latest()
 		return len(list.Entries) == len(processes) && list.Has(processes[0].Latest().Key) && list.Has(processes[1].Latest().Key) &&
 			processes[0].Latest().IsRegistered() && processes[1].Latest().IsRegistered()

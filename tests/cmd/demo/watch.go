@@ -7,6 +7,7 @@ import (
 
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
+	"tikv-sidecar/tests/harness/wait"
 )
 
 const roundInSeconds = 10
@@ -34,10 +35,8 @@ func runWatch(ctx context.Context) error {
 
 func playRound(ctx context.Context, store *cluster.Store, fatal bool) error {
 	for second := range roundInSeconds {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(time.Second):
+		if err := wait.Sleep(ctx, time.Second); err != nil {
+			return err
 		}
 		switch {
 		case second == 2 && fatal:

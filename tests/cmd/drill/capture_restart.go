@@ -9,6 +9,7 @@ import (
 
 	"tikv-sidecar/tests/capture"
 	"tikv-sidecar/tests/cluster"
+	"tikv-sidecar/tests/harness/wait"
 )
 
 // An outage must outlast the TTL, so the drill halves TiCDC's and shares the restarts among clusters.
@@ -113,7 +114,7 @@ func outlastSessions(ctx context.Context, c *cluster.Cluster, processes []*captu
 
 // waitForCleanList returns when the last process was registered, and when nothing else was listed.
 func waitForCleanList(ctx context.Context, watcher *capture.Watcher, processes []*capture.Process) (registered, clean time.Time, err error) {
-	err = capture.WaitUntil(ctx, "just the living captures are listed", func() bool {
+	err = wait.Until(ctx, "just the living captures are listed", func() bool {
 		list := watcher.History().Latest()
 		clean = list.Seen
 		for _, process := range processes {

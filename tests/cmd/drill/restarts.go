@@ -9,11 +9,11 @@ import (
 	"slices"
 	"time"
 
-	"tikv-sidecar/tests/capture"
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
 	"tikv-sidecar/tests/harness/clients"
 	"tikv-sidecar/tests/harness/systemd"
+	"tikv-sidecar/tests/harness/wait"
 	"tikv-sidecar/tests/restart"
 )
 
@@ -158,7 +158,7 @@ func rotateCertificate(ctx context.Context, r rig, _ int) error {
 	if err != nil {
 		return err
 	}
-	return capture.WaitUntil(ctx, "the sidecar presents its new certificate", func() bool {
+	return wait.Until(ctx, "the sidecar presents its new certificate", func() bool {
 		time.Sleep(50 * time.Millisecond) // Handshakes would otherwise be much of the load.
 		conn, err := tls.Dial("tcp", r.sidecar.Addr, config)
 		if err != nil {

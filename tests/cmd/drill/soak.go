@@ -11,6 +11,7 @@ import (
 
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
+	"tikv-sidecar/tests/harness/wait"
 )
 
 const (
@@ -112,7 +113,7 @@ func (s *soak) endure(ctx context.Context, length time.Duration) (result footpri
 func (s *soak) round(ctx context.Context, load *soakLoad) (int, error) {
 	var sizes []int
 	for _, fault := range soakFaults {
-		if err := errors.Join(fault(ctx, s.rig), pause(ctx, soakCalm), s.checkAlive()); err != nil {
+		if err := errors.Join(fault(ctx, s.rig), wait.Sleep(ctx, soakCalm), s.checkAlive()); err != nil {
 			return 0, err
 		}
 		s.faults++
@@ -132,7 +133,7 @@ func (s *soak) round(ctx context.Context, load *soakLoad) (int, error) {
 func (s *soak) rest(ctx context.Context) (int, error) {
 	var counts []int
 	for end := time.Now().Add(min(longestRest, *soakLength/restDivisor)); len(counts) == 0 || time.Now().Before(end); {
-		if err := pause(ctx, time.Second); err != nil {
+		if err := wait.Sleep(ctx, time.Second); err != nil {
 			return 0, err
 		}
 		open, err := s.sidecar.OpenDescriptors()
@@ -153,12 +154,4 @@ func (s *soak) checkAlive() error {
 
 func (s *soak) say(format string, arguments ...any) {
 	fmt.Fprintf(os.Stderr, "soak: %v: %s\n", time.Since(s.began).Round(time.Second), fmt.Sprintf(format, arguments...))
-}
-
-func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-time.After(length):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }

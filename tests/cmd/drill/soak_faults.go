@@ -9,6 +9,7 @@ import (
 	"tikv-sidecar/tests/cdc"
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness/clients"
+	"tikv-sidecar/tests/harness/wait"
 )
 
 const (
@@ -39,9 +40,9 @@ func illness(storeID uint64, strike func(*cluster.Store)) soakFault {
 		store := r.cluster.Store(storeID)
 		led := store.LedRegions()
 		strike(store)
-		pause(ctx, soakIllness/2)
+		wait.Sleep(ctx, soakIllness/2)
 		store.MoveLeaders()
-		pause(ctx, soakIllness/2)
+		wait.Sleep(ctx, soakIllness/2)
 		err := store.Heal()
 		for _, region := range led {
 			err = errors.Join(err, r.cluster.TransferLeader(region.Meta.Id, storeID))
@@ -54,7 +55,7 @@ func illness(storeID uint64, strike func(*cluster.Store)) soakFault {
 func changePDLeader(ctx context.Context, r rig) error {
 	leader := r.cluster.PDLeader()
 	leader.Stop()
-	pause(ctx, soakIllness)
+	wait.Sleep(ctx, soakIllness)
 	if err := leader.Start(); err != nil {
 		return err
 	}
@@ -99,7 +100,7 @@ func churnFeed(ctx context.Context, r rig) error {
 // reloadEveryMode ends in enforce, by way of the other modes and a bad file.
 func reloadEveryMode(ctx context.Context, r rig) error {
 	for round := range 4 {
-		if err := errors.Join(reload(ctx, r, round), pause(ctx, settleTime)); err != nil {
+		if err := errors.Join(reload(ctx, r, round), wait.Sleep(ctx, settleTime)); err != nil {
 			return err
 		}
 	}

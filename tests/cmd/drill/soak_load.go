@@ -13,6 +13,7 @@ import (
 	"tikv-sidecar/tests/cdc"
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness/clients"
+	"tikv-sidecar/tests/harness/wait"
 )
 
 const (
@@ -100,7 +101,7 @@ func startSoakLoad(ctx context.Context, r rig, tally *soakTally) (_ *soakLoad, e
 }
 
 func (l *soakLoad) repeat(ctx context.Context, name string, operate operation, successes *atomic.Int64) {
-	for pause(ctx, soakOperationPause) == nil {
+	for wait.Sleep(ctx, soakOperationPause) == nil {
 		bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), soakDeadline)
 		if operate(bounded, cluster.Key(rand.N(soakRegions), name)) == nil {
 			l.tally.done.Add(1)
