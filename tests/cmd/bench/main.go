@@ -9,31 +9,33 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 
+	"tikv-sidecar/tests/cmd/internal/cli"
+	"tikv-sidecar/tests/harness"
 	"tikv-sidecar/tests/report"
 )
 
+const program cli.Program = "bench"
+
 func main() {
 	if len(os.Args) == 3 && os.Args[1] == backendCommand {
-		exitOn(serveBackend(os.Args[2]), 1)
+		program.ExitOn(serveBackend(os.Args[2]))
 		return
 	}
 	options, err := parseOptions(os.Args[1:], os.Stdout)
 	if errors.Is(err, flag.ErrHelp) {
 		return
 	}
-	exitOn(err, 2)
+	program.ExitOnMisuse(err, nil)
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := harness.UntilInterrupted()
 	defer stop()
 	err = run(ctx, options)
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
-	exitOn(err, 1)
+	program.ExitOn(err)
 }
 
 func run(ctx context.Context, options options) error {
@@ -71,11 +73,4 @@ func gather(ctx context.Context, options options) (*report.Report, error) {
 		}
 	}
 	return figures, nil
-}
-
-func exitOn(err error, status int) {
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "bench:", err)
-		os.Exit(status)
-	}
 }

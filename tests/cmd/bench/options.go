@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"tikv-sidecar/tests/cmd/internal/cli"
 )
 
 type options struct {
@@ -37,18 +39,12 @@ func parseOptions(arguments []string, help io.Writer) (options, error) {
 	flags.IntVar(&o.workers, "workers", 1, "worker threads or processes of every proxy")
 	flags.IntVar(&o.connections, "connections", 4, "connections that the callers share")
 
-	var caseNames []string
-	for {
-		if err := flags.Parse(arguments); err != nil {
-			if errors.Is(err, flag.ErrHelp) {
-				writeHelp(help, flags)
-			}
-			return o, err
-		}
-		if flags.NArg() == 0 {
-			break
-		}
-		caseNames, arguments = append(caseNames, flags.Arg(0)), flags.Args()[1:]
+	caseNames, err := cli.Parse(flags, arguments)
+	if errors.Is(err, flag.ErrHelp) {
+		writeHelp(help, flags)
+	}
+	if err != nil {
+		return o, err
 	}
 	if o.rounds < 1 || o.duration <= 0 || o.workers < 1 || o.connections < 1 {
 		return o, errors.New("--rounds, --duration, --workers and --connections must be positive")

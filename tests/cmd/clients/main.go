@@ -12,24 +12,22 @@ import (
 	"slices"
 
 	"tikv-sidecar/tests/clients"
+	"tikv-sidecar/tests/cmd/internal/cli"
 	"tikv-sidecar/tests/harness"
 	"tikv-sidecar/tests/report"
 )
+
+const program cli.Program = "clients"
 
 func main() {
 	jsonPath := flag.String("json", "", "")
 	drivers := flag.String("drivers", "", "")
 	flag.Usage = printUsage
-	chosen, err := choose(parseInterspersed(os.Args[1:]))
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "clients:", err)
-		printUsage()
-		os.Exit(2)
-	}
-	if err := run(chosen, *drivers, *jsonPath); err != nil {
-		fmt.Fprintln(os.Stderr, "clients:", err)
-		os.Exit(1)
-	}
+	names, err := cli.Parse(flag.CommandLine, os.Args[1:])
+	program.ExitOnMisuse(err, printUsage)
+	chosen, err := choose(names)
+	program.ExitOnMisuse(err, printUsage)
+	program.ExitOn(run(chosen, *drivers, *jsonPath))
 }
 
 // run goes on after a failure, so that one client's trouble hides nothing about the others.

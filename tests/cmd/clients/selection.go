@@ -1,7 +1,6 @@
 package main
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -26,17 +25,6 @@ func printUsage() {
 		strings.Join(allClients, ", "), strings.Join(allPaths, ", "))
 	for _, c := range clients.Cases {
 		fmt.Fprintf(os.Stderr, "  %-13s%s\n", c.Name, c.Summary)
-	}
-}
-
-// parseInterspersed parses flags on either side of the names, and returns the names.
-func parseInterspersed(args []string) (names []string) {
-	for {
-		flag.CommandLine.Parse(args)
-		if flag.NArg() == 0 {
-			return names
-		}
-		names, args = append(names, flag.Arg(0)), flag.Args()[1:]
 	}
 }
 

@@ -3,58 +3,46 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"flag"
 	"fmt"
 	"os"
 	"slices"
 
+	"tikv-sidecar/tests/cmd/internal/cli"
 	"tikv-sidecar/tests/harness"
 	"tikv-sidecar/tests/report"
 )
+
+const program cli.Program = "drill"
 
 func main() {
 	jsonPath := flag.String("json", "", "")
 	onlyPath := flag.String("path", "", "")
 	flag.Usage = printUsage
-	selected, err := selectCases(parseInterspersed(os.Args[1:]))
+	names, err := cli.Parse(flag.CommandLine, os.Args[1:])
+	program.ExitOnMisuse(err, printUsage)
+	selected, err := selectCases(names)
 	if err == nil && !slices.Contains([]string{"", directPath, killedPath, sidecarPath}, *onlyPath) {
 		err = fmt.Errorf("no path %q", *onlyPath)
 	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "drill:", err)
-		printUsage()
-		os.Exit(2)
-	}
-	if err := run(selected, *onlyPath, *jsonPath); err != nil {
-		fmt.Fprintln(os.Stderr, "drill:", err)
-		os.Exit(1)
-	}
+	program.ExitOnMisuse(err, printUsage)
+	program.ExitOn(run(selected, *onlyPath, *jsonPath))
 }
 
 func printUsage() {
-	fmt.Fprintln(os.Stderr, `usage: drill [--json FILE] [--path PATH] [--seed NUMBER] [case...]
+	fmt.Fprintln(os.Stderr, `usage: drill [--json FILE] [--path PATH] [--seed NUMBER] [--duration TIME] [case...]
 
-  --json  also write one JSON line per figure to this file
-  --path  measure only direct, direct-killed or sidecar
-  --seed  for the case history, in place of a random one
+  --json      also write one JSON line per figure to this file
+  --path      measure only direct, direct-killed or sidecar
+  --seed      for the case history, in place of a random one
+  --duration  for the case soak, in place of 30m
 
 The cases, of which all run by default:`)
 	for _, c := range cases {
 		fmt.Fprintf(os.Stderr, "  %-19s%s\n", c.name, c.summary)
 	}
-}
-
-// parseInterspersed parses flags on either side of the case names, and returns the names.
-func parseInterspersed(args []string) (names []string) {
-	for {
-		flag.CommandLine.Parse(args)
-		if flag.NArg() == 0 {
-			return names
-		}
-		names, args = append(names, flag.Arg(0)), flag.Args()[1:]
-	}
+	fmt.Fprintf(os.Stderr, "\nOnly if it is named:\n  %-19s%s\n", soakCase.name, soakCase.summary)
 }
 
 func selectCases(names []string) ([]drillCase, error) {
@@ -116,36 +104,4 @@ func runCase(ctx context.Context, c drillCase, onlyPath string) (*report.Report,
 		}
 	}
 	return summarise(figures), nil
-}
-
-// summarise keeps the median of each figure's rounds, but the worst count of failures.
-func summarise(rounds report.Report) *report.Report {
-	var summary report.Report
-	for _, first := range rounds.Figures {
-		if _, done := summary.Value(first.Case, first.Path, first.Metric); done {
-			continue
-		}
-		samples := slices.DeleteFunc(slices.Clone(rounds.Figures), func(f report.Figure) bool {
-			return f.Path != first.Path || f.Metric != first.Metric
-		})
-		slices.SortFunc(samples, func(a, b report.Figure) int { return cmp.Compare(a.Value, b.Value) })
-		kept := len(samples) / 2
-		if slices.Contains([]string{"failed_ops", "events_lost", "violations"}, first.Metric) {
-			kept = len(samples) - 1
-		}
-		summary.Figures = append(summary.Figures, samples[kept])
-	}
-	return &summary
-}
-
-// recorder adds the figures of one case on one path.
-type recorder struct {
-	figures        *report.Report
-	caseName, path string
-}
-
-func (r recorder) add(metric string, value float64) { r.figures.Add(r.caseName, r.path, metric, value) }
-
-func (r recorder) addLowerBound(metric string, value float64) {
-	r.figures.AddLowerBound(r.caseName, r.path, metric, value)
 }

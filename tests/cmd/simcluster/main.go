@@ -10,8 +10,11 @@ import (
 
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/cluster/console"
+	"tikv-sidecar/tests/cmd/internal/cli"
 	"tikv-sidecar/tests/harness"
 )
+
+const program cli.Program = "simcluster"
 
 func main() {
 	var config cluster.Config
@@ -22,13 +25,9 @@ func main() {
 	flag.DurationVar(&config.HeartbeatDelay, "pd-delay", 100*time.Millisecond, "how late PD learns of a change")
 	flag.Parse()
 	if flag.NArg() > 0 {
-		fmt.Fprintf(os.Stderr, "simcluster: unexpected argument %q\n", flag.Arg(0))
-		os.Exit(2)
+		program.ExitOnMisuse(fmt.Errorf("unexpected argument %q", flag.Arg(0)), nil)
 	}
-	if err := run(config); err != nil {
-		fmt.Fprintln(os.Stderr, "simcluster:", err)
-		os.Exit(1)
-	}
+	program.ExitOn(run(config))
 }
 
 func run(config cluster.Config) error {
