@@ -91,3 +91,31 @@ func (c *Cluster) StartPD() error {
 	}
 	return nil
 }
+
+// PDLeader returns the member that leads, or nil.
+func (c *Cluster) PDLeader() *PDMember {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.pdLeader
+}
+
+// SetPDLeader hands the leadership to a member. With nil, PD has no leader until the next call, or
+// until a member stops or starts.
+func (c *Cluster) SetPDLeader(member *PDMember) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pdLeader = member
+}
+
+// reviewPDLeader replaces a leader that is gone, at once, provided that most members are left.
+func (c *Cluster) reviewPDLeader() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	members := c.PDMembers()
+	voters := slices.DeleteFunc(slices.Clone(members), func(m *PDMember) bool { return !m.IsReachable() })
+	if 2*len(voters) <= len(members) {
+		c.pdLeader = nil
+	} else if !slices.Contains(voters, c.pdLeader) {
+		c.pdLeader = voters[0]
+	}
+}
