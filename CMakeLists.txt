@@ -78,7 +78,7 @@ sidecar_layer(sidecar_policy proto health routing
 sidecar_layer(sidecar_proxy proxy
   LINK sidecar_policy nlohmann_json::nlohmann_json prometheus-cpp::core
        spdlog::spdlog PkgConfig::grpc PkgConfig::libevent PkgConfig::nghttp2 OpenSSL::SSL
-       Threads::Threads ZLIB::ZLIB)
+       Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
 sidecar_layer(sidecar_conf conf LINK sidecar_proxy CLI11::CLI11 tomlplusplus::tomlplusplus)
 
 add_executable(tikv-sidecar proxy/main.cc)

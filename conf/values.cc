@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "proxy/link/control_link.h"
 #include "proxy/log.h"
 #include "proxy/transport/socket_address.h"
 #include "proxy/units.h"
-#include "proxy/worker/control_link.h"
 
 namespace sidecar::values {
 namespace {

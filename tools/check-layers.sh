@@ -32,6 +32,16 @@ forbid "proto/ includes no other layer" "$INCLUDE(health|routing|proxy|conf)/" p
 forbid "health/ includes only proto/" "$INCLUDE(routing|proxy|conf)/" health
 forbid "routing/ includes only health/ and proto/" "$INCLUDE(proxy|conf)/" routing
 exempt=proxy/main.cc forbid "in proxy/, only main.cc includes conf/" "${INCLUDE}conf/" proxy
+# Within proxy/, each tier includes only itself and those before it.
+tiers=("transport tls" relay link "kv pd" "cdc etcd" worker "control admin" "lifecycle commands")
+for index in "${!tiers[@]}"; do
+  later="${tiers[*]:index+1}"
+  [[ -n $later ]] || break
+  read -ra directories <<<"${tiers[index]}"
+  # The capture desk is shared by the workers and the control loop.
+  exempt=proxy/etcd/capture_desk.h forbid "proxy/{${tiers[index]// /,}}/ includes none of $later" \
+    "${INCLUDE}proxy/(${later// /|})/" "${directories[@]/#/proxy/}"
+done
 forbid "includes are spelled from the root" "$INCLUDE\.\./" proto health routing proxy conf
 forbid "health/ and routing/ do no I/O" "$INCLUDE($IO_HEADERS)" health routing
 forbid "health/ and routing/ take the time as an argument" "$CLOCK_READ" health routing

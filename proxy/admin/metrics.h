@@ -13,7 +13,7 @@
 #include "health/evidence.h"
 #include "proxy/admin/journal.h"
 #include "proxy/admin/traffic_board.h"
-#include "proxy/worker/views.h"
+#include "proxy/link/views.h"
 #include "routing/mode.h"
 #include "routing/router.h"
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "proto/ids.h"
-#include "proxy/worker/traffic.h"
+#include "proxy/link/traffic.h"
 
 namespace sidecar {
 

@@ -7,8 +7,8 @@
 #include "proto/feed_messages.h"
 #include "proxy/cdc/feed_board.h"
 #include "proxy/kv/store_service.h"
+#include "proxy/link/asker.h"
 #include "proxy/transport/lifeline.h"
-#include "proxy/worker/asker.h"
 
 namespace sidecar {
 

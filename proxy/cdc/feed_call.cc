@@ -31,20 +31,16 @@ FeedCall::~FeedCall() {
 }
 
 void FeedCall::Start() {
-  if (!store_is_down()) LegTo(store_);
+  if (!store_.shunned()) LegTo(store_);
 }
 
 void FeedCall::OnRequestData(std::string_view data) {
-  for (Message message; !finished() && requests_.Next(data, message);) {
-    std::string scratch;
-    const absl::StatusOr<std::string_view> payload = message.Payload(scratch);
-    if (!payload.ok()) {
-      FinishMalformed("a client", payload.status());
-      return;
-    }
-    OnRequest(message, *payload);
-  }
-  if (!requests_.status().ok()) FinishMalformed("a client", requests_.status());
+  const absl::Status status =
+      requests_.ForEach(data, [this](const Message& message, std::string_view payload) {
+        if (!finished()) OnRequest(message, payload);
+        return absl::OkStatus();
+      });
+  if (!status.ok()) FinishMalformed("a client", status);
   UpdateFlowControl();
 }
 
@@ -78,12 +74,12 @@ void FeedCall::Register(const SubscriptionKey& key, const Message& message,
     return;
   }
   subscription.registration.reset();
-  if (rerouted() || store_is_down()) {
+  if (rerouted() || store_.shunned()) {
     KeptBytes kept =
         KeptBytes::Of({.body = payload, .encoded = payload}, store_.adapter().kept_bytes());
     subscription.registration = kept ? std::make_unique<KeptBytes>(std::move(kept)) : nullptr;
   }
-  if (!store_is_down()) {
+  if (!store_.shunned()) {
     board().Advance(key.region, MoveStep::kRegistered);
     subscription.store = store_.view().id;
     LegTo(store_).Send(message.frame);
@@ -153,16 +149,17 @@ void FeedCall::Stay(const SubscriptionKey& key) {
 }
 
 bool FeedCall::Sweep() {
-  if (store_is_down()) unexplained_losses_ = 0;
+  if (store_.shunned()) unexplained_losses_ = 0;
   // No election will come, and the client should know that it is getting nothing.
   const auto is_starved = [&](const auto& entry) {
     return entry.second.store == 0 || entry.second.store == store_.view().id;
   };
-  if (steers() && store_.view().cut_off && loop().Now() > opened_at_ + kShortestLife &&
+  if (store_.steers() && store_.view().cut_off && loop().Now() > opened_at_ + kShortestLife &&
       std::ranges::any_of(subscriptions_, is_starved)) {
     Break("the store cannot be reached from this host");
   }
-  if (!steers() && evacuation_ && evacuation_->size() > 0) Break("the store's feed was lost");
+  if (!store_.steers() && evacuation_ && evacuation_->size() > 0)
+    Break("the store's feed was lost");
   if (finished()) {
     legs_.clear();
     evacuation_.reset();
@@ -189,7 +186,7 @@ void FeedCall::UpdateFlowControl() {
 bool FeedCall::MustPauseClient() const {
   // Errors made here have no leg to pause, so they are bounded by the registrations that cause
   // them.
-  return (store_is_down() && client().backlogged()) ||
+  return (store_.shunned() && client().backlogged()) ||
          std::ranges::any_of(legs_, [](const auto& entry) { return entry.second->backlogged(); });
 }
 
@@ -229,7 +226,7 @@ void FeedCall::RetireLeg(FeedLeg& leg) {
 }
 
 void FeedCall::Break(std::string_view cause) {
-  if (!finished() && steers()) store_.RecordFailure(kSubscription, 0, reasons::kFeedBroken);
+  if (!finished() && store_.steers()) store_.RecordFailure(kSubscription, 0, reasons::kFeedBroken);
   for (const auto& [store, leg] : legs_) leg->Cut();
   Finish(absl::UnavailableError(std::string(cause)));
 }
@@ -239,8 +236,6 @@ void FeedCall::Publish() {
   board().Publish(this, {store_.view().id, multiplexed_ ? "EventFeedV2" : "EventFeed",
                          client_version_, published_});
 }
-
-bool FeedCall::steers() const { return store_.adapter().mode() == Mode::kEnforce; }
 
 FeedBoard& FeedCall::board() const { return store_.adapter().control().feeds(); }
 

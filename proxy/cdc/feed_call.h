@@ -13,7 +13,7 @@
 #include "proxy/cdc/evacuation.h"
 #include "proxy/cdc/feed_leg.h"
 #include "proxy/kv/kept_bytes.h"
-#include "proxy/worker/sweeper.h"
+#include "proxy/kv/sweeper.h"
 
 namespace sidecar {
 
@@ -71,8 +71,6 @@ class FeedCall final : public Call, FeedLeg::Owner, Evacuation::Feed, Swept {
   void Break(std::string_view cause);
   void Publish();
   FeedBoard& board() const;
-  bool steers() const;
-  bool store_is_down() const { return steers() && store_.view().state == StoreState::kDown; }
   bool rerouted() const { return style_ && style_->rerouted; }
 
   StoreService& store_;

@@ -41,6 +41,9 @@ void FeedCall::OnLegMessage(FeedLeg& leg, const Message& message) {
 }
 
 bool FeedCall::OnEvent(FeedLeg& leg, const FeedEvent& event) {
+  // Rows only tell of subscriptions that are still starting, and mostly there are none.
+  if (event.error == FeedEvent::Error::kNone && leg.initialized() == std::ssize(subscriptions_))
+    return true;
   const auto found = subscriptions_.find(event.key);
   if (found == subscriptions_.end() || found->second.store != leg.store_id()) return true;
   Subscription& subscription = found->second;
@@ -57,7 +60,7 @@ bool FeedCall::OnEvent(FeedLeg& leg, const FeedEvent& event) {
   if (event.error == FeedEvent::Error::kNotLedHere) {
     store_.adapter().control().ReportNotLeader(event.key.region, leg.store_id());
     const bool was_rerouted = leg.store_id() != store_.view().id;
-    if (steers() && was_rerouted && subscription.registration &&
+    if (store_.steers() && was_rerouted && subscription.registration &&
         subscription.reroutes < kMostReroutes) {
       Strand(event.key, subscription);
       return false;
@@ -70,7 +73,7 @@ bool FeedCall::OnEvent(FeedLeg& leg, const FeedEvent& event) {
 void FeedCall::OnLegEnded(FeedLeg& leg, Headers trailers) {
   // This is how a store that shuts down ends its streams. Any other status is meant for the client.
   const absl::StatusCode code = StatusCodeOf(trailers);
-  if (steers() && !client_ended_ &&
+  if (store_.steers() && !client_ended_ &&
       (code == absl::StatusCode::kOk || code == absl::StatusCode::kCancelled ||
        code == absl::StatusCode::kUnavailable)) {
     OnLegLost(leg, {.cause = "the store ended the feed", .connection_failed = true});
@@ -87,7 +90,7 @@ void FeedCall::OnLegLost(FeedLeg& leg, const StreamLoss& loss) {
   RetireLeg(leg);
   if (StoreService* store = store_.adapter().FindStore(lost)) store->ObserveLoss(loss);
   if (lost == store_.view().id) ++unexplained_losses_;
-  if (!steers()) {
+  if (!store_.steers()) {
     if (loss.connection_failed && !subscriptions_.empty()) {  // One region stands for them all.
       store_.adapter().control().Observe(
           {lost, subscriptions_.begin()->first.region, &kSubscription, Stage::kBounced});

@@ -32,7 +32,7 @@ void FeedLeg::Cut() {
 void FeedLeg::Watch(RegionId region) {
   if (stream_ == nullptr) return;
   const StoreView& store = store_.view();
-  if (store.state != StoreState::kDown || store_.adapter().mode() != Mode::kEnforce) {
+  if (!store_.shunned()) {
     // Silence proves nothing, so it only has the store probed.
     if (initialized_ > 0 && !paused_ &&
         Now() >= std::max(quiet_since_ + kFeedSilence, next_complaint_)) {

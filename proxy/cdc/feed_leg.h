@@ -1,8 +1,8 @@
 #pragma once
 
 #include "proxy/kv/store_service.h"
+#include "proxy/link/asker.h"
 #include "proxy/relay/grpc_message.h"
-#include "proxy/worker/asker.h"
 
 namespace sidecar {
 
@@ -34,6 +34,7 @@ class FeedLeg final : StreamHandler, Asker {
   void Watch(RegionId region);
   void CountInitialized(int change) { initialized_ += change; }
 
+  int64_t initialized() const { return initialized_; }
   StoreId store_id() const { return store_.view().id; }
   bool backlogged() const { return stream_ != nullptr && stream_->backlogged(); }
   const std::string& encoding() const { return encoding_; }

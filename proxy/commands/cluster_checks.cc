@@ -2,9 +2,9 @@
 
 #include "proxy/commands/findings.h"
 #include "proxy/control/prober.h"
+#include "proxy/link/store_records.h"
 #include "proxy/pd/member_answers.h"
 #include "proxy/pd/pd_messages.h"
-#include "proxy/pd/store_records.h"
 #include "proxy/relay/grpc_headers.h"
 #include "proxy/relay/side_call.h"
 

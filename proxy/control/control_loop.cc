@@ -121,7 +121,15 @@ void ControlLoop::PostToRouter(Event event) {
 }
 
 void ControlLoop::Ask(Ticket ticket, const Question& question) {
-  PostToRouter([=](Router& router, Instant now) { router.Ask(ticket, question, now); });
+  PostToRouter([=](Router& router, Instant now) {
+    if (router.held_requests() >= kMaxHeldRequests) {
+      static ThrottledWarning warning;
+      warning.Log(
+          fmt::format("at the limit of {} held requests; further ones do not wait for a leader",
+                      kMaxHeldRequests));
+    }
+    router.Ask(ticket, question, now);
+  });
 }
 
 void ControlLoop::Withdraw(Ticket ticket) {

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "proxy/control/rpc_client.h"
+#include "proxy/link/store_records.h"
+#include "proxy/link/views.h"
 #include "proxy/pd/region_answers.h"
-#include "proxy/pd/store_records.h"
-#include "proxy/worker/views.h"
 #include "routing/pd_locator.h"
 
 namespace sidecar {

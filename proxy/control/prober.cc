@@ -1,5 +1,7 @@
 #include "proxy/control/prober.h"
 
+#include <sys/eventfd.h>
+
 #include "proto/kv.pb.h"
 #include "proxy/log.h"
 
@@ -14,7 +16,15 @@ constexpr RegionId kUnusedRegion = RegionId{1} << 62U;
 // API V2 wants the raw prefix and a keyspace, and V1 takes anything.
 constexpr std::string_view kProbeKey = "r\0\0\0tikv-sidecar-probe"sv;
 
+// Then the failure says nothing of the store. gRPC does not always name this cause.
+bool IsOutOfDescriptors(const absl::Status& failure) {
+  return MessageOf(failure).find("Too many open files") != std::string::npos ||
+         !Fd(eventfd(0, EFD_CLOEXEC)).valid();
+}
+
 ProbeOutcome OutcomeOf(const absl::Status& failure) {
+  if (absl::IsUnavailable(failure) && IsOutOfDescriptors(failure))
+    return ProbeOutcome::kInconclusive;
   if (absl::IsDeadlineExceeded(failure)) return ProbeOutcome::kUnanswered;
   // A store that shuts down cancels its calls.
   if (absl::IsUnavailable(failure) || absl::IsCancelled(failure)) return ProbeOutcome::kUnreachable;

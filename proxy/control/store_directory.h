@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "proxy/control/state_dir.h"
+#include "proxy/link/store_records.h"
 #include "proxy/options.h"
-#include "proxy/pd/store_records.h"
 #include "proxy/transport/listener.h"
 
 namespace sidecar {

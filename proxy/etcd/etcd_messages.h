@@ -10,13 +10,11 @@
 
 namespace sidecar {
 
-inline constexpr std::string_view kEtcdPrefix = "/etcdserverpb.";
 inline constexpr std::string_view kEtcdRange = "/etcdserverpb.KV/Range";
 inline constexpr std::string_view kEtcdPut = "/etcdserverpb.KV/Put";
 inline constexpr std::string_view kEtcdDelete = "/etcdserverpb.KV/DeleteRange";
 inline constexpr std::string_view kLeaseGrant = "/etcdserverpb.Lease/LeaseGrant";
 inline constexpr std::string_view kLeaseRevoke = "/etcdserverpb.Lease/LeaseRevoke";
-inline constexpr std::string_view kLeaseKeepAlive = "/etcdserverpb.Lease/LeaseKeepAlive";
 inline constexpr std::string_view kLeaseTimeToLive = "/etcdserverpb.Lease/LeaseTimeToLive";
 
 // Nothing unless it is a capture key with a lease, whose value names an address.

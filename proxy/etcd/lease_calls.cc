@@ -123,8 +123,7 @@ class PutCall final : public WatchedCall {
  private:
   void OnRequest(const Message& message) override {
     if (request_) {
-      FinishMalformed("a client",
-                      absl::InternalError("malformed call: two messages in a unary call"));
+      FinishMalformed("a client", SecondMessageError());
       return;
     }
     request_ = message.frame.Owned();
@@ -143,9 +142,7 @@ class PutCall final : public WatchedCall {
   }
 
   void OnRequestEnd() override {
-    if (!request_)
-      FinishMalformed("a client",
-                      absl::InternalError("malformed call: it ends before its message"));
+    if (!request_) FinishMalformed("a client", NoMessageError());
   }
 
   void OnResponse(const Message& /*message*/) override {

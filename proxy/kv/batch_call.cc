@@ -1,27 +1,23 @@
 #include "proxy/kv/batch_call.h"
 
+#include <functional>
+
 #include "proxy/relay/grpc_headers.h"
 
 namespace sidecar {
 
 void BatchCall::Start() {
-  if (!store_is_down()) OpenUpstream();
+  if (!store().shunned()) OpenUpstream();
 }
 
 void BatchCall::OnRequestData(std::string_view data) {
-  absl::Status status;
-  for (Message message; status.ok() && requests_.Next(data, message);) {
-    status = OnRequestBatch(message);
-  }
-  status.Update(requests_.status());
+  const absl::Status status =
+      requests_.ForEach(data, std::bind_front(&BatchCall::OnRequestBatch, this));
   if (!status.ok()) FinishMalformed("a client", status);
 }
 
-absl::Status BatchCall::OnRequestBatch(const Message& message) {
-  std::string scratch;
-  const absl::StatusOr<std::string_view> batch = message.Payload(scratch);
-  if (!batch.ok()) return batch.status();
-  if (absl::Status status = ParseBatch(*batch, entries_); !status.ok()) return status;
+absl::Status BatchCall::OnRequestBatch(const Message& message, std::string_view batch) {
+  if (absl::Status status = ParseBatch(batch, entries_); !status.ok()) return status;
 
   size_t forwarded = 0;
   for (const BatchEntry& entry : entries_) {
@@ -30,9 +26,9 @@ absl::Status BatchCall::OnRequestBatch(const Message& message) {
     if (OnRequest(entry, CommandForTag(entry.tag), kNever)) entries_[forwarded++] = entry;
   }
   if (forwarded == entries_.size()) {
-    if (forwarded > 0 || !store_is_down()) SendBatch(message.frame);
+    if (forwarded > 0 || !store().shunned()) SendBatch(message.frame);
   } else if (forwarded > 0) {
-    SendBatch(Framed(BuildBatch(std::span(entries_).first(forwarded), *batch)));
+    SendBatch(Framed(BuildBatch(std::span(entries_).first(forwarded), batch)));
   }
   return absl::OkStatus();
 }
@@ -55,19 +51,13 @@ void BatchCall::OnResponseHeaders(Headers&& headers) {
 }
 
 void BatchCall::OnResponseData(std::string_view data) {
-  absl::Status status;
-  for (Message message; status.ok() && replies_.Next(data, message);) {
-    status = OnReplyBatch(message);
-  }
-  status.Update(replies_.status());
+  const absl::Status status =
+      replies_.ForEach(data, std::bind_front(&BatchCall::OnReplyBatch, this));
   if (!status.ok()) FinishMalformed("a store", status);
 }
 
-absl::Status BatchCall::OnReplyBatch(const Message& message) {
-  std::string scratch;
-  const absl::StatusOr<std::string_view> batch = message.Payload(scratch);
-  if (!batch.ok()) return batch.status();
-  if (absl::Status status = ParseBatch(*batch, entries_); !status.ok()) return status;
+absl::Status BatchCall::OnReplyBatch(const Message& message, std::string_view batch) {
+  if (absl::Status status = ParseBatch(batch, entries_); !status.ok()) return status;
 
   size_t passed = 0;
   for (const BatchEntry& entry : entries_) {
@@ -78,7 +68,7 @@ absl::Status BatchCall::OnReplyBatch(const Message& message) {
     return absl::OkStatus();
   }
   // Even with no reply left, the envelope may carry the store's health feedback.
-  const std::string rest = BuildBatch(std::span(entries_).first(passed), *batch);
+  const std::string rest = BuildBatch(std::span(entries_).first(passed), batch);
   if (!rest.empty()) SendToClient(Framed(rest));
   return absl::OkStatus();
 }
@@ -96,7 +86,7 @@ void BatchCall::OnResponseEnd(Headers trailers) {
 bool BatchCall::MustPauseClient() const {
   // Answers made here have no upstream to pause. And a down store's backlog must not stop the
   // client, since one blocked send stalls all its connections to that store.
-  return client().backlogged() || (KvCall::MustPauseClient() && !store_is_down());
+  return client().backlogged() || (KvCall::MustPauseClient() && !store().shunned());
 }
 
 void BatchCall::Forward(const BatchEntry& entry) { SendBatch(Framed(BuildBatch({&entry, 1}))); }

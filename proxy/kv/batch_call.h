@@ -31,8 +31,8 @@ class BatchCall final : public KvCall {
   void Fail(uint64_t id, const StreamLoss& loss) override;
   void OnRequestMoved() override;
 
-  absl::Status OnRequestBatch(const Message& message);
-  absl::Status OnReplyBatch(const Message& message);
+  absl::Status OnRequestBatch(const Message& message, std::string_view batch);
+  absl::Status OnReplyBatch(const Message& message, std::string_view batch);
   void SendBatch(const Bytes& frame);
 
   MessageReader requests_;

@@ -2,8 +2,13 @@
 
 namespace sidecar {
 
-KvAdapter::KvAdapter(Loop& loop, ControlLink& control, Mode mode, size_t worker_index)
-    : loop_(loop), control_(control), mode_(mode), last_ticket_(worker_index) {}
+KvAdapter::KvAdapter(Loop& loop, ControlLink& control, StoreService::Dispatch dispatch, Mode mode,
+                     size_t worker_index)
+    : loop_(loop),
+      control_(control),
+      dispatch_(dispatch),
+      mode_(mode),
+      last_ticket_(worker_index) {}
 
 void KvAdapter::Update(const StoreView& view) {
   std::unique_ptr<StoreService>& service = stores_[view.id];
@@ -11,7 +16,7 @@ void KvAdapter::Update(const StoreView& view) {
     service->Update(view);
     sweeper_.WakeAll();  // Requests that are inside the store may have somewhere better to go.
   } else {
-    service = std::make_unique<StoreService>(loop_, *this, view);
+    service = std::make_unique<StoreService>(loop_, *this, dispatch_, view);
   }
 }
 

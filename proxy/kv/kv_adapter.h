@@ -6,16 +6,17 @@
 #include <memory>
 
 #include "proxy/kv/store_service.h"
-#include "proxy/worker/asker.h"
-#include "proxy/worker/control_link.h"
-#include "proxy/worker/sweeper.h"
+#include "proxy/kv/sweeper.h"
+#include "proxy/link/asker.h"
+#include "proxy/link/control_link.h"
 #include "routing/mode.h"
 
 namespace sidecar {
 
 class KvAdapter {
  public:
-  KvAdapter(Loop& loop, ControlLink& control, Mode mode, size_t worker_index);
+  KvAdapter(Loop& loop, ControlLink& control, StoreService::Dispatch dispatch, Mode mode,
+            size_t worker_index);
 
   void Update(const StoreView& view);
   void SetMode(Mode mode);
@@ -46,6 +47,7 @@ class KvAdapter {
 
   Loop& loop_;
   ControlLink& control_;
+  StoreService::Dispatch dispatch_;
   Mode mode_;
   Ticket last_ticket_;
   size_t kept_bytes_ = 0;

@@ -53,18 +53,18 @@ bool KvCall::OnRequest(const BatchEntry& entry, const Command& command, Instant 
   request.facts = InspectRequest(command, entry.body);
   request.deadline = DeadlineOf(request.facts, call_deadline, loop().Now());
 
-  const bool steered = steers() && request.facts.for_leader;
+  const bool steered = store_.steers() && request.facts.for_leader;
   const bool in_doubt = !IsServing(store_.view().state);
   // A read may be sent again, or elsewhere. A write is kept only for the moment that it takes to
   // ask, and not for a down store, where it will never be forwarded.
-  if (steered && (command.is_read() || (in_doubt && !store_is_down()))) {
+  if (steered && (command.is_read() || (in_doubt && !store_.shunned()))) {
     request.bytes = KeptBytes::Of(entry, store_.adapter().kept_bytes());
   }
-  if (steered && in_doubt && (request.bytes || store_is_down())) {
+  if (steered && in_doubt && (request.bytes || store_.shunned())) {
     Ask(entry.id, request);
     return false;
   }
-  if (store_is_down()) {
+  if (store_.shunned()) {
     FailUnasked(entry.id, request, reasons::kStoreDown);
     return false;
   }
@@ -86,7 +86,7 @@ bool KvCall::OnReply(const BatchEntry& entry) {
     if (reply == ReplyKind::kBusyNoWait && !request.answered && request.facts.for_leader &&
         (command.is_read() || !IsServing(store_.view().state))) {
       Observe(request, Stage::kRejected);
-      if (steers()) request.busy_reply = KeptBytes::Of(entry, store_.adapter().kept_bytes());
+      if (store_.steers()) request.busy_reply = KeptBytes::Of(entry, store_.adapter().kept_bytes());
     }
     if (request.busy_reply) {
       request.stage = Stage::kRejected;
@@ -111,7 +111,7 @@ void KvCall::OnUpstreamLost(const StreamLoss& loss) {
     const bool harmless = request.command->is_read() || loss.unprocessed;
     if (!request.answered && harmless && loss.connection_failed && request.facts.for_leader) {
       Observe(request, Stage::kBounced);
-      if (steers()) {
+      if (store_.steers()) {
         Ask(id, request);
         continue;
       }
@@ -169,7 +169,7 @@ void KvCall::OnVerdict(uint64_t id, const Verdict& verdict) {
 
 bool KvCall::Sweep() {
   if (finished()) return false;
-  if (store_is_down() && upstream() != nullptr && !upstream()->left_host()) {
+  if (store_.shunned() && upstream() != nullptr && !upstream()->left_host()) {
     // These wait for a connection that will not come, and must not be sent if it does.
     DropUpstream();
     OnUpstreamLost({.cause = fmt::format("store {} is down", store_.view().id),
@@ -189,8 +189,6 @@ bool KvCall::AnyKeptBack() const {
   return std::ranges::any_of(requests_,
                              [](const auto& entry) { return entry.second.stage != Stage::kStuck; });
 }
-
-bool KvCall::steers() const { return store_.adapter().mode() == Mode::kEnforce; }
 
 void KvCall::Ask(uint64_t id, Request& request) {
   if (request.follower_read) return;  // It is asked about again if the follower fails.
@@ -299,8 +297,8 @@ void KvCall::Look(uint64_t id, Request& request, Instant now) {
   if (!overdue && !(read && IsIll(store.state))) return;
   if (request.facts.for_leader) {
     Observe(request, Stage::kStuck);
-    if (steers() && request.left_alone_in != store.since) Ask(id, request);
-  } else if (read && store_is_down()) {
+    if (store_.steers() && request.left_alone_in != store.since) Ask(id, request);
+  } else if (read && store_.shunned()) {
     FailUnasked(id, request, reasons::kStoreDown);
   }
 }

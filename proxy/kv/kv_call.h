@@ -10,9 +10,9 @@
 
 #include "proxy/kv/kept_bytes.h"
 #include "proxy/kv/store_service.h"
+#include "proxy/kv/sweeper.h"
+#include "proxy/link/asker.h"
 #include "proxy/relay/side_call.h"
-#include "proxy/worker/asker.h"
-#include "proxy/worker/sweeper.h"
 
 namespace sidecar {
 
@@ -50,9 +50,7 @@ class KvCall : public Call, Asker, Swept {
   void StopResending() { may_resend_ = false; }
   bool IsOpen(uint64_t id) const { return requests_.contains(id); }
   bool AnyKeptBack() const;
-  bool steers() const;
-  // Whether requests are being kept from the store altogether.
-  bool store_is_down() const { return steers() && store_.view().state == StoreState::kDown; }
+  const StoreService& store() const { return store_; }
 
  private:
   struct Request {

@@ -31,13 +31,12 @@ bool OpaqueBatchCall::OwesAnswer(bool urgent) const {
 
 void OpaqueBatchCall::ForEachEntry(MessageReader& reader, std::string_view data,
                                    absl::FunctionRef<void(const BatchEntry&)> visit) {
-  for (Message message; !lost_count_ && reader.Next(data, message);) {
-    std::string scratch;
-    const absl::StatusOr<std::string_view> batch = message.Payload(scratch);
-    lost_count_ = !batch.ok() || !ParseBatch(*batch, entries_).ok();
+  const auto visit_batch = [&](const Message& /*message*/, std::string_view batch) {
+    absl::Status status = ParseBatch(batch, entries_);
     for (const BatchEntry& entry : entries_) visit(entry);
-  }
-  lost_count_ |= !reader.status().ok();
+    return status;
+  };
+  lost_count_ = lost_count_ || !reader.ForEach(data, visit_batch).ok();
 }
 
 }  // namespace sidecar

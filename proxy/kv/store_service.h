@@ -1,13 +1,12 @@
-// One store's listener on one worker: picks the call for each method, and reports what the traffic
-// shows about the store.
+// One store's listener on one worker: what is known of the store, and what its traffic shows.
 #pragma once
 
 #include <array>
 
 #include "health/evidence.h"
 #include "proto/kv_request.h"
+#include "proxy/link/views.h"
 #include "proxy/relay/service.h"
-#include "proxy/worker/views.h"
 #include "routing/reasons.h"
 
 namespace sidecar {
@@ -16,7 +15,9 @@ class KvAdapter;
 
 class StoreService final : public Service {
  public:
-  StoreService(Loop& loop, KvAdapter& adapter, StoreView view);
+  using Dispatch = std::unique_ptr<Call> (*)(CallStart, StoreService&);
+
+  StoreService(Loop& loop, KvAdapter& adapter, Dispatch dispatch, StoreView view);
 
   void Update(const StoreView& view);
 
@@ -31,19 +32,22 @@ class StoreService final : public Service {
   void ObserveSilence();
   void ObserveLoss(const StreamLoss& loss);
 
+  bool steers() const;
+  // Whether requests are being kept from the store altogether.
+  bool shunned() const { return view_.state == StoreState::kDown && steers(); }
   const StoreView& view() const { return view_; }
   KvAdapter& adapter() const { return adapter_; }
   // For calls on behalf of other stores' clients.
   Upstream& side_upstream() { return side_upstream_; }
 
  private:
-  std::unique_ptr<Call> NewCall(CallStart start) override;
-  std::unique_ptr<Call> NewOpaqueCall(CallStart start);
-  std::unique_ptr<Call> NewForwardedCall(CallStart start, std::string_view target);
-  std::unique_ptr<Call> NewHealthCheckOfDownStore(CallStart start);
+  std::unique_ptr<Call> NewCall(CallStart start) override {
+    return dispatch_(std::move(start), *this);
+  }
   const Address& server() const override { return view_.address; }
   void Report(const Evidence& evidence);
 
+  Dispatch dispatch_;
   KvAdapter& adapter_;
   StoreView view_;
   Traffic& traffic_;

@@ -3,27 +3,17 @@
 namespace sidecar {
 
 void UnaryCall::OnRequestData(std::string_view data) {
-  for (Message message; reader_.Next(data, message);) {
-    if (std::exchange(has_request_, true)) {
-      FinishMalformed("a client",
-                      absl::InternalError("malformed call: two messages in a unary call"));
-      return;
-    }
-    std::string scratch;
-    const absl::StatusOr<std::string_view> payload = message.Payload(scratch);
-    if (!payload.ok()) {
-      FinishMalformed("a client", payload.status());
-      return;
-    }
-    if (OnRequest(EntryOf(*payload), command_, deadline())) Send(message.frame);
-  }
-  if (!reader_.status().ok()) FinishMalformed("a client", reader_.status());
+  const absl::Status status =
+      reader_.ForEach(data, [this](const Message& message, std::string_view payload) {
+        if (std::exchange(has_request_, true)) return SecondMessageError();
+        if (OnRequest(EntryOf(payload), command_, deadline())) Send(message.frame);
+        return absl::OkStatus();
+      });
+  if (!status.ok()) FinishMalformed("a client", status);
 }
 
 void UnaryCall::OnRequestEnd() {
-  if (!has_request_) {
-    FinishMalformed("a client", absl::InternalError("malformed call: it ends before its message"));
-  }
+  if (!has_request_) FinishMalformed("a client", NoMessageError());
 }
 
 void UnaryCall::OnResponseHeaders(Headers&& headers) {

@@ -6,9 +6,9 @@
 
 #include <memory>
 
+#include "proxy/link/views.h"
 #include "proxy/relay/service.h"
 #include "proxy/transport/tunnel.h"
-#include "proxy/worker/views.h"
 
 namespace sidecar {
 

@@ -1,6 +1,5 @@
 #include "proxy/pd/pd_call.h"
 
-#include "proxy/etcd/etcd_messages.h"
 #include "proxy/pd/pd_messages.h"
 #include "proxy/pd/pd_service.h"
 #include "proxy/relay/grpc_headers.h"

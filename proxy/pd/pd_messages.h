@@ -18,13 +18,16 @@ inline constexpr std::string_view kTso = "/pdpb.PD/Tso";
 inline constexpr std::string_view kGetAllStores = "/pdpb.PD/GetAllStores";
 inline constexpr std::string_view kGetRegionById = "/pdpb.PD/GetRegionByID";
 inline constexpr std::string_view kScanRegions = "/pdpb.PD/ScanRegions";
+inline constexpr std::string_view kEtcdPrefix = "/etcdserverpb.";
+inline constexpr std::string_view kLeaseKeepAlive = "/etcdserverpb.Lease/LeaseKeepAlive";
 
 inline absl::Status ParseAnswer(std::string_view payload, google::protobuf::MessageLite& answer) {
   if (payload.size() <= std::numeric_limits<int>::max() &&
       answer.ParseFromArray(payload.data(), static_cast<int>(payload.size()))) {
     return absl::OkStatus();
   }
-  return absl::InternalError("malformed message: not valid protobuf");
+  return absl::InternalError(
+      "malformed message: not valid protobuf, or nested past the limit of 100 levels");
 }
 
 // PD reports many failures in the header, with a gRPC status of OK.

@@ -1,12 +1,7 @@
 #include "proxy/pd/pd_service.h"
 
-#include "proxy/cdc/scan_answers.h"
-#include "proxy/etcd/lease_calls.h"
 #include "proxy/pd/leader_call.h"
 #include "proxy/pd/member_answers.h"
-#include "proxy/pd/pd_messages.h"
-#include "proxy/pd/stores_call.h"
-#include "proxy/relay/grpc_headers.h"
 
 namespace sidecar {
 namespace {
@@ -17,8 +12,9 @@ constexpr Duration kDoubtAfterTrouble = 2s;
 
 }  // namespace
 
-PdService::PdService(Loop& loop, ControlLink& control, const Options& options)
+PdService::PdService(Loop& loop, ControlLink& control, Dispatch dispatch, const Options& options)
     : Service(loop),
+      dispatch_(dispatch),
       control_(control),
       mode_(options.mode),
       advertised_(options.advertised()),
@@ -48,44 +44,6 @@ void PdService::ReportTrouble() {
   if (loop().Now() < troubled_at_ + kReportPeriod) return;
   troubled_at_ = loop().Now();
   control_.ReportPdTrouble();
-}
-
-std::unique_ptr<Call> PdService::NewCall(CallStart start) {
-  const std::string_view path = PathOf(start.request);
-  if (std::unique_ptr<Call> call = NewRewritingCall(start, path)) return call;
-  if (mode_ != Mode::kPassthrough) {
-    if (std::unique_ptr<Call> call = NewLeaseCall(start, path, *this)) return call;
-  }
-  if (const auto regions = RegionAnswerOf(path); regions || path == kTso) {
-    return std::make_unique<LeaderCall>(std::move(start), *this,
-                                        mode_ == Mode::kPassthrough ? std::nullopt : regions);
-  }
-  return std::make_unique<PdCall>(std::move(start), *this);
-}
-
-// Null, with `start` untouched, if the answer is to pass as it is.
-std::unique_ptr<Call> PdService::NewRewritingCall(CallStart& start, std::string_view path) {
-  if (path == kGetAllStores || path == "/pdpb.PD/GetStore") {
-    return std::make_unique<StoresCall>(std::move(start), *this);
-  }
-  InstantRewritingCall::Rewriter rewriter;
-  if (path == kGetMembers) {
-    rewriter = [this](std::string_view answer) { return OnMembers(answer); };
-  } else if (path == "/etcdserverpb.Cluster/MemberList") {
-    rewriter = [this](std::string_view answer) { return RewriteEtcdMembers(answer, url_); };
-  } else if (path == "/meta_storagepb.MetaStorage/Get") {
-    rewriter = HideRouters;
-  } else if (const auto kind = RegionAnswerOf(path);
-             (kind == RegionAnswer::kScan || kind == RegionAnswer::kBatchScan) &&
-             control_.feeds().any_moves()) {
-    rewriter = [this, kind = *kind](std::string_view answer) {
-      control_.ReportRegions(kind, std::string(answer));
-      return AgreeWithMoves(kind, answer, control_.feeds());
-    };
-  } else {
-    return nullptr;
-  }
-  return std::make_unique<InstantRewritingCall>(std::move(start), *this, std::move(rewriter));
 }
 
 absl::StatusOr<std::string> PdService::OnMembers(std::string_view answer) {

@@ -1,4 +1,4 @@
-// The PD listener on one worker: picks the call for each method, and follows the leader.
+// The PD listener on one worker: it follows the leader.
 #pragma once
 
 #include <absl/container/flat_hash_set.h>
@@ -6,11 +6,11 @@
 #include <memory>
 #include <string>
 
+#include "proxy/link/control_link.h"
+#include "proxy/link/views.h"
 #include "proxy/options.h"
 #include "proxy/pd/front_door.h"
 #include "proxy/relay/service.h"
-#include "proxy/worker/control_link.h"
-#include "proxy/worker/views.h"
 
 namespace sidecar {
 
@@ -18,7 +18,9 @@ class LeaderCall;
 
 class PdService final : public Service {
  public:
-  PdService(Loop& loop, ControlLink& control, const Options& options);
+  using Dispatch = std::unique_ptr<Call> (*)(CallStart, PdService&);
+
+  PdService(Loop& loop, ControlLink& control, Dispatch dispatch, const Options& options);
 
   // Takes a connection that may speak gRPC or HTTP/1.1.
   void Accept(Fd client, std::shared_ptr<void> lease) {
@@ -29,6 +31,8 @@ class PdService final : public Service {
   void DrainTunnels() { door_.Drain(); }
   void Shutdown();
 
+  // Learns from an answer to GetMembers, and returns the one for the client.
+  absl::StatusOr<std::string> OnMembers(std::string_view answer);
   void ReportTrouble();
   bool leader_in_doubt() const;
   // Registered calls hear of each new view.
@@ -40,13 +44,15 @@ class PdService final : public Service {
   Mode mode() const { return mode_; }
   const PdView& view() const { return view_; }
   const Address& advertised() const { return advertised_; }
+  const std::string& url() const { return url_; }
 
  private:
-  std::unique_ptr<Call> NewCall(CallStart start) override;
-  std::unique_ptr<Call> NewRewritingCall(CallStart& start, std::string_view path);
-  absl::StatusOr<std::string> OnMembers(std::string_view answer);
+  std::unique_ptr<Call> NewCall(CallStart start) override {
+    return dispatch_(std::move(start), *this);
+  }
   const Address& server() const override { return view_.route.address; }
 
+  Dispatch dispatch_;
   ControlLink& control_;
   Mode mode_;
   Address advertised_;

@@ -16,6 +16,15 @@ constexpr size_t kPrefixBytes = 5;
 // A length is only a claim, so past this the buffer grows with what really arrives.
 constexpr size_t kTrustedBytes = size_t{4} << 20U;
 
+// What a gzip stream ends by saying that it inflates to, if it can be that much; otherwise 0.
+size_t ClaimedSize(std::string_view input) {
+  constexpr size_t kBestRatio = 1032;
+  if (!input.starts_with("\x1f\x8b") || input.size() < 4) return 0;
+  size_t size = 0;
+  for (size_t i = 1; i <= 4; ++i) size = size << 8U | static_cast<uint8_t>(input[input.size() - i]);
+  return size <= kBestRatio * input.size() ? size : 0;
+}
+
 absl::Status Inflate(std::string_view input, std::string& output) {
   constexpr int kEitherHeader = MAX_WBITS + 32;
   z_stream stream{};
@@ -27,7 +36,7 @@ absl::Status Inflate(std::string_view input, std::string& output) {
   size_t size = 0;
   for (int result = Z_OK; result != Z_STREAM_END || stream.avail_in > 0;) {
     if (result == Z_STREAM_END) inflateReset(&stream);  // Gzip members may be concatenated.
-    if (size > kMaxInflatedBytes) {
+    if (std::max(size, ClaimedSize(input)) > kMaxInflatedBytes) {
       return absl::ResourceExhaustedError(
           fmt::format("a message inflates past the limit of {} bytes", kMaxInflatedBytes));
     }
@@ -65,6 +74,14 @@ Bytes Framed(std::string_view payload) {
   }
   std::ranges::copy(payload, frame + kPrefixBytes);
   return {{frame, kPrefixBytes + payload.size()}, std::move(block)};
+}
+
+absl::Status SecondMessageError() {
+  return absl::InternalError("malformed call: two messages in a unary call");
+}
+
+absl::Status NoMessageError() {
+  return absl::InternalError("malformed call: it ends before its message");
 }
 
 int MessageBoundary::Pass(std::string_view data) {

@@ -25,6 +25,10 @@ struct Message {
 // `payload` as an uncompressed message, which is valid under any `grpc-encoding`.
 Bytes Framed(std::string_view payload);
 
+// Each side of a unary call has exactly one message.
+absl::Status SecondMessageError();
+absl::Status NoMessageError();
+
 // Knows whether a stream that passes unread is between two messages.
 class MessageBoundary {
  public:
@@ -46,6 +50,19 @@ class MessageReader {
   // Takes from `input` until a message is whole. One that lies within `input` is not copied. False
   // when `input` is used up, and after an error.
   bool Next(std::string_view& input, Message& message);
+
+  // Calls `visit(message, payload)` for each message that `input` completes. Stops at the first
+  // error, be it the stream's or one that `visit` returns.
+  template <typename Visit>
+  absl::Status ForEach(std::string_view input, Visit visit) {
+    for (Message message; Next(input, message);) {
+      std::string scratch;
+      const absl::StatusOr<std::string_view> payload = message.Payload(scratch);
+      if (!payload.ok()) return payload.status();
+      if (absl::Status status = visit(message, *payload); !status.ok()) return status;
+    }
+    return status_;
+  }
 
   const absl::Status& status() const { return status_; }
   bool mid_message() const { return gathered_ > 0; }

@@ -12,6 +12,7 @@ class Service::Session final : public Connection::Owner {
         client_(service.loop_, *this, std::move(client)) {}
 
   std::unique_ptr<StreamHandler> OnRequest(Stream& stream, Headers headers) override {
+    upstream_.FollowWindow(client_.PeerWindow());
     std::unique_ptr<Call> call = service_.NewCall({stream, std::move(headers), upstream_});
     call->Start();
     if (service_.drain_patience_) call->Renew(*service_.drain_patience_);

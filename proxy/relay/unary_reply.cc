@@ -6,7 +6,7 @@ namespace sidecar {
 
 absl::Status UnaryReply::AddData(std::string_view data) {
   for (Message next; reader.Next(data, next);) {
-    if (message) return absl::InternalError("malformed response: two messages in a unary call");
+    if (message) return SecondMessageError();
     message = Message{next.frame.Owned()};
   }
   return reader.status();

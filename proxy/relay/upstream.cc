@@ -23,11 +23,16 @@ Stream& Upstream::Open(const Headers& request, StreamHandler& handler) {
   dialled_at_ = dialled_ == server_ ? std::max(now, dialled_at_ + kRedialPause) : now;
   dialled_ = server_;
   Connection::Owner& owner = *this;
-  connections_.push_back(std::make_shared<Connection>(loop_, owner, server_, dialled_at_ - now));
+  connections_.push_back(
+      std::make_shared<Connection>(loop_, owner, server_, dialled_at_ - now, window_));
   current_ = connections_.back().get();
   Stream* stream = current_->Open(request, handler);
   if (stream == nullptr) throw std::bad_alloc();  // Nothing else can stop a new session.
   return *stream;
+}
+
+void Upstream::FollowWindow(uint32_t client_window) {
+  window_ = std::clamp(client_window, kStreamWindowBytes, kWidestStreamWindowBytes);
 }
 
 void Upstream::Redial() {

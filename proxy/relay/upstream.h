@@ -21,6 +21,10 @@ class Upstream final : Connection::Owner {
   // Never fails here: a failure is told to `handler` later.
   Stream& Open(const Headers& request, StreamHandler& handler);
 
+  // A client with a wide window wants throughput from distant stores, and one with a narrow window
+  // may leave thousands of streams unread. New connections offer the server about the same.
+  void FollowWindow(uint32_t client_window);
+
   // The connection seems to lead to the wrong server, as one does that was made while DNS was
   // stale. Its streams go on, and new ones get a new connection. Paced, so call it on any
   // suspicion.
@@ -40,6 +44,7 @@ class Upstream final : Connection::Owner {
   bool shared_;
   Address dialled_;
   Instant dialled_at_ = kLongAgo;
+  uint32_t window_ = kStreamWindowBytes;
   Connection* current_ = nullptr;
   std::vector<std::shared_ptr<Connection>> connections_;  // The others only finish their streams.
 };

@@ -25,13 +25,14 @@ constexpr Duration kFarewellPatience = 1s;
 
 Connection::Connection(Loop& loop, Owner& owner, std::unique_ptr<Socket> accepted)
     : loop_(loop), owner_(owner) {
-  StartSession();
+  StartSession(kStreamWindowBytes);
   Attach(std::move(accepted));
 }
 
-Connection::Connection(Loop& loop, Owner& owner, const Address& server, Duration delay)
+Connection::Connection(Loop& loop, Owner& owner, const Address& server, Duration delay,
+                       uint32_t stream_window)
     : loop_(loop), owner_(owner), authority_(server.ToString()) {
-  StartSession();
+  StartSession(stream_window);
   dialer_.emplace(loop, server, Protocol::kHttp2, delay,
                   [this](absl::StatusOr<std::unique_ptr<Socket>> socket) {
                     if (closed_) return;
@@ -65,6 +66,10 @@ bool Connection::IsFull() {
                                             session(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS)
                                       : kUsualStreamLimit;
   return !streams_.empty() && streams_.size() >= limit;
+}
+
+uint32_t Connection::PeerWindow() {
+  return nghttp2_session_get_remote_settings(session(), NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE);
 }
 
 // The first GOAWAY refuses nothing. Once the ping behind it is answered, no stream is on its way.
@@ -120,14 +125,14 @@ void Connection::Close(std::string_view cause) {
   owner_.OnClosed(*this);
 }
 
-void Connection::StartSession() {
+void Connection::StartSession(uint32_t stream_window) {
   nghttp2_session* session = nullptr;
   const auto create = dialled() ? nghttp2_session_client_new2 : nghttp2_session_server_new2;
   if (create(&session, Callbacks::Table(), this, Callbacks::Options()) != 0) throw std::bad_alloc();
   session_.reset(session);
 
   const std::array<nghttp2_settings_entry, 2> settings = {{
-      {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, kStreamWindowBytes},
+      {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, stream_window},
       dialled() ? nghttp2_settings_entry{NGHTTP2_SETTINGS_ENABLE_PUSH, 0}
                 : nghttp2_settings_entry{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS,
                                          kMaxStreamsPerConnection},

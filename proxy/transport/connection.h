@@ -20,6 +20,7 @@
 namespace sidecar {
 
 inline constexpr uint32_t kStreamWindowBytes = 2U << 20U;  // As TiKV's own.
+inline constexpr uint32_t kWidestStreamWindowBytes = 16U << 20U;
 inline constexpr uint32_t kMaxStreamsPerConnection = 16'384;
 inline constexpr size_t kMaxHeaderBytes = size_t{256} * 1024;
 
@@ -37,7 +38,8 @@ class Connection {
   // Serves a client.
   Connection(Loop& loop, Owner& owner, std::unique_ptr<Socket> accepted);
   // Dials a server after `delay`. Streams can be opened at once, and wait for its first SETTINGS.
-  Connection(Loop& loop, Owner& owner, const Address& server, Duration delay);
+  Connection(Loop& loop, Owner& owner, const Address& server, Duration delay,
+             uint32_t stream_window);
   Connection(Connection&&) = delete;
 
   // Null once the connection takes no more streams: after a GOAWAY, or 2^30 of them.
@@ -57,6 +59,8 @@ class Connection {
 
   // A further stream would have to wait for one of these to end.
   bool IsFull();
+  // What the peer lets a new stream send.
+  uint32_t PeerWindow();
 
  private:
   friend class Stream;
@@ -64,7 +68,7 @@ class Connection {
 
   enum class Farewell : uint8_t { kNotBegun, kAnnounced, kFinal, kLingering };
 
-  void StartSession();
+  void StartSession(uint32_t stream_window);
   void Attach(std::unique_ptr<Socket> socket);
   void OnReadable();
   void Flush();

@@ -1,5 +1,7 @@
 #include "proxy/transport/connection_callbacks.h"
 
+#include <dlfcn.h>
+
 #include "proxy/log.h"
 
 namespace sidecar {
@@ -18,6 +20,15 @@ bool Carries(const nghttp2_frame& frame, nghttp2_flag flag) { return (frame.hd.f
 bool EndsStream(const nghttp2_frame& frame) {
   return (frame.hd.type == NGHTTP2_HEADERS || frame.hd.type == NGHTTP2_DATA) &&
          Carries(frame, NGHTTP2_FLAG_END_STREAM);
+}
+
+// nghttp2 gains limits from release to release, each with a function to set it. The library that
+// runs may be newer than the one that was built against, so they are looked up here.
+template <typename... Values>
+void RaiseLimit(nghttp2_option* options, const char* setter, Values... values) {
+  if (void* found = dlsym(RTLD_DEFAULT, setter)) {
+    reinterpret_cast<void (*)(nghttp2_option*, Values...)>(found)(options, values...);
+  }
 }
 
 }  // namespace
@@ -49,9 +60,14 @@ const nghttp2_option* Connection::Callbacks::Options() {
     // A status message may end in a space, and must still pass.
     nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
     nghttp2_option_set_max_send_header_block_length(options, 2 * kMaxHeaderBytes);
-    nghttp2_option_set_max_continuations(options, 2 * kMaxHeaderBytes / 16'384);
-    // A client that cancels tens of thousands of calls at once is normal here.
-    nghttp2_option_set_stream_reset_rate_limit(options, 1'000'000, 1'000'000);
+    RaiseLimit(options, "nghttp2_option_set_max_continuations", 2 * kMaxHeaderBytes / 16'384);
+    // A client that cancels tens of thousands of calls at once is normal here. Each frame of a
+    // reply that crosses its cancellation counts as a glitch.
+    constexpr uint64_t kPlenty = 1'000'000;
+    RaiseLimit(options, "nghttp2_option_set_stream_reset_rate_limit", kPlenty, kPlenty);
+    RaiseLimit(options, "nghttp2_option_set_glitch_rate_limit", kPlenty, kPlenty);
+    RaiseLimit(options, "nghttp2_option_set_max_outbound_queue_size",
+               size_t{8} * kMaxStreamsPerConnection);
     return options;
   }();
   return kOptions;

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <absl/status/statusor.h>
-#include <event2/util.h>
 
 #include <memory>
 
 #include "proto/address.h"
+#include "proxy/transport/name_lookup.h"
 #include "proxy/transport/socket.h"
 
 namespace sidecar {
@@ -22,7 +22,7 @@ class Dialer {
 
  private:
   void Resolve();
-  void OnResolved(int error, evutil_addrinfo* addresses);
+  void OnResolved();
   void TryNext();
   void OnConnectEnded(bool timed_out);
   void Fail(std::string_view step, std::string_view cause);
@@ -33,13 +33,11 @@ class Dialer {
   Protocol protocol_;
   OnDone on_done_;
   Timer start_;
-  // A lookup cannot be cancelled at once, so it holds this weakly.
-  std::shared_ptr<Dialer*> self_ = std::make_shared<Dialer*>(this);
-  std::unique_ptr<evutil_addrinfo, FreeWith<evutil_freeaddrinfo>> addresses_;
-  const evutil_addrinfo* next_ = nullptr;
+  std::shared_ptr<const NameLookup> lookup_;
+  const addrinfo* next_ = nullptr;
   int last_error_ = 0;
   Fd fd_;
-  EventHandle connected_;
+  EventHandle awaited_;  // The lookup, and then each connection.
 };
 
 }  // namespace sidecar

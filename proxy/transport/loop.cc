@@ -1,6 +1,5 @@
 #include "proxy/transport/loop.h"
 
-#include <event2/dns.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
@@ -24,7 +23,6 @@ Loop::Loop()
 
 Loop::~Loop() {
   while (!retired_.empty()) std::exchange(retired_, {});
-  if (dns_ != nullptr) evdns_base_free(dns_, 0);
 }
 
 void Loop::Run() {
@@ -42,15 +40,6 @@ void Loop::Stop() {
 void Loop::Post(Task task) { Enqueue(std::move(task), std::numeric_limits<size_t>::max()); }
 
 void Loop::TryPost(Task task) { Enqueue(std::move(task), kMaxOptionalPosts); }
-
-evdns_base* Loop::dns() {
-  if (dns_ == nullptr) {
-    dns_ = evdns_base_new(base(), 0);
-    evdns_base_resolv_conf_parse(dns_, DNS_OPTIONS_ALL, "/etc/resolv.conf");
-    evdns_base_set_option(dns_, "randomize-case:", "0");  // Some resolvers do not echo the case.
-  }
-  return dns_;
-}
 
 void Loop::Enqueue(Task task, size_t limit) {
   {

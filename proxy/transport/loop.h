@@ -17,8 +17,6 @@
 #include "proxy/transport/handles.h"
 #include "proxy/transport/network.h"
 
-struct evdns_base;
-
 namespace sidecar {
 
 using Task = absl::AnyInvocable<void()>;
@@ -62,7 +60,6 @@ class Loop {
   void set_network(std::shared_ptr<const Network> network) { network_ = std::move(network); }
 
   event_base* base() { return base_.get(); }
-  evdns_base* dns();
 
  private:
   friend class Deferred;
@@ -74,7 +71,6 @@ class Loop {
   void EndTurn();
 
   std::unique_ptr<event_base, FreeWith<event_base_free>> base_;
-  evdns_base* dns_ = nullptr;
   Fd doorbell_;
   EventHandle doorbell_event_;
   std::mutex mutex_;  // For posted_.

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "proxy/worker/dispatch.h"
+
 namespace sidecar {
 namespace {
 
@@ -10,8 +12,8 @@ constexpr Duration kPatienceForNewMode = 6s;
 }  // namespace
 
 Worker::Worker(size_t index, const Options& options, ControlLink& control)
-    : kv_(loop_, control, options.mode, index),
-      pd_(loop_, control, options),
+    : kv_(loop_, control, NewStoreCall, options.mode, index),
+      pd_(loop_, control, NewPdCall, options),
       thread_([this] { loop_.Run(); }) {
   pthread_setname_np(thread_.native_handle(), ("worker-" + std::to_string(index)).c_str());
 }

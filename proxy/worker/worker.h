@@ -6,9 +6,9 @@
 #include <thread>
 
 #include "proxy/kv/kv_adapter.h"
+#include "proxy/link/control_link.h"
+#include "proxy/link/views.h"
 #include "proxy/pd/pd_service.h"
-#include "proxy/worker/control_link.h"
-#include "proxy/worker/views.h"
 
 namespace sidecar {
 

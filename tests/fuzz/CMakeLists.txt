@@ -82,7 +82,7 @@ fuzz_target(framing proxy/relay/grpc_headers.cc proxy/relay/grpc_message.cc
   LINK buffers spdlog::spdlog ZLIB::ZLIB)
 fuzz_target(http1 proxy/admin/admin_server.cc proxy/pd/front_door.cc proxy/transport/dialer.cc
   proxy/transport/listener.cc proxy/transport/loop.cc proxy/transport/socket.cc
-  proxy/transport/tunnel.cc proxy/tls/pem.cc proxy/tls/tls_session.cc
+  proxy/transport/name_lookup.cc proxy/transport/tunnel.cc proxy/tls/pem.cc proxy/tls/tls_session.cc
   LINK common absl::synchronization OpenSSL::SSL PkgConfig::libevent)
 fuzz_target(state LINK common)
 fuzz_target(config conf/config_file.cc conf/rules.cc conf/settings.cc conf/values.cc

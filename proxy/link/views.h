@@ -8,7 +8,7 @@
 #include "health/time.h"
 #include "proto/address.h"
 #include "proto/ids.h"
-#include "proxy/worker/traffic.h"
+#include "proxy/link/traffic.h"
 #include "routing/pd_locator.h"
 
 namespace prometheus {

@@ -1,4 +1,4 @@
-#include "proxy/worker/sweeper.h"
+#include "proxy/kv/sweeper.h"
 
 namespace sidecar {
 namespace {

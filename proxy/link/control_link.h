@@ -7,8 +7,7 @@
 #include <vector>
 
 #include "health/evidence.h"
-#include "proxy/pd/region_answers.h"
-#include "proxy/pd/store_records.h"
+#include "proxy/link/store_records.h"
 #include "routing/pd_locator.h"
 #include "routing/question.h"
 
@@ -16,6 +15,7 @@ namespace sidecar {
 
 class CaptureDesk;
 class FeedBoard;
+enum class RegionAnswer : uint8_t;
 
 // What a worker can tell or ask the control loop. Every method may be called from any thread, and
 // returns at once. Messages arrive in the order that they were sent.
