@@ -7,7 +7,8 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 # dpkg-shlibdeps works only in what looks like a source package.
-mkdir debian
+mkdir -p debian/tree/DEBIAN
 touch debian/control
-dpkg-shlibdeps --warnings=0 -O "$binary" >found
+cp "$binary" debian/tree/binary
+dpkg-shlibdeps --warnings=0 -O debian/tree/binary >found
 sed 's/^shlibs:Depends=//' found

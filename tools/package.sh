@@ -10,7 +10,8 @@ from_help() {
 # stage_files TREE: lays out what the package installs.
 stage_files() {
   local tree=$1 share=$1/usr/share docs=$1/usr/share/doc/tikv-sidecar
-  DESTDIR=$tree cmake --install "$BUILD_DIR" --prefix /usr --strip >/dev/null
+  # Naming the component spares install_manifest.txt, which is root's after a `sudo cmake --install`.
+  DESTDIR=$tree cmake --install "$BUILD_DIR" --component Unspecified --prefix /usr --strip >/dev/null
   mkdir -p "$tree/etc" "$tree/lib/systemd/system"
   mv "$docs/examples/tikv-sidecar.service" "$tree/lib/systemd/system/"
   # Written out, so that `doctor` looks at the service's state when it is run from a shell.
