@@ -26,17 +26,25 @@ entries() {
     {
       flush()
       sub(/^ +(-h, *)?/, "")
-      text = match($0, /  +/) ? substr($0, RSTART + RLENGTH) : ""
+      # After a name that fills its column, the text starts at the first word with a small letter.
+      text = match($0, /  +/) || match($0, / [^ ]*[a-z]/) ? substr($0, RSTART) : ""
+      sub(/^ +/, "", text)
       split(RSTART ? substr($0, 1, RSTART - 1) : $0, words, " ")
       name = words[1]; value = words[2]
     }
     END { flush() }'
 }
 
-commands() { entries subcommands | cut -d'|' -f1; }
+OPTIONS=$(entries options)
+SUBCOMMANDS=$(entries subcommands)
 
-# own_options COMMAND
-own_options() { entries options "$1" | sed '/^--help|/d'; }
+commands() { cut -d'|' -f1 <<<"$SUBCOMMANDS"; }
+
+# own_options COMMAND: leaves out the program's flags, which newer versions of CLI11 list again.
+own_options() {
+  entries options "$1" | awk -F'|' -v shared=" $(cut -d'|' -f1 <<<"$OPTIONS" | paste -sd' ') " \
+    '!index(shared, " " $1 " ")'
+}
 
 roff() { sed 's/\\/\\e/g; s/-/\\-/g'; }
 
@@ -53,14 +61,14 @@ man_commands() {
     entries positionals "$name" | awk -F'|' '{ print toupper($1) "||" $3 }' | man_entries
     own_options "$name" | man_entries
     echo .RE
-  done < <(entries subcommands)
+  done <<<"$SUBCOMMANDS"
 }
 
 print_man() {
   local line
   while IFS= read -r line; do
     case $line in
-      @OPTIONS@) entries options | man_entries ;;
+      @OPTIONS@) man_entries <<<"$OPTIONS" ;;
       @COMMANDS@) man_commands ;;
       @EXAMPLES@) "$BINARY" --help | sed -n 's/^ *\(tikv-sidecar [a-z-]\)/\1/p' | roff ;;
       *@VERSION@*) printf '%s\n' "${line/@VERSION@/$("$BINARY" --version)}" ;;
@@ -71,7 +79,7 @@ print_man() {
 
 bash_values() {
   local name value command
-  { entries options && for command in $(commands); do own_options "$command"; done; } |
+  { echo "$OPTIONS" && for command in $(commands); do own_options "$command"; done; } |
     while IFS='|' read -r name value _; do
       case $value in
         '') ;;
@@ -94,7 +102,7 @@ print_bash() {
   cat <<SCRIPT
 _tikv_sidecar() {
   local word words='$(commands | paste -sd' ')'
-  local flags='$(entries options | cut -d'|' -f1 | paste -sd' ')'
+  local flags='$(cut -d'|' -f1 <<<"$OPTIONS" | paste -sd' ')'
   for word in "\${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
     case \$word in
 $(bash_commands)
@@ -125,8 +133,8 @@ zsh_options() {
 print_zsh() {
   local command
   printf '#compdef tikv-sidecar\nlocal -a commands=(\n'
-  entries subcommands | sed "s/'/'\\\\''/g; s/^\([^|]*\)|[^|]*|\(.*\)/  '\1:\2'/"
-  printf ')\nlocal -a specs=(\n%s\n)\n' "$(entries options | zsh_options)"
+  echo "$SUBCOMMANDS" | sed "s/'/'\\\\''/g; s/^\([^|]*\)|[^|]*|\(.*\)/  '\1:\2'/"
+  printf ')\nlocal -a specs=(\n%s\n)\n' "$(zsh_options <<<"$OPTIONS")"
   echo "case \${words[(r)($(commands | paste -sd'|'))]} in"
   for command in $(commands); do
     printf "%s) specs+=(\n%s\n  '1: :(%s)' '*: :(%s)') ;;\n" \
@@ -153,16 +161,16 @@ print_fish() {
   local name text all
   all=$(commands | paste -sd' ')
   echo 'complete -c tikv-sidecar -f'
-  entries options | fish_options
+  fish_options <<<"$OPTIONS"
   while IFS='|' read -r name _ text; do
     echo "complete -c tikv-sidecar -n 'not __fish_seen_subcommand_from $all' -a $name -d '$text'"
     [[ ! -v CHOICES[$name] ]] ||
       echo "complete -c tikv-sidecar -n '__fish_seen_subcommand_from $name' -a '${CHOICES[$name]}'"
     own_options "$name" | fish_options "__fish_seen_subcommand_from $name"
-  done < <(entries subcommands | sed "s/'/\\\\'/g")
+  done <<<"${SUBCOMMANDS//\'/\\\'}"
 }
 
-if [[ -z $(commands) || -z $(entries options) ]]; then
+if [[ -z $SUBCOMMANDS || -z $OPTIONS ]]; then
   echo "$0: found no commands or no options in $BINARY --help" >&2
   exit 1
 fi
