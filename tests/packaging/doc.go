@@ -1,0 +1,3 @@
+// Package packaging checks the Debian package, the manual page, the completions and the
+// deployment examples against the binary. It installs nothing and needs no container engine.
+package packaging
