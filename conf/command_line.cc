@@ -98,9 +98,10 @@ void DescribeCommands(CLI::App& app, OperatorCommand& command) {
   AddNumber(add("unpin", Name::kPin, "End a store's pin"), "store", command.store, "The store's id")
       ->required();
 
+  // Newer versions of CLI11 refuse a positional that has the name of a flag, such as --mode.
   add("mode", Name::kMode, "Switch the running sidecar's mode")
       ->add_option_function<std::string>(
-          "mode", [&](const std::string& word) { command.mode = values::ModeOf(word).value(); },
+          "new-mode", [&](const std::string& word) { command.mode = values::ModeOf(word).value(); },
           "enforce, observe or passthrough")
       ->check(Checked<values::ModeOf>())
       ->required();

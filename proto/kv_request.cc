@@ -81,7 +81,7 @@ std::string FollowerContext(std::string_view context, const Peer& follower) {
   change.mutable_peer()->set_id(follower.id);
   change.mutable_peer()->set_store_id(follower.store);
   change.set_replica_read(true);
-  change.AppendToString(&out);
+  out += change.SerializeAsString();
   return out;
 }
 

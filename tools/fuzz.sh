@@ -25,7 +25,7 @@ declare -A RUNS=([http1]=1500 [framing]=3000 [wire]=15000 [config]=10000 [state]
 
 usage() {
   cat <<TEXT
-Usage: tools/fuzz.sh [--minutes N] [TARGET...]
+Usage: ./dev fuzz [--minutes N] [TARGET...]
 
 Runs each target (${TARGETS[*]}) on a fixed number of inputs from a fixed seed.
 With --minutes, each runs for that long from a random seed, and keeps its corpus for the next time.
@@ -34,7 +34,7 @@ TEXT
 }
 
 refuse() {
-  say "$*; see tools/fuzz.sh --help"
+  say "$*; see ./dev fuzz --help"
   exit 2
 }
 

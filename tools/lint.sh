@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Checks and formats the sources. Sourced by ./dev, which sets ROOT, BUILD_DIR and TOOLS_DIR.
 
-CPP_DIRECTORIES=(proto health routing proxy conf tests/unit)
+CPP_DIRECTORIES=(proto health routing proxy conf tests/unit tests/fuzz)
 RUFF_VERSION=0.17.8
 
 # cpp_files FIND_TEST...: prints the matching C++ files, each ended by a NUL.
@@ -18,7 +18,8 @@ check_layers() {
 }
 
 check_shell() {
-  (cd "$ROOT" && shellcheck --external-sources dev .ci/run tools/*.sh)
+  (cd "$ROOT" && shellcheck --external-sources dev .ci/run tools/*.sh packaging/*.sh \
+    packaging/debian/{postinst,prerm,postrm})
 }
 
 check_go_format() {

@@ -103,9 +103,11 @@ func TestAStoreThatFailsUnderThousandsOfRegionsMakesAFewLines(t *testing.T) {
 			before, start := len(e.sidecar.Log()), time.Now()
 
 			keys := evict(e, illStore)
+			var id uint64 // Never used again: the store may still owe a reply to a read that was hinted.
 			for wave := range slices.Chunk(keys, 500) {
-				for id, key := range wave {
-					stream.Send(uint64(id+1), e.rawRead(key))
+				for _, key := range wave {
+					id++
+					stream.Send(id, e.rawRead(key))
 				}
 				for range wave {
 					_, err := stream.Recv()
@@ -143,7 +145,8 @@ func TestNoKeyOrValueIsShownToTheOperator(t *testing.T) {
 	key := cluster.Key(0, "a-"+secret)
 	write := wire.RawPut(e.atIllStore(key), key, secret)
 	e.Nil(e.send(write))
-	e.NotNil(e.send(wire.RawGet(e.atIllStore(key), cluster.Key(1, secret))), "the store's error quotes the key")
+	outOfRange := wire.RawPut(e.atIllStore(key), cluster.Key(1, secret), secret)
+	e.Contains(string(e.send(outOfRange).GetKeyNotInRegion().GetKey()), secret, "the store's error quotes the key")
 	e.sendGarbage(e.listenerOf(illStore), secret)
 	e.cluster.Store(illStore).LoseNextReply("RawPut")
 	_, err := e.wire.Send(e.ctx, e.listenerOf(illStore), wire.Batch, write)

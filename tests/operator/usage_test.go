@@ -12,7 +12,7 @@ func TestHelpListsTheSubcommandsAndGivesExamples(t *testing.T) {
 	e := newEnv(t)
 	help := e.succeeded(e.run("--help"))
 	_, examples, _ := strings.Cut(help, "Examples:")
-	e.GreaterOrEqual(len(linesMatching(examples, `^\s+tikv-sidecar `)), 3, help)
+	e.GreaterOrEqual(len(linesMatching(examples, `^\s*tikv-sidecar `)), 3, help)
 	for _, subcommand := range subcommands {
 		e.NotEmpty(linesMatching(help, `^\s+`+subcommand+`\s`), "%s is not listed in:\n%s", subcommand, help)
 	}
