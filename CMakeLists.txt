@@ -17,7 +17,8 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 if(SIDECAR_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-Og -DNDEBUG")
   add_compile_options(-fsanitize=${SIDECAR_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
-  add_link_options(-fsanitize=${SIDECAR_SANITIZE})
+  # Otherwise gRPC would run this program's instrumented copies of templates, under unseen locks.
+  add_link_options(-fsanitize=${SIDECAR_SANITIZE} LINKER:--exclude-libs,ALL)
 endif()
 
 include(packaging/dependencies.cmake)
@@ -82,7 +83,7 @@ sidecar_layer(sidecar_proxy proxy
 sidecar_layer(sidecar_conf conf LINK sidecar_proxy CLI11::CLI11 tomlplusplus::tomlplusplus)
 
 add_executable(tikv-sidecar proxy/main.cc)
-target_link_libraries(tikv-sidecar PRIVATE sidecar_conf)
+target_link_libraries(tikv-sidecar PRIVATE sidecar_conf absl::synchronization)
 target_link_options(tikv-sidecar PRIVATE LINKER:--as-needed LINKER:-z,relro,-z,now)
 
 include(packaging/install.cmake)

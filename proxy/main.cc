@@ -1,3 +1,4 @@
+#include <absl/synchronization/mutex.h>
 #include <malloc.h>
 #include <sys/resource.h>
 
@@ -23,6 +24,8 @@ constexpr int kExitUsage = 2;
 void TuneProcess() {
   std::signal(SIGPIPE, SIG_IGN);
   setenv("GRPC_VERBOSITY", "NONE", 0);  // The sidecar logs its calls' failures itself.
+  // Debian's Abseil is built to look for lock cycles, which costs gRPC more with every store.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);

@@ -21,6 +21,11 @@ class Agenda {
     order_.emplace(when, id);
   }
 
+  // One that is due sooner keeps its place.
+  void SetBy(uint64_t id, Instant latest) {
+    if (latest < TimeOf(id)) Set(id, latest);
+  }
+
   void Cancel(uint64_t id) {
     if (auto node = times_.extract(id)) order_.erase({node.mapped(), id});
   }

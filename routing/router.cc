@@ -9,6 +9,9 @@ namespace {
 // Every waiter is reviewed at least this often, whatever else happens.
 constexpr Duration kLongestReviewPeriod = 500ms;
 
+// The rest stay due, so that a crowd of waiters does not hold up probes and the admin API.
+constexpr int kReviewsPerWake = 2048;
+
 // A lookup is a read like any other, and says as much about the store that it went to.
 std::optional<Signal> SignalOf(ProbeOutcome outcome) {
   switch (outcome) {
@@ -27,7 +30,7 @@ std::optional<Signal> SignalOf(ProbeOutcome outcome) {
 
 void Router::SetEnforcing(bool enforcing, Instant now) {
   enforcing_ = enforcing;
-  for (const auto& [ticket, waiter] : waiters_) reviews_.Set(ticket, now);
+  for (const auto& [ticket, waiter] : waiters_) reviews_.SetBy(ticket, now);
 }
 
 void Router::Ask(Ticket ticket, const Question& question, Instant now) {
@@ -95,11 +98,13 @@ void Router::Wake(Instant now) {
   if (const std::vector<StoreId> changed = stores_.TakeChanged(); !changed.empty()) {
     for (const auto& [ticket, waiter] : waiters_) {
       if (std::ranges::find(changed, waiter.question.store) != changed.end()) {
-        reviews_.Set(ticket, now);
+        reviews_.SetBy(ticket, now);
       }
     }
   }
-  while (const auto ticket = reviews_.TakeDue(now)) Review(*ticket, now);
+  for (int done = 0; done < kReviewsPerWake && reviews_.next() <= now; ++done) {
+    Review(*reviews_.TakeDue(now), now);
+  }
   finder_.Wake(now);
 }
 
@@ -171,7 +176,7 @@ void Router::Review(Ticket ticket, Instant now) {
 void Router::ReviewRegion(RegionId region, Instant now) {
   for (auto waiter = waiters_by_region_.lower_bound({region, 0});
        waiter != waiters_by_region_.end() && waiter->first == region; ++waiter) {
-    reviews_.Set(waiter->second, now);
+    reviews_.SetBy(waiter->second, now);
   }
 }
 
