@@ -79,6 +79,7 @@ std::string_view NameOf(ProbeOutcome outcome) {
     case ProbeOutcome::kInconclusive:
     case ProbeOutcome::kWrongApi:
     case ProbeOutcome::kWrongStore:
+    case ProbeOutcome::kNotSent:
       return "inconclusive";
     case ProbeOutcome::kUnanswered:
       return "unanswered";

@@ -39,6 +39,7 @@ enum class ProbeOutcome : uint8_t {
   kWrongStore,    // Another store answered.
   kUnanswered,    // Nothing came back in time.
   kUnreachable,   // The transport failed.
+  kNotSent,       // This host lacked the means, which says nothing of the store.
 };
 
 struct ProbeResult {

@@ -88,6 +88,9 @@ void StoreHealth::OnProbeResult(ProbeOutcome outcome, Instant now) {
     case ProbeOutcome::kUnreachable:
       OnProbeUnreachable(now);
       break;
+    case ProbeOutcome::kNotSent:
+      next_probe_ = now + kOverdueProbePeriod;
+      return;
   }
   next_probe_ = now + Pause(outcome == ProbeOutcome::kUnanswered && ping_answered, now);
 }

@@ -17,6 +17,15 @@ inline constexpr Command kSubscription{.method = "EventFeed", .effect = Effect::
 // A store sends resolved timestamps every second, unless PD is away or a quorum is lost.
 inline constexpr Duration kFeedSilence = 3s;
 
+// While a store is down and its feed's connection is not, a leader's move is looked for this often.
+inline constexpr Duration kFeedLeaderCheckPeriod = 1s;
+
+// Some clients reopen a failed feed at once.
+inline constexpr Duration kShortestFeedLife = 1s;
+
+// After this many stores have turned a rerouted registration away, the client is told.
+inline constexpr uint8_t kMostReroutes = 8;
+
 // Moves that have been announced and have not finished, over all feeds. A store turns registrations
 // away at 10,000 waiting scans, and clients then retry without a pause.
 inline constexpr size_t kMaxMoves = 4096;

@@ -1,6 +1,7 @@
 // The decision for one request: the first step that applies. docs/decisions.md gives the reasons.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "health/store_state.h"
@@ -41,5 +42,25 @@ bool WantsFollower(const Question& question, const Situation& situation);
 Instant HoldLimit(const Question& question, const Situation& situation);
 
 Verdict Decide(const Question& question, const Situation& situation, Instant now);
+
+// The rules that a worker applies by itself.
+
+// Only a request that cannot have changed anything may end in a region error after its loss.
+inline bool MayBeRedirected(const Command& command, bool unprocessed) {
+  return command.is_read() || unprocessed;
+}
+
+// A write that was kept back for a verdict, which takes well under a millisecond. After a stall its
+// client may have given up on it, and written again.
+inline bool MayStillForwardWrite(Instant arrived_at, Instant deadline, Instant now) {
+  return now <= std::min(deadline, arrived_at + 1s);
+}
+
+// Whether a down store passes the client's health check. That keeps the client's requests coming,
+// to be held and then hinted. Once that cannot help, a failure lets the client try followers and
+// its own forwarding.
+inline bool PassesHealthCheckWhileDown(bool cut_off, Instant down_since, Instant now) {
+  return !cut_off && now < down_since + kElectionWindow;
+}
 
 }  // namespace sidecar

@@ -7,7 +7,6 @@
 
 #include <optional>
 #include <span>
-#include <vector>
 
 #include "routing/alarm_clock.h"
 #include "routing/effects.h"

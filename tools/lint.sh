@@ -68,7 +68,8 @@ check_installed_drivers() {
 check_clang_tidy() {
   # The compile commands are GCC's, and clang counts the warnings it hides in system headers.
   # The product is checked a directory at a time, as it is compiled.
-  { ls -S --zero "$BUILD_DIR"/CMakeFiles/*/Unity/*.cxx && find "$ROOT/proxy/main.cc" "$ROOT/tests/unit" -name '*.cc' -print0; } |
+  printf '%s\0' "$BUILD_DIR"/{tests/unit/,}CMakeFiles/*/Unity/*.cxx "$ROOT"/proxy/main.cc \
+    "$ROOT"/tests/unit/policy_{world,callers}.cc "$ROOT"/tests/fuzz/*.cc |
     xargs -0 -n 1 -P "$(nproc)" clang-tidy-16 -p "$BUILD_DIR" --quiet --warnings-as-errors='*' \
       --config-file="$ROOT/.clang-tidy" \
       --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument 2>&1 |

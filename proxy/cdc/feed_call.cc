@@ -12,9 +12,6 @@ namespace {
 
 constexpr size_t kMaxVersionBytes = 64;
 
-// Some clients reopen a failed feed at once.
-constexpr Duration kShortestLife = 1s;
-
 }  // namespace
 
 FeedCall::FeedCall(CallStart start, StoreService& store)
@@ -154,7 +151,7 @@ bool FeedCall::Sweep() {
   const auto is_starved = [&](const auto& entry) {
     return entry.second.store == 0 || entry.second.store == store_.view().id;
   };
-  if (store_.steers() && store_.view().cut_off && loop().Now() > opened_at_ + kShortestLife &&
+  if (store_.steers() && store_.view().cut_off && loop().Now() > opened_at_ + kShortestFeedLife &&
       std::ranges::any_of(subscriptions_, is_starved)) {
     Break("the store cannot be reached from this host");
   }

@@ -5,12 +5,6 @@
 #include "proxy/relay/grpc_headers.h"
 
 namespace sidecar {
-namespace {
-
-// After this many stores have turned a rerouted registration away, the client is told.
-constexpr uint8_t kMostReroutes = 8;
-
-}  // namespace
 
 void FeedCall::OnLegHeaders(const Headers& headers) {
   if (!client().responded()) client_encoding_ = headers.Find("grpc-encoding").value_or("");

@@ -44,7 +44,7 @@ void FeedLeg::Watch(RegionId region) {
   } else if (ticket_ == 0 && region != 0 && Now() >= next_complaint_) {
     // A store may stall for a few seconds and go on, and cutting its feeds would cost a scan of
     // every region. So one is cut only when its connection breaks, or a leader has really left.
-    next_complaint_ = Now() + 1s;
+    next_complaint_ = Now() + kFeedLeaderCheckPeriod;
     ticket_ = store_.adapter().Ask(*this, 0, {store.id, region, &kSubscription, Stage::kBounced});
   }
 }

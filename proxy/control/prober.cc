@@ -16,15 +16,14 @@ constexpr RegionId kUnusedRegion = RegionId{1} << 62U;
 // API V2 wants the raw prefix and a keyspace, and V1 takes anything.
 constexpr std::string_view kProbeKey = "r\0\0\0tikv-sidecar-probe"sv;
 
-// Then the failure says nothing of the store. gRPC does not always name this cause.
+// gRPC does not always name this cause.
 bool IsOutOfDescriptors(const absl::Status& failure) {
   return MessageOf(failure).find("Too many open files") != std::string::npos ||
          !Fd(eventfd(0, EFD_CLOEXEC)).valid();
 }
 
 ProbeOutcome OutcomeOf(const absl::Status& failure) {
-  if (absl::IsUnavailable(failure) && IsOutOfDescriptors(failure))
-    return ProbeOutcome::kInconclusive;
+  if (absl::IsUnavailable(failure) && IsOutOfDescriptors(failure)) return ProbeOutcome::kNotSent;
   if (absl::IsDeadlineExceeded(failure)) return ProbeOutcome::kUnanswered;
   // A store that shuts down cancels its calls.
   if (absl::IsUnavailable(failure) || absl::IsCancelled(failure)) return ProbeOutcome::kUnreachable;
@@ -68,10 +67,12 @@ void Prober::LookUp(const Address& server, const Route& route, OnRead on_read) {
 }
 
 void Prober::Ping(const Address& server, Duration timeout, absl::AnyInvocable<void(bool)> on_done) {
-  rpc_.Call({server, "/grpc.health.v1.Health/Check", "", timeout},
-            [on_done = std::move(on_done)](const absl::StatusOr<std::string>& answer) mutable {
-              on_done(answer.ok() || OutcomeOf(answer.status()) == ProbeOutcome::kInconclusive);
-            });
+  rpc_.Call(
+      {server, "/grpc.health.v1.Health/Check", "", timeout},
+      [on_done = std::move(on_done)](const absl::StatusOr<std::string>& answer) mutable {
+        const ProbeOutcome outcome = OutcomeOf(answer.status());
+        on_done(outcome != ProbeOutcome::kUnanswered && outcome != ProbeOutcome::kUnreachable);
+      });
 }
 
 // A store's state says that it cannot be reached, and only this says why.

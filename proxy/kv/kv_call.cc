@@ -5,6 +5,7 @@
 #include "proto/made_up_replies.h"
 #include "proxy/kv/kv_adapter.h"
 #include "proxy/log.h"
+#include "routing/ladder.h"
 
 namespace sidecar {
 namespace {
@@ -13,9 +14,6 @@ namespace {
 // has given up long before this much has passed since a deadline.
 constexpr Duration kForgetAfterDeadline = 5min;
 constexpr uint64_t kLongestTimeLimitMs = uint64_t{24} * 3600 * 1000;
-
-// A verdict that is not a hold takes well under a millisecond.
-constexpr Duration kLongestWriteDelay = 1s;
 
 // A follower's read index waits for the leader, so it can hang with it.
 constexpr Duration kFollowerReadLimit = 30s;
@@ -107,8 +105,7 @@ void KvCall::OnUpstreamLost(const StreamLoss& loss) {
     Withdraw(request);
     store_.traffic().of(*request.command).lost.Add();
     request.stage = Stage::kBounced;
-    // Only a request that cannot have changed anything may still end in a region error.
-    const bool harmless = request.command->is_read() || loss.unprocessed;
+    const bool harmless = MayBeRedirected(*request.command, loss.unprocessed);
     if (!request.answered && harmless && loss.connection_failed && request.facts.for_leader) {
       Observe(request, Stage::kBounced);
       if (store_.steers()) {
@@ -221,7 +218,7 @@ void KvCall::Withdraw(Request& request) {
 
 void KvCall::ForwardKept(uint64_t id, Request& request) {
   if (!request.command->is_read() &&
-      loop().Now() > std::min(request.deadline, request.sent_at + kLongestWriteDelay)) {
+      !MayStillForwardWrite(request.sent_at, request.deadline, loop().Now())) {
     FailUnasked(id, request, reasons::kStalled);
     return;
   }

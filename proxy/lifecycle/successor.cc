@@ -30,8 +30,9 @@ absl::StatusOr<pid_t> SpawnOrphan(char* const* arguments, char* const* environme
     }
     _exit(0);
   }
+  if (child < 0) return absl::UnavailableError(ErrorText(errno));
   writer = Fd();
-  if (child > 0) waitpid(child, nullptr, 0);
+  waitpid(child, nullptr, 0);
   int pid = 0;
   int error = EAGAIN;
   const auto hear = [&](int& number) { return read(reader.get(), &number, sizeof number) > 0; };
@@ -74,8 +75,11 @@ void Successor::Start() {
   }
   process_ = Fd(static_cast<int>(syscall(SYS_pidfd_open, *pid, 0)));
   if (!process_.valid()) {
-    // A kernel before 5.3 cannot watch it, which does not hinder it.
-    if (errno == ESRCH) spdlog::error("upgrade failed: the new process has ended");
+    if (errno == ESRCH) {
+      spdlog::error("upgrade failed: the new process has ended");
+    } else {  // As before Linux 5.3.
+      spdlog::warn("the upgrade goes on, but cannot be watched: {}", ErrorText(errno));
+    }
     return;
   }
   ended_.reset(event_new(

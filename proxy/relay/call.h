@@ -7,8 +7,6 @@
 
 #include <absl/status/status.h>
 
-#include <optional>
-
 #include "proxy/relay/unary_reply.h"
 #include "proxy/relay/upstream.h"
 #include "proxy/relay/wind_down.h"

@@ -3,7 +3,6 @@
 
 #include <absl/status/status.h>
 
-#include <optional>
 #include <string_view>
 
 #include "health/time.h"

@@ -8,6 +8,7 @@ namespace {
 // Some clients open a Tso stream for each timestamp, and that one ends by itself.
 constexpr Duration kFirstPause = 100ms;
 constexpr Duration kLongestPause = 2s;
+constexpr Duration kPauseAfterPatience = 10s;
 
 constexpr Duration kGateTime = 100ms;
 constexpr Duration kUrgentGateTime = 500ms;
@@ -25,7 +26,7 @@ WindDown::WindDown(Loop& loop, Subject& subject, Duration patience)
 
 void WindDown::OpenGate() {
   if (!std::exchange(gate_closed_, false)) return;
-  pause_ = std::min(2 * pause_, kLongestPause);
+  pause_ = patient() ? std::min(2 * pause_, kLongestPause) : kPauseAfterPatience;
   timer_.FireAt(std::min(loop_.Now() + pause_, urgent() ? kNever : urgent_at_));
   subject_.OnGateOpened(std::exchange(withheld_, {}));
 }
@@ -39,11 +40,9 @@ void WindDown::OnTimer() {
     subject_.EndQuietly();
   } else if (gate_closed_) {
     OpenGate();
-  } else if (loop_.Now() >= patience_ends_) {
-    timer_.FireIn(kGateTime);
   } else {
     gate_closed_ = true;
-    timer_.FireIn(urgent() ? kUrgentGateTime : kGateTime);
+    timer_.FireIn(urgent() && patient() ? kUrgentGateTime : kGateTime);
   }
 }
 

@@ -24,8 +24,7 @@ class WindDown {
     virtual void OnGateOpened(std::string_view withheld) = 0;
   };
 
-  // It becomes urgent after half of `patience`. After all of it the gate stays open, and only a
-  // moment that comes by itself ends the stream.
+  // It becomes urgent after half of `patience`. After all of it the gate closes only seldom.
   WindDown(Loop& loop, Subject& subject, Duration patience);
 
   bool gate_closed() const { return gate_closed_; }
@@ -35,6 +34,7 @@ class WindDown {
   void OnAnswer();
 
  private:
+  bool patient() const { return loop_.Now() < patience_ends_; }
   void OnTimer();
   bool urgent() const { return loop_.Now() >= urgent_at_; }
 

@@ -6,7 +6,6 @@
 #include <absl/container/inlined_vector.h>
 #include <sys/uio.h>
 
-#include <memory>
 #include <span>
 #include <string_view>
 

@@ -3,7 +3,6 @@
 #include <absl/status/statusor.h>
 
 #include <map>
-#include <string>
 
 #include "proto/address.h"
 #include "proxy/transport/loop.h"

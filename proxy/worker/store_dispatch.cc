@@ -36,11 +36,9 @@ std::unique_ptr<Call> NewForwardedCall(CallStart start, StoreService& store,
   return NewOpaqueCall(std::move(start), store);
 }
 
-// SERVING keeps the client's requests coming here, where they are held and then hinted. Once that
-// cannot help, the failure lets the client try followers and its own forwarding.
 std::unique_ptr<Call> NewHealthCheckOfDownStore(CallStart start, const StoreService& store) {
   const StoreView& view = store.view();
-  if (view.cut_off || store.loop().Now() >= view.since + kElectionWindow) {
+  if (!PassesHealthCheckWhileDown(view.cut_off, view.since, store.loop().Now())) {
     return RefusedCall(std::move(start),
                        absl::UnavailableError(fmt::format("store {} is down", view.id)));
   }

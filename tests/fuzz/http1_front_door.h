@@ -114,7 +114,7 @@ inline void CheckFrontDoor(HandLoop& loop, std::string_view input, std::minstd_r
 }  // namespace fuzz
 
 // In place of service.cc, which would bring the whole relay with it.
-// NOLINTNEXTLINE(misc-definitions-in-headers,performance-unnecessary-value-param)
+// NOLINTNEXTLINE(misc-definitions-in-headers)
 void Service::Serve(std::unique_ptr<Socket> client, std::shared_ptr<void> /*lease*/,
                     std::string_view first_bytes) {
   auto& grpc = static_cast<fuzz::GrpcStandIn&>(*this);

@@ -5,3 +5,5 @@ add_custom_command(OUTPUT ${reference_stem}.cc ${reference_stem}.h
   WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}
   DEPENDS ${CMAKE_CURRENT_LIST_DIR}/reference.proto)
 target_sources(unit_tests PRIVATE ${reference_stem}.cc ${CMAKE_CURRENT_LIST_DIR}/wire_oracle.cc)
+add_custom_target(reference_generated DEPENDS ${reference_stem}.h)
+add_dependencies(unit_tests reference_generated)

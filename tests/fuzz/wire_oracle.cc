@@ -31,6 +31,7 @@ struct Field {
   bool delimited = false;
   std::string_view encoded;
   std::string bytes;
+  std::string_view group;  // What follows the first tag, if it is a group.
 };
 
 // The top-level fields as Protobuf cuts them, up to the first that it cannot.
@@ -41,11 +42,15 @@ std::vector<Field> FieldsOf(std::string_view message) {
   for (int start = 0; const uint32_t tag = stream.ReadTag(); start = stream.CurrentPosition()) {
     Field field{Format::GetTagFieldNumber(tag),
                 Format::GetTagWireType(tag) == Format::WIRETYPE_LENGTH_DELIMITED};
+    const int after_tag = stream.CurrentPosition();
     if (!(field.delimited ? Format::ReadBytes(&stream, &field.bytes)
                           : Format::SkipField(&stream, tag))) {
       break;
     }
     field.encoded = message.substr(start, stream.CurrentPosition() - start);
+    if (Format::GetTagWireType(tag) == Format::WIRETYPE_START_GROUP) {
+      field.group = field.encoded.substr(after_tag - start);
+    }
     fields.push_back(std::move(field));
   }
   return fields;
@@ -59,7 +64,7 @@ bool HasOversizedTag(std::string_view message, int depth = 4) {
            const auto continues = [](char byte) { return (byte & 0x80) != 0; };
            return (std::ranges::find_if_not(tag, continues) - tag.begin() == kTagBytes - 1 &&
                    tag.back() > 0x0F) ||
-                  HasOversizedTag(field.bytes, depth - 1);
+                  HasOversizedTag(field.bytes, depth - 1) || HasOversizedTag(field.group, depth);
          });
 }
 

@@ -61,6 +61,12 @@ TEST_F(StoreHealthTest, ARefusalIsConfirmedByAProbe) {
   EXPECT_EQ(Probe(kUnreachable), kDown);
 }
 
+TEST_F(StoreHealthTest, AProbeThatWasNotSentNeitherCondemnsNorClears) {
+  for (int i = 0; i < 5; ++i) EXPECT_EQ(Probe(kNotSent), kHealthy);
+  ProbeUntil(kDown, kUnreachable);
+  for (int i = 0; i < 5; ++i) EXPECT_EQ(Probe(kNotSent), kDown);
+}
+
 TEST_F(StoreHealthTest, APingTellsAHungReadFromSilenceAndClearsNobody) {
   EXPECT_EQ(Wake(), Check::kProbe);
   EXPECT_EQ(Wake(), Check::kPing);
