@@ -69,3 +69,19 @@ func TestRollbackOfAnotherTransactionErasesNoCommit(t *testing.T) {
 	f.NoError(err)
 	f.Equal("value", string(read.Resp.(*kvrpcpb.GetResponse).Value))
 }
+
+// A slow store runs a request after its caller has retried it and gone on.
+func TestLatePessimisticLockDoesNotReplaceAPrewrite(t *testing.T) {
+	const startTS = 10
+	f := start(t, cluster.Config{})
+	address := f.RequestContext(key, 1)
+	f.Nil(f.send(wire.Prewrite(address, key, "value", startTS)))
+	f.Nil(f.send(tikvrpc.NewRequest(tikvrpc.CmdPessimisticLock, &kvrpcpb.PessimisticLockRequest{
+		Mutations:   []*kvrpcpb.Mutation{{Op: kvrpcpb.Op_PessimisticLock, Key: key}},
+		PrimaryLock: key, StartVersion: startTS, ForUpdateTs: startTS,
+	}, address)))
+	f.Nil(f.send(wire.Commit(address, key, startTS)))
+	read, err := f.try(f.ctx, wire.Get(address, key, math.MaxUint64))
+	f.NoError(err)
+	f.Equal("value", string(read.Resp.(*kvrpcpb.GetResponse).Value))
+}

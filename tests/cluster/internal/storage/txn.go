@@ -20,12 +20,8 @@ type txnData struct {
 }
 
 func (d *txnData) execute(request any, region span) (response any) {
-	// The mock sleeps here to imitate a lock wait, which must not stop everyone else.
 	if r, ok := request.(*kvrpcpb.PessimisticLockRequest); ok {
-		d.mu.Lock()
-		d.noteRead(r.ForUpdateTs)
-		d.mu.Unlock()
-		return call[kvrpcpb.PessimisticLockResponse](d.engine, tikvrpc.CmdPessimisticLock, r)
+		return d.pessimisticLock(r)
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
