@@ -99,7 +99,7 @@ func (e *env) reservePorts() *ports.Block {
 func (e *env) unusedAddr() string { return e.reservePorts().Addr(0) }
 
 func (e *env) listenAt(addr string) net.Listener {
-	listener, err := net.Listen("tcp", addr)
+	listener, err := ports.Listen(addr)
 	e.NoError(err)
 	e.t.Cleanup(func() { listener.Close() })
 	return listener

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"tikv-sidecar/tests/harness/ports"
 	"tikv-sidecar/tests/stub"
 )
 
@@ -187,7 +188,7 @@ func (i *inbox) Addr() net.Addr { return i.address }
 
 func listenAt(t *testing.T, address string) net.Listener {
 	t.Helper()
-	listener, err := net.Listen("tcp", address)
+	listener, err := ports.Listen(address)
 	require.NoError(t, err)
 	t.Cleanup(func() { listener.Close() })
 	return listener

@@ -1,7 +1,6 @@
 package restart
 
 import (
-	"net"
 	"os"
 	"path/filepath"
 	"testing"
@@ -48,7 +47,7 @@ func TestAFailedSuccessorLeavesTheOldProcessServing(t *testing.T) {
 		},
 		"an admin port that is taken": func(e *env) {
 			addr := e.sparePorts().Addr(0)
-			squatter, err := net.Listen("tcp", addr)
+			squatter, err := ports.Listen(addr)
 			e.NoError(err)
 			defer squatter.Close()
 			e.requireRefused(1, addr, "--take-over", "--admin", addr)

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"net"
 )
 
 // The range lies above the sidecar's default store ports and below Linux's ephemeral range.
@@ -34,7 +33,7 @@ type Block struct {
 func Reserve() (*Block, error) {
 	for _, index := range rand.Perm((rangeEnd - rangeStart) / blockSpan) {
 		claimPort := rangeStart + index*blockSpan
-		claim, err := net.Listen("tcp", Addr(claimPort))
+		claim, err := Listen(Addr(claimPort))
 		if err != nil {
 			continue
 		}
@@ -63,7 +62,7 @@ func (b *Block) Release() { b.claim.Close() }
 
 func (b *Block) isFree() bool {
 	for index := range BlockSize {
-		listener, err := net.Listen("tcp", b.Addr(index))
+		listener, err := Listen(b.Addr(index))
 		if err != nil {
 			return false
 		}

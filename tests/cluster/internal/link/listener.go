@@ -7,6 +7,8 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+
+	"tikv-sidecar/tests/harness/ports"
 )
 
 // Listener is a TCP listener that keeps control of the connections that it has accepted.
@@ -25,7 +27,7 @@ type Listener struct {
 
 // Listen opens a listener, which calls onAccept for each connection before serving it.
 func Listen(addr string, onAccept func(net.Conn)) (*Listener, error) {
-	listener, err := net.Listen("tcp", addr)
+	listener, err := ports.Listen(addr)
 	if err != nil {
 		return nil, err
 	}
