@@ -26,6 +26,26 @@ void PauseAfterError(evconnlistener* listener, void* /*http*/) {
   evconnlistener_disable(listener);
 }
 
+// libevent goes on reading while an answer waits to be sent, and while it looks for the end of a
+// chunk's size. Its limits cover neither.
+constexpr size_t kMaxUnreadBytes = size_t{4} * kMaxAdminRequestBytes;
+void HangUpIfOverfull(evbuffer* input, const evbuffer_cb_info* change, void* connection) {
+  if (change->n_added == 0 || evbuffer_get_length(input) <= kMaxUnreadBytes) return;
+  static ThrottledWarning warning;
+  warning.Log(
+      fmt::format("an admin connection is over the limit of {} unread bytes", kMaxUnreadBytes));
+  bufferevent_trigger_event(static_cast<bufferevent*>(connection),
+                            BEV_EVENT_READING | BEV_EVENT_ERROR, BEV_TRIG_DEFER_CALLBACKS);
+}
+
+bufferevent* NewBoundedConnection(event_base* base, void* /*argument*/) {
+  bufferevent* connection = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+  if (connection != nullptr) {
+    evbuffer_add_cb(bufferevent_get_input(connection), HangUpIfOverfull, connection);
+  }
+  return connection;
+}
+
 std::optional<std::string> HeaderOf(evhttp_request* request, const char* name) {
   const char* value = evhttp_find_header(evhttp_request_get_input_headers(request), name);
   return value == nullptr ? std::nullopt : std::optional(absl::AsciiStrToLower(value));
@@ -72,6 +92,7 @@ AdminServer::AdminServer(Loop& loop, Fd listening, Routes routes)
                                               EVHTTP_REQ_PATCH | EVHTTP_REQ_OPTIONS);
   evhttp_set_max_headers_size(http_.get(), kMaxAdminRequestBytes);
   evhttp_set_max_body_size(http_.get(), kMaxAdminRequestBytes);
+  evhttp_set_bevcb(http_.get(), NewBoundedConnection, nullptr);
   evhttp_set_timeout(http_.get(), kIdleSeconds);
   evhttp_set_gencb(
       http_.get(),

@@ -2,10 +2,12 @@ package operator
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"strings"
+	"syscall"
 	"testing"
 
 	"tikv-sidecar/tests/harness"
@@ -157,14 +159,19 @@ func TestABadRequestIsRefusedWithItsCause(t *testing.T) {
 	}
 }
 
+func (e *env) dialAdmin() net.Conn {
+	conn, err := new(net.Dialer).DialContext(e.ctx, "tcp", e.sidecar.AdminAddr)
+	e.NoError(err)
+	e.t.Cleanup(func() { conn.Close() })
+	deadline, _ := e.ctx.Deadline()
+	e.NoError(conn.SetDeadline(deadline))
+	return conn
+}
+
 // statusOfRaw reads while it writes, and takes a reset for 0: a server that refuses a request before
 // its end may hang up on the rest.
 func (e *env) statusOfRaw(request string) int {
-	conn, err := new(net.Dialer).DialContext(e.ctx, "tcp", e.sidecar.AdminAddr)
-	e.NoError(err)
-	defer conn.Close()
-	deadline, _ := e.ctx.Deadline()
-	e.NoError(conn.SetDeadline(deadline))
+	conn := e.dialAdmin()
 	go conn.Write([]byte(request))
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	e.NoError(e.ctx.Err())
@@ -189,4 +196,27 @@ func TestARequestOverTheSizeLimitChangesNothing(t *testing.T) {
 
 	e.Equal(http.StatusOK, e.statusOfRaw(padded(1, limit)))
 	e.Equal("observe", e.mode())
+}
+
+func TestAnAdminClientCannotPileUpUnreadBytes(t *testing.T) {
+	t.Parallel()
+	const piece, pieces = 1 << 20, 64 // More than the kernel's buffers take.
+	const page = "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"
+	e := newEnv(t).withCluster(smallCluster).withSidecar()
+	for name, sent := range map[string]struct{ first, repeated string }{
+		"requests whose answers it does not read": {"", page},
+		"a chunk size without an end":             {"POST /v1/mode HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n", "0"},
+	} {
+		e.step(name, func(e *env) {
+			conn := e.dialAdmin()
+			_, err := conn.Write([]byte(sent.first))
+			more := []byte(strings.Repeat(sent.repeated, piece/len(sent.repeated)))
+			for count := 0; err == nil && count < pieces; count++ {
+				_, err = conn.Write(more)
+			}
+			e.True(errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE), "the last write gave %v", err)
+			e.NoError(e.sidecar.WaitLog("an admin connection is over the limit of 65536 unread bytes"))
+			e.requireUnchanged()
+		})
+	}
 }
