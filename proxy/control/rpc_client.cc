@@ -35,7 +35,7 @@ std::shared_ptr<grpc::Channel> NewChannel(const Address& server, const Network& 
   if (network.credentials) {
     const PemFiles& files = network.credentials->files();
     credentials = grpc::SslCredentials({files.ca, files.key, files.cert});
-    arguments.SetSslTargetNameOverride(server.host);  // Not the mapped address.
+    arguments.SetSslTargetNameOverride(CertifiedName(server.host));  // Not the mapped address.
   }
   return grpc::CreateCustomChannel("dns:///" + network.address_map.Apply(server).ToString(),
                                    credentials, arguments);

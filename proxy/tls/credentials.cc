@@ -107,8 +107,8 @@ absl::Status Credentials::SetUpListening(const Options& options,
   SSL_CTX_set_verify(for_listening(), SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
   SSL_CTX_set_cert_verify_callback(for_listening(), VerifyClient, this);
   SSL_CTX_set_alpn_select_cb(for_listening(), ChooseProtocol, nullptr);
-  return identity.certificates.Blame(
-      CheckFitForServer(*SSL_CTX_get0_certificate(for_listening()), options.advertised().host));
+  return identity.certificates.Blame(CheckFitForServer(*SSL_CTX_get0_certificate(for_listening()),
+                                                       CertifiedName(options.advertised().host)));
 }
 
 absl::StatusOr<Credentials::Context> Credentials::NewContext(
@@ -138,6 +138,8 @@ absl::StatusOr<Credentials::Context> Credentials::NewContext(
   for (const Certificate& authority : authorities) {
     X509_STORE_add_cert(SSL_CTX_get_cert_store(context.get()), authority.get());
   }
+  // Go and gRPC trust an intermediate in the file by itself, where OpenSSL would want its root.
+  X509_STORE_set_flags(SSL_CTX_get_cert_store(context.get()), X509_V_FLAG_PARTIAL_CHAIN);
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
   SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
   SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS);

@@ -59,6 +59,11 @@ absl::StatusOr<PrivateKey> ParsePrivateKey(const std::string& pem) {
                                         : "it is truncated or damaged");
 }
 
+std::string CertifiedName(std::string_view host) {
+  if (host.size() > 1 && host.ends_with('.')) host.remove_suffix(1);
+  return std::string(host);
+}
+
 absl::Status CheckValidNow(const X509& certificate) {
   const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
   if (now > ExpiryOf(certificate)) {

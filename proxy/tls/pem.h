@@ -22,6 +22,9 @@ using WallTime = std::chrono::sys_seconds;
 absl::StatusOr<std::vector<Certificate>> ParseCertificates(const std::string& pem);
 absl::StatusOr<PrivateKey> ParsePrivateKey(const std::string& pem);
 
+// `host` as a certificate and a handshake name it: without the dot that ends an absolute name.
+std::string CertifiedName(std::string_view host);
+
 absl::Status CheckValidNow(const X509& certificate);
 absl::Status CheckFitForClient(X509& certificate);
 absl::Status CheckFitForServer(X509& certificate, const std::string& host);

@@ -26,10 +26,11 @@ TlsSession::TlsSession(Credentials::Shared credentials, const std::string& host,
   Start(credentials_->for_dialling());
   SSL* ssl = ssl_.get();
   SSL_set_connect_state(ssl);
-  if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host.c_str()) != 1) {
+  const std::string name = CertifiedName(host);
+  if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), name.c_str()) != 1) {
     SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-    if (SSL_set1_host(ssl, host.c_str()) != 1) throw std::bad_alloc();
-    SSL_set_tlsext_host_name(ssl, host.c_str());
+    if (SSL_set1_host(ssl, name.c_str()) != 1) throw std::bad_alloc();
+    SSL_set_tlsext_host_name(ssl, name.c_str());
   }
   const std::string_view protocol = http2 ? "\2h2" : "\10http/1.1";
   SSL_set_alpn_protos(ssl, reinterpret_cast<const unsigned char*>(protocol.data()),
@@ -41,6 +42,8 @@ TlsSession::TlsSession(Credentials::Shared credentials, const std::string& host,
 std::string_view TlsSession::Decrypt(std::string_view input, std::span<char> plain) {
   input_ = input;
   size_t size = 0;
+  // SSL_get_error would take what gRPC or anyone else left on this thread for this call's failure.
+  if (ERR_peek_error() != 0) ERR_clear_error();
   // OpenSSL reads no further than the record that it is at, so nothing whole is left inside it.
   while (status_.ok() && !input_.empty()) {
     const int count =

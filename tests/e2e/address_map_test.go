@@ -125,3 +125,25 @@ func TestCheckRefusesABadAddressMap(t *testing.T) {
 		requireCheckNames(t, "address-map", "--address-map", entry)
 	}
 }
+
+// Go and gRPC match such a name to a certificate that has it without the dot.
+func TestAnAdvertisedNameMayEndInADot(t *testing.T) {
+	t.Parallel()
+	const host = "store.invalid"
+	e := newDirectEnv(t, cluster.Config{TLS: authority, Advertise: func(server, listenAddr string) string {
+		if server != "store 1" {
+			return listenAddr
+		}
+		return strings.Replace(listenAddr, "127.0.0.1", host+".", 1)
+	}})
+	store := e.cluster.Store(illStore)
+	store.SetCertificate(authority.Issue(certs.Spec{Hosts: []string{host}}))
+	direct := e.clientTLS()
+	direct.ServerName = host + "."
+	_, err := e.wireAs(direct).Send(e.ctx, store.Addr(), wire.Unary, wire.RawGet(e.atIllStore(illKey), illKey))
+	e.NoError(err, "a direct client")
+
+	e.throughSidecarWith(harness.Options{Config: "[address-map]\n" + mapping(host+".", "127.0.0.1")})
+	e.requireServed(e.send(wire.Unary, wire.RawGet(e.atIllStore(illKey), illKey)))
+	e.waitUntil("a probe has arrived", func() bool { return e.sidecarRequests(illStore, "") > 0 })
+}

@@ -132,3 +132,21 @@ func TestCertificatesAsPeopleHaveThemServeAndDial(t *testing.T) {
 		e.Contains(e.serialsSeenBy("store 1"), pair.Serial())
 	})
 }
+
+// Go and gRPC trust whatever the CA file holds, so a cluster can run without the root in it.
+func TestAnIntermediateMayBeTheOnlyAuthority(t *testing.T) {
+	t.Parallel()
+	issuer := authority.Intermediate("issuer")
+	issue := func(by *certs.Authority, spec certs.Spec) certs.Pair {
+		return edited(by.Issue(spec), func(p *certs.Pair) { p.CA = issuer.Own() })
+	}
+	e := newDirectEnv(t, cluster.Config{TLS: issuer})
+	e.sidecarFiles, e.clientFiles = save(t, issue(issuer, certs.SidecarSpec)), save(t, issue(issuer, certs.ClientSpec))
+	e.redial()
+	e.waitUntilServed(illKey)
+
+	e.throughSidecar("enforce")
+	e.requireAdmitted(e.clientTLS())
+	e.requireRefused("a client of the root", issue(authority, certs.ClientSpec).ClientConfig())
+	e.requireRefused("a client of a sibling", issue(authority.Intermediate("sibling"), certs.ClientSpec).ClientConfig())
+}

@@ -70,6 +70,9 @@ func Roots(authorities ...*Authority) (roots []byte) {
 	return roots
 }
 
+// Own returns the PEM of the authority's own certificate, without those above it.
+func (a *Authority) Own() []byte { return encode(a.certificate) }
+
 // NotAfter returns when the authority's own certificate expires.
 func (a *Authority) NotAfter() time.Time { return a.certificate.NotAfter }
 
