@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/pingcap/kvproto/pkg/cdcpb"
 	"github.com/pingcap/kvproto/pkg/kvrpcpb"
 	"github.com/pingcap/kvproto/pkg/metapb"
 	"github.com/pingcap/kvproto/pkg/pdpb"
@@ -104,4 +105,32 @@ func TestRegionThatWasForgottenIsLookedUpAgain(t *testing.T) {
 			require.Equal(t, c.forgotten, metric(t, sidecar, "leader_lookups_total", "source", "pd") > 0)
 		})
 	}
+}
+
+func TestFeedPastTheLimitOfSubscriptionsIsEnded(t *testing.T) {
+	const limit, method = 1 << 22, "/cdcpb.ChangeData/EventFeedV2"
+	r := newRig(t, storeListener)
+	require.NoError(t, r.sidecar.CapMemory(2*memoryCap))
+	full := make(chan struct{})
+	r.handle(method, func(stream grpc.ServerStream) error {
+		for count := 1; ; count++ {
+			if _, err := receive(stream); err != nil {
+				return err
+			} else if count == limit {
+				close(full)
+			}
+		}
+	})
+	ctx := testContext(t)
+	stream := open(ctx, t, dial(t, r.address), method)
+	for region := range uint64(limit) {
+		require.NoError(t, stream.SendMsg(&cdcpb.ChangeDataRequest{RegionId: region + 1}))
+	}
+	select {
+	case <-full:
+	case <-ctx.Done():
+		t.Fatal("not every registration within the limit arrived")
+	}
+	require.NoError(t, stream.SendMsg(&cdcpb.ChangeDataRequest{RegionId: limit + 1}))
+	require.ErrorContains(t, stream.RecvMsg(&cdcpb.ChangeDataEvent{}), fmt.Sprintf("over the limit of %d subscriptions", limit))
 }

@@ -152,5 +152,42 @@ TEST_F(CaptureRegistryTest, WithoutRecordsOnlyARenewalWithinOneTermShowsLife) {
   EXPECT_EQ(Look(70s), "release");
 }
 
+TEST_F(CaptureRegistryTest, ARegistrationPastTheLimitIsNotHeld) {
+  registry_.emplace(*this, GhostRule::kRevoke);
+  for (Ticket ticket = 1; ticket <= kMaxHeldCaptures; ++ticket) {
+    ASSERT_TRUE(registry_->Hold(ticket, old_, {}));
+  }
+  EXPECT_FALSE(registry_->Hold(kMaxHeldCaptures + 1, old_, {}));
+  registry_->Wake({});
+  registry_->OnListed(1, {}, 1, {});
+  EXPECT_TRUE(registry_->Hold(kMaxHeldCaptures + 1, old_, {}));
+}
+
+TEST_F(CaptureRegistryTest, AForgottenCaptureIsWaitedForAndNotRevoked) {
+  Begin();
+  for (Ticket other = 3; other < 3 + kMaxCaptures; ++other) {
+    const std::string name = std::to_string(other);
+    registry_->Hold(other, {"/tidb/cdc/capture/" + name, name, 3}, Instant(1s));
+    registry_->Wake(Instant(1s));
+    registry_->OnListed(other, {}, 1, Instant(1s));
+  }
+  EXPECT_EQ(registry_->Captures(Instant(1s)).size(), kMaxCaptures + 1) << "with the held one";
+  EXPECT_EQ(Look(12s), "wait");
+}
+
+TEST(LeaseLedger, ALeasePastTheLimitIsNeverAGhostUntilThereIsRoom) {
+  LeaseLedger ledger;
+  const auto becomes_a_ghost = [&](size_t number, Instant at) {
+    const auto lease = static_cast<LeaseId>(number);
+    ledger.OnGranted(lease, at);
+    EXPECT_TRUE(ledger.OnRenewalAsked(lease, at));
+    ledger.OnRenewed(lease, 10s, 1, at);
+    return ledger.IsGhost(lease, 2, at + 1min);
+  };
+  for (size_t lease = 1; lease <= kMaxLeases; ++lease) ASSERT_TRUE(becomes_a_ghost(lease, {}));
+  EXPECT_FALSE(becomes_a_ghost(kMaxLeases + 1, {}));
+  EXPECT_TRUE(becomes_a_ghost(kMaxLeases + 2, Instant(2h)));
+}
+
 }  // namespace
 }  // namespace sidecar
