@@ -122,7 +122,7 @@ std::string ConfigTextOf(const Options& options) {
   for (const Setting& setting : AllSettings()) {
     text << setting.name << " = ";
     const std::string value = setting.show(options);
-    if (setting.form == Form::kSwitch || setting.value_name == "N") {
+    if (setting.form == Form::kSwitch || setting.form == Form::kNumber) {
       text << value << "\n";
     } else if (setting.is_list() && value.empty()) {
       text << "[]\n";

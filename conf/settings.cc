@@ -91,7 +91,7 @@ constexpr auto kSettings = std::to_array<Setting>({
     Row<values::Mappings, &Options::address_map>(
         "address-map", "FROM=TO,...", kMap, kOnReload,
         "Where to dial addresses that this host cannot reach"),
-    Row<values::Workers, &Options::workers>("workers", "N", kText, kOnRestart,
+    Row<values::Workers, &Options::workers>("workers", "N", kNumber, kOnRestart,
                                             "Threads that carry traffic (one per core, up to 4)"),
     {"max-buffered", "SIZE", "Memory for messages on their way, in all (1GiB)", kText, kOnReload,
      Set<values::BufferLimit, &Options::max_buffered_bytes>,

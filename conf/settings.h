@@ -14,6 +14,7 @@ namespace sidecar {
 struct Setting {
   enum class Form : uint8_t {
     kText,
+    kNumber,     // Written without quotes.
     kSwitch,     // A bare flag; true or false in the file.
     kPath,       // In the file, a relative one starts from the file's directory.
     kAddresses,  // With commas between them, or a list in the file.

@@ -170,7 +170,7 @@ class ClusterCheck {
            "correct its advertise-addr");
       return;
     }
-    Call(*address, "/grpc.health.v1.Health/Check", "",
+    Call(*address, kHealthCheckPath, "",
          [this, &finding, id = store.id, at = *address](const auto& pong) {
            if (absl::IsUnavailable(pong.status())) {
              FailCall(finding, pong.status());

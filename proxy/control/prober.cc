@@ -4,6 +4,7 @@
 
 #include "proto/kv.pb.h"
 #include "proxy/log.h"
+#include "proxy/relay/grpc_headers.h"
 
 namespace sidecar {
 namespace {
@@ -68,7 +69,7 @@ void Prober::LookUp(const Address& server, const Route& route, OnRead on_read) {
 
 void Prober::Ping(const Address& server, Duration timeout, absl::AnyInvocable<void(bool)> on_done) {
   rpc_.Call(
-      {server, "/grpc.health.v1.Health/Check", "", timeout},
+      {server, kHealthCheckPath, "", timeout},
       [on_done = std::move(on_done)](const absl::StatusOr<std::string>& answer) mutable {
         const ProbeOutcome outcome = OutcomeOf(answer.status());
         on_done(outcome != ProbeOutcome::kUnanswered && outcome != ProbeOutcome::kUnreachable);

@@ -12,7 +12,6 @@ namespace sidecar {
 namespace {
 
 constexpr std::string_view kForwardedHost = "tikv-forwarded-host";
-constexpr std::string_view kHealthCheck = "/grpc.health.v1.Health/Check";
 constexpr std::string_view kServing = "\x08\x01";  // HealthCheckResponse{status: SERVING}
 
 std::unique_ptr<Call> NewOpaqueCall(CallStart start, StoreService& store) {
@@ -68,7 +67,7 @@ std::unique_ptr<Call> NewStoreCall(CallStart start, StoreService& store) {
       return std::make_unique<FeedCall>(std::move(start), store);
     }
   }
-  if (store.shunned() && path == kHealthCheck) {
+  if (store.shunned() && path == kHealthCheckPath) {
     return NewHealthCheckOfDownStore(std::move(start), store);
   }
   return NewOpaqueCall(std::move(start), store);
