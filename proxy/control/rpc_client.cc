@@ -53,6 +53,10 @@ std::string Gist(const std::string& message) {
   return std::string(gist);
 }
 
+bool IsIn(grpc_connectivity_state state, const std::shared_ptr<grpc::Channel>& channel) {
+  return channel && channel->GetState(false) == state;
+}
+
 bool IsAboutTls(const std::string& message) {
   return message.find("Ssl handshake failed") != std::string::npos ||
          message.find("not in peer certificate") != std::string::npos;
@@ -106,6 +110,9 @@ class RpcClient::Engine {
 
   struct CachedChannel {
     std::shared_ptr<grpc::Channel> channel;
+    // One whose call timed out while it connected. It goes on beside the later attempts, or a
+    // server whose name or handshake takes longer than a call's timeout would never be reached.
+    std::shared_ptr<grpc::Channel> slow;
     std::shared_ptr<const Network> network;
     Instant last_used;
   };
@@ -113,12 +120,19 @@ class RpcClient::Engine {
   std::shared_ptr<grpc::Channel> ChannelTo(const Address& server) {
     CachedChannel& cached = channels_[server.ToString()];
     // A connection that works outlives a rotation, as the clients' do.
-    if (const std::shared_ptr<const Network>& network = loop_.network();
-        cached.network != network &&
-        (!cached.channel || cached.channel->GetState(false) != GRPC_CHANNEL_READY ||
+    const std::shared_ptr<const Network>& network = loop_.network();
+    if (cached.network != network &&
+        (!IsIn(GRPC_CHANNEL_READY, cached.channel) ||
          cached.network->address_map.Apply(server) != network->address_map.Apply(server))) {
-      cached = {NewChannel(server, *network), network};
+      cached = {.network = network};
     }
+    if (cached.slow && !IsIn(GRPC_CHANNEL_CONNECTING, cached.slow)) {
+      const std::shared_ptr<grpc::Channel> settled = std::exchange(cached.slow, nullptr);
+      if (IsIn(GRPC_CHANNEL_READY, settled) && !IsIn(GRPC_CHANNEL_READY, cached.channel)) {
+        cached.channel = settled;
+      }
+    }
+    if (!cached.channel) cached.channel = NewChannel(server, *network);
     cached.last_used = loop_.Now();
     if (!sweep_.armed()) sweep_.FireIn(kIdleChannelLimit);
     return cached.channel;
@@ -147,7 +161,10 @@ class RpcClient::Engine {
     if (const auto cached = channels_.find(call->server);
         cached != channels_.end() && cached->second.channel == call->channel &&
         (code == grpc::UNAVAILABLE || code == grpc::DEADLINE_EXCEEDED)) {
-      channels_.erase(cached);
+      cached->second.channel = nullptr;
+      if (!cached->second.slow && IsIn(GRPC_CHANNEL_CONNECTING, call->channel)) {
+        cached->second.slow = call->channel;
+      }
     }
     call->on_done(
         absl::Status(static_cast<absl::StatusCode>(code), Gist(call->status.error_message())));
