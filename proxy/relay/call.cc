@@ -28,8 +28,8 @@ Call::~Call() {
 
 void Call::Finish(const absl::Status& status) {
   if (relayed_.mid_message() && !finished_) {
-    // After half a message, gRPC reports any status or reset as INTERNAL, which clients do not
-    // retry. They only see UNAVAILABLE if the connection breaks, as it would have directly.
+    // After half a message, gRPC reports any status as INTERNAL, which clients do not retry.
+    // They only see UNAVAILABLE if the connection breaks, as it would have directly.
     finished_ = true;
     DropUpstream();
     client_.BreakConnection();
@@ -140,6 +140,9 @@ void Call::FinishAfterLoss(const StreamLoss& loss) {
   if (loss.unprocessed && !loss.connection_failed && !client_.responded()) {
     finished_ = true;
     client_.Refuse();
+  } else if (relayed_.mid_message() && !loss.connection_failed) {
+    finished_ = true;
+    client_.ResetLike(loss);  // As it would have been directly, and the other calls go on.
   } else if (loop().Now() >= deadline()) {
     Finish(absl::DeadlineExceededError(loss.cause));
   } else {

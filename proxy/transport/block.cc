@@ -49,6 +49,10 @@ Block NewBlock(size_t size) {
   return std::allocate_shared_for_overwrite<char[]>(CountingAllocator<char>(), size);
 }
 
+BufferClaim::BufferClaim(size_t bytes) : bytes_(static_cast<int64_t>(bytes)) { Count(bytes_); }
+
+BufferClaim::~BufferClaim() { Count(-bytes_); }
+
 int64_t BufferedBytes() { return std::max<int64_t>(buffered, 0); }
 
 void SetBufferLimit(uint64_t bytes) { limit = static_cast<int64_t>(bytes); }

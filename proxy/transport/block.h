@@ -11,6 +11,17 @@ using Block = std::shared_ptr<char[]>;  // NOLINT(modernize-avoid-c-arrays)
 
 Block NewBlock(size_t size);
 
+// Counts memory that lies outside any block towards the limit, for as long as it lives.
+class BufferClaim {
+ public:
+  explicit BufferClaim(size_t bytes);
+  BufferClaim(BufferClaim&&) = delete;
+  ~BufferClaim();
+
+ private:
+  int64_t bytes_;
+};
+
 // Past the limit, calls that hold this much are ended. Smaller ones go on, so that a slow reader
 // costs nobody else anything.
 inline constexpr size_t kHeavyBytes = size_t{64} * 1024;

@@ -169,9 +169,14 @@ void Connection::Receive(std::string_view input) {
   if (result < 0) {
     WarnMalformed(nghttp2_strerror(static_cast<int>(result)));
     Close(nghttp2_strerror(static_cast<int>(result)));
-    return;
+  } else if (nghttp2_session_get_outbound_queue_size(session()) > kMaxUnsentFrames) {
+    // The headers of a cancelled call stay queued, so the limit on streams does not bound them.
+    const std::string cause = fmt::format("over the limit of {} unread frames", kMaxUnsentFrames);
+    WarnMalformed(cause);
+    Close(cause);
+  } else {
+    ScheduleFlush();
   }
-  ScheduleFlush();
 }
 
 void Connection::Flush() {
@@ -262,6 +267,15 @@ void Connection::OnHeadersReceived(Stream& stream, const nghttp2_frame& frame) {
       stream.Refuse();
       return;
     }
+    if (headers.bytes() >= kHeavyBytes) {
+      if (BuffersAreFull(headers.bytes())) {
+        static ThrottledWarning warning;
+        warning.Log("ended a call with large headers: " + BuffersAreFullText());
+        stream.Shed();
+        return;
+      }
+      stream.heavy_headers_.emplace(headers.bytes());
+    }
     stream.owned_handler_ = owner_.OnRequest(stream, std::move(headers));
     stream.handler_ = stream.owned_handler_.get();
   }
@@ -278,7 +292,21 @@ void Connection::OnStreamClosed(int32_t id, uint32_t error_code) {
                            nghttp2_http2_strerror(error_code)),
       .unprocessed =
           !stream.left_host_ || (error_code == NGHTTP2_REFUSED_STREAM && !stream.responded_),
+      .reset_code = error_code,
   });
+}
+
+// nghttp2 would fail them only when the server's limit has room, which endless streams never leave.
+void Connection::FailQueuedStreams() {
+  for (const auto& [id, stream] : streams_) {
+    if (stream->handler_ == nullptr || stream->left_host_ ||
+        nghttp2_session_find_stream(session(), id) != nullptr) {
+      continue;
+    }
+    stream->outgoing_ = {};
+    std::exchange(stream->handler_, nullptr)
+        ->OnLost({.cause = authority_ + ": the server is going away", .unprocessed = true});
+  }
 }
 
 void Connection::SubmitResponse(Stream& stream, const Headers& headers, bool end) {

@@ -22,6 +22,7 @@ namespace sidecar {
 inline constexpr uint32_t kStreamWindowBytes = 2U << 20U;  // As TiKV's own.
 inline constexpr uint32_t kWidestStreamWindowBytes = 16U << 20U;
 inline constexpr uint32_t kMaxStreamsPerConnection = 16'384;
+inline constexpr size_t kMaxUnsentFrames = size_t{8} * kMaxStreamsPerConnection;
 inline constexpr size_t kMaxHeaderBytes = size_t{256} * 1024;
 
 class Connection {
@@ -81,6 +82,7 @@ class Connection {
   Stream* Find(int32_t id);
   void OnHeadersReceived(Stream& stream, const nghttp2_frame& frame);
   void OnStreamClosed(int32_t id, uint32_t error_code);
+  void FailQueuedStreams();
   void SubmitResponse(Stream& stream, const Headers& headers, bool end);
   void ScheduleFlush() { flush_.Schedule(); }
   nghttp2_session* session() { return session_.get(); }

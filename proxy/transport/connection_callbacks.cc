@@ -66,8 +66,7 @@ const nghttp2_option* Connection::Callbacks::Options() {
     constexpr uint64_t kPlenty = 1'000'000;
     RaiseLimit(options, "nghttp2_option_set_stream_reset_rate_limit", kPlenty, kPlenty);
     RaiseLimit(options, "nghttp2_option_set_glitch_rate_limit", kPlenty, kPlenty);
-    RaiseLimit(options, "nghttp2_option_set_max_outbound_queue_size",
-               size_t{8} * kMaxStreamsPerConnection);
+    RaiseLimit(options, "nghttp2_option_set_max_outbound_queue_size", 2 * kMaxUnsentFrames);
     return options;
   }();
   return kOptions;
@@ -121,6 +120,7 @@ int Connection::Callbacks::OnFrameReceived(nghttp2_session* /*session*/, const n
                                            void* self) {
   Connection& connection = Self(self);
   if (frame->hd.type == NGHTTP2_SETTINGS) connection.established_ = true;
+  if (frame->hd.type == NGHTTP2_GOAWAY && connection.dialled()) connection.FailQueuedStreams();
   if (frame->hd.type == NGHTTP2_PING && Carries(*frame, NGHTTP2_FLAG_ACK) &&
       connection.farewell_ == Farewell::kAnnounced) {
     connection.RefuseNewStreams();

@@ -29,6 +29,11 @@ void Stream::Refuse() { Reset(NGHTTP2_REFUSED_STREAM); }
 
 void Stream::Shed() { Reset(NGHTTP2_ENHANCE_YOUR_CALM); }
 
+void Stream::ResetLike(const StreamLoss& loss) {
+  const bool refusal = loss.reset_code == NGHTTP2_REFUSED_STREAM;
+  Reset(refusal ? uint32_t{NGHTTP2_INTERNAL_ERROR} : loss.reset_code);
+}
+
 void Stream::BreakConnection() {
   connection_.broken_ = true;
   connection_.ScheduleFlush();

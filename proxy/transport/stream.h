@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -25,6 +26,7 @@ struct StreamLoss {
   std::string cause;
   bool connection_failed = false;  // Otherwise the peer reset this one stream.
   bool unprocessed = false;        // The peer's application cannot have seen any of it.
+  uint32_t reset_code = 0;
 };
 
 class StreamHandler {
@@ -57,6 +59,8 @@ class Stream {
   void Refuse();
   // Drops what waits to be sent. gRPC reports it as RESOURCE_EXHAUSTED.
   void Shed();
+  // Passes on the reset of another stream, but never as a refusal.
+  void ResetLike(const StreamLoss& loss);
   // Closes the whole connection, with all its streams.
   void BreakConnection();
   // Gives up a stream that was opened from here, cancelling it unless both sides have finished.
@@ -83,7 +87,8 @@ class Stream {
   StreamHandler* handler_ = nullptr;
   ByteQueue outgoing_;
   Headers trailers_;
-  size_t ungranted_ = 0;  // Bytes received while paused.
+  std::optional<BufferClaim> heavy_headers_;  // The request's, which its handler keeps.
+  size_t ungranted_ = 0;                      // Bytes received while paused.
   bool paused_ = false;
   bool backlogged_ = false;
   bool responded_ = false;

@@ -2,11 +2,14 @@ package relay
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/net/http2"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 
 	"tikv-sidecar/tests/stub"
 )
@@ -75,4 +78,52 @@ func TestMessageThatWouldPassMaxBufferedIsRefusedWithTheCause(t *testing.T) {
 func TestOpaqueMessageMayBeLargerThanMaxBuffered(t *testing.T) {
 	huge := noise(0, 2*bufferLimit)
 	newLimitedRig(t).requireIntact(t, exchange{testMethod, huge, huge})
+}
+
+func TestLargeHeadersCountTowardsMaxBuffered(t *testing.T) {
+	const headerBytes = 200 << 10
+	r := newLimitedRig(t)
+	conn := dial(t, r.address)
+	quarter := strings.Repeat("x", headerBytes/4)
+	ctx := metadata.NewOutgoingContext(testContext(t), metadata.MD{"padding": {quarter, quarter, quarter, quarter}})
+	var held []grpc.ClientStream
+	var err error
+	for err == nil {
+		require.Less(t, len(held), 2*bufferLimit/headerBytes)
+		stream := open(ctx, t, conn, echoMethod)
+		stream.SendMsg([]byte("hello"))
+		if _, err = receive(stream); err == nil {
+			held = append(held, stream)
+		}
+	}
+	requireCode(t, codes.ResourceExhausted, err)
+	require.Greater(t, len(held), bufferLimit/headerBytes/2)
+	awaitLog(t, r.sidecar, "max-buffered")
+	require.NoError(t, callEcho(testContext(t), conn, "small calls go on"))
+
+	for _, stream := range held {
+		requireCleanEnd(t, stream)
+	}
+	require.NoError(t, callEcho(ctx, conn, "there is room again"))
+}
+
+// Each call is refused at once, for naming no store, and the refusal outlives its cancellation.
+func TestClientThatCancelsAndNeverReadsIsDisconnected(t *testing.T) {
+	const limit, perWave = 131_072, 4096
+	r := newLimitedRig(t)
+	r.withBystander(t, func() {
+		client := dialFrames(t, r.address)
+		var err error
+		for first := uint32(1); err == nil && first < 2*8*limit; first += 2 * perWave {
+			for id := first; id < first+2*perWave; id += 2 {
+				client.writeFields(id, false, ":method", "POST", ":scheme", "http", ":path", testMethod, ":authority", "store",
+					"content-type", "application/grpc", "tikv-forwarded-host", fmt.Sprint("store-", id, ".invalid:1"))
+			}
+			for id := first; id < first+2*perWave; id += 2 {
+				err = client.WriteRSTStream(id, http2.ErrCodeCancel)
+			}
+		}
+		require.Error(t, err)
+		awaitLog(t, r.sidecar, fmt.Sprintf("over the limit of %d unread frames", limit))
+	})
 }

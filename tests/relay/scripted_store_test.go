@@ -143,3 +143,31 @@ func TestCallThatTheStoreMayHaveBegunFails(t *testing.T) {
 		})
 	}
 }
+
+// A grpc-go server resets a stream at its deadline, wherever its answer has got to.
+func TestResetWithinAMessageFailsThatCallAlone(t *testing.T) {
+	for _, route := range storeRoutes {
+		t.Run(string(route), func(t *testing.T) {
+			listener, bystanders := listen(t), make(chan uint32, 1)
+			go acceptFrames(listener, func(conn frameConn, streamID uint32) {
+				select {
+				case bystander := <-bystanders:
+					conn.writeFields(streamID, false, ":status", "200", "content-type", "application/grpc")
+					conn.WriteData(streamID, false, framed(0, []byte("answer"))[:7])
+					conn.WriteRSTStream(streamID, http2.ErrCodeCancel)
+					answerCall(conn, bystander)
+				default:
+					bystanders <- streamID
+				}
+			})
+			address, _ := routeToStore(t, route, listener.Addr().String())
+			ctx, conn := testContext(t), dial(t, address)
+			bystander := callInBackground(ctx, conn, testMethod, nil)
+			eventually(t, "the first call to arrive", func() bool { return len(bystanders) == 1 })
+
+			_, err := call(ctx, conn, testMethod, nil)
+			requireCode(t, codes.Canceled, err)
+			require.NoError(t, await(t, bystander, "the first call to end"))
+		})
+	}
+}

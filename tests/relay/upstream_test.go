@@ -2,6 +2,7 @@ package relay
 
 import (
 	"fmt"
+	"net"
 	"sync/atomic"
 	"testing"
 
@@ -10,6 +11,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/peer"
+
+	"tikv-sidecar/tests/stub"
 )
 
 func TestStreamOutlivesTheBackendsGoAway(t *testing.T) {
@@ -132,4 +135,49 @@ func TestCallsQueueForTheBackendsStreamLimit(t *testing.T) {
 		require.NoError(t, group.Wait())
 		require.EqualValues(t, callers, began.Load())
 	}, grpc.MaxConcurrentStreams(limit))
+}
+
+func TestQueuedCallLeavesABackendThatGoesAway(t *testing.T) {
+	onRoutes(t, storeRoutes, func(t *testing.T, r *rig) {
+		ctx, conn := testContext(t), dial(t, r.address)
+		endless := open(ctx, t, conn, echoMethod)
+		requireEcho(t, endless, []byte("takes the only slot"))
+		if r.route == direct { // The client itself queues, inside open.
+			go r.drain()
+			require.NoError(t, callEcho(ctx, conn, "queued"))
+			return
+		}
+		queued := open(ctx, t, conn, echoMethod)
+		requireEcho(t, endless, []byte("arrives after the queued call"))
+		go r.drain()
+		requireEcho(t, queued, []byte("queued"))
+		requireEcho(t, endless, []byte("goes on"))
+	}, grpc.MaxConcurrentStreams(1))
+}
+
+// laggingListener serves each connection only once the next has arrived, so no attempt succeeds that
+// is given up before the next begins.
+type laggingListener struct {
+	net.Listener
+	waiting net.Conn
+}
+
+func (l *laggingListener) Accept() (net.Conn, error) {
+	for {
+		conn, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		if conn, l.waiting = l.waiting, conn; conn != nil {
+			return conn, nil
+		}
+	}
+}
+
+// A name server that is down is enough to make every connection take 5 s.
+func TestPDIsReachedThoughConnectingOutlastsACall(t *testing.T) {
+	listener := &laggingListener{Listener: listen(t)}
+	address := listener.Addr().String()
+	t.Cleanup(stub.NewPD(address).Serve(listener))
+	require.NoError(t, launchSidecar(t, address).WaitReady())
 }
