@@ -50,7 +50,7 @@ func TestStoresThatSwapAddressesAreDialledAfresh(t *testing.T) {
 		updateDNS()
 		e.NoError(<-reading)
 		mismatches := e.clientRequests(0, "", cluster.Misrouted)
-		e.Zero(e.readBack(client, keys...))
+		e.readBack(client, keys...) // It may sleep: the last mismatch can outdate regions already read.
 		e.Equal(mismatches, e.clientRequests(0, "", cluster.Misrouted))
 
 		// A probe that still went to the other store would find nothing wrong.
