@@ -35,8 +35,8 @@ ProbeOutcome ClassifyRawGetError(std::string_view text) {
   const auto says = [&](std::string_view words) {
     return text.find(words) != std::string_view::npos;
   };
-  // The key's range is checked on a snapshot, and only a leader gives one.
-  if (text.empty() || says("is out of [region")) return ProbeOutcome::kLeads;
+  // The column family is checked once there is a snapshot, and only a leader gives one.
+  if (text.empty() || says("cf name")) return ProbeOutcome::kLeads;
   if (says("Api version in request does not match")) return ProbeOutcome::kWrongApi;
   if (says("timeout after")) return ProbeOutcome::kRejected;
   return ProbeOutcome::kInconclusive;

@@ -14,8 +14,14 @@ using namespace std::string_view_literals;  // NOLINT(google-build-using-namespa
 // PD counts ids up from 1.
 constexpr RegionId kUnusedRegion = RegionId{1} << 62U;
 
-// API V2 wants the raw prefix and a keyspace, and V1 takes anything.
-constexpr std::string_view kProbeKey = "r\0\0\0tikv-sidecar-probe"sv;
+// API V2 wants the raw prefix and a keyspace. Load-based splitting may pick any key that is read,
+// so this one is also in the padded groups of eight that transactional clients decode boundaries
+// from.
+constexpr std::string_view kProbeKey = "r\0\0\0tikv\xFFsidecar\0\xFE"sv;
+
+// TiKV refuses it after the snapshot and before the read. On API V2, to read a key outside the
+// region is a critical error, which alerts the operator or, by a setting, stops the store.
+constexpr const char* kNoSuchColumnFamily = "probe";
 
 // gRPC does not always name this cause.
 bool IsOutOfDescriptors(const absl::Status& failure) {
@@ -41,6 +47,7 @@ std::string RawGetOf(const ProbeRead& read, bool api_v2) {
   const Route& route = read.target.route;
   pb::RawGetRequest request;
   request.set_key(std::string(kProbeKey));
+  request.set_cf(kNoSuchColumnFamily);
   pb::Context& context = *request.mutable_context();
   context.set_region_id(route.region == 0 ? kUnusedRegion : route.region);
   context.mutable_region_epoch()->set_conf_ver(route.epoch.conf_version);

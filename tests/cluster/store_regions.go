@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -95,9 +96,12 @@ func (s *Store) epochNotMatch(region Region) *errorpb.Error {
 // safeTS is the latest timestamp at which the store serves stale reads.
 func (s *Store) safeTS() uint64 { return oracle.GoTimeToTS(time.Now().Add(-s.Faults().ApplyLag)) }
 
-// checkKeys returns the response to a request with a key outside its region, or nil. A point read
-// fails inside the snapshot, and so gets an ordinary error in place of a region error.
+// checkKeys returns the response to a request with a key outside its region or column family, or nil.
+// A point read fails inside the snapshot, and so gets an ordinary error in place of a region error.
 func checkKeys(cmd command, request any, region Region) any {
+	if get, ok := request.(*kvrpcpb.RawGetRequest); ok && !slices.Contains([]string{"", "default", "lock", "write"}, get.Cf) {
+		return &kvrpcpb.RawGetResponse{Error: "invalid cf name: " + get.Cf}
+	}
 	for _, key := range keysOf(request) {
 		if !strings.HasPrefix(cmd.name, "Raw") {
 			key = storage.EncodeKey(key)
