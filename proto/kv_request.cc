@@ -11,6 +11,7 @@ namespace {
 using pb::Context;
 
 constexpr uint32_t kContextField = pb::RawGetRequest::kContextFieldNumber;
+constexpr uint64_t kUsualReadLimitMs = 30'000;
 
 struct ContextFacts {
   RequestFacts facts;
@@ -114,6 +115,8 @@ RequestFacts InspectRequest(const Command& command, std::string_view request) {
   // leader's check of in-memory locks.
   facts.snapshot_read = facts.for_leader && context.snapshot_isolation && !has_tasks &&
                         timestamp != 0 && timestamp != std::numeric_limits<uint64_t>::max();
+  facts.short_timeout = command.timestamp_field != 0 && facts.time_limit_ms != 0 &&
+                        facts.time_limit_ms < kUsualReadLimitMs;
   return facts;
 }
 

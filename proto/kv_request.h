@@ -18,6 +18,8 @@ struct RequestFacts {
   bool for_leader = false;
   // A read that gives the same result on any replica that has caught up with the leader.
   bool snapshot_read = false;
+  // A transactional read with less than client-go's usual limit, as from tikv_client_read_timeout.
+  bool short_timeout = false;
 };
 
 // A request that is malformed or ambiguous has no facts, and so is only ever passed on.

@@ -13,6 +13,22 @@ constexpr Duration kLargestDeadlineMargin = 200ms;
 // A stuck request costs nothing extra to watch, since it is waiting anyway.
 constexpr Duration kStuckWatchLimit = 1min;
 
+// Long enough to find a leader that has moved already.
+constexpr Duration kBriefBusyHoldLimit = 200ms;
+
+// A failure would cost it the follower that its client turns to after a timeout.
+bool IsLeftToTimeOut(const Question& question, const Situation& situation) {
+  return question.short_timeout && situation.state == StoreState::kDown &&
+         question.stage != Stage::kRejected;
+}
+
+// In the modes `prefer-leader` and `leader-and-follower`, a client takes a busy read to a follower
+// without sleeping. The request does not show the mode, and the sidecar cannot do the same for it.
+bool ClientMayHaveAFollower(const Question& question) {
+  return question.stage == Stage::kRejected && question.command->timestamp_field != 0 &&
+         !question.follower_may_serve;
+}
+
 // A region error says that nothing happened, which is not known of such a write.
 bool MayHaveApplied(const Question& question) {
   return question.stage == Stage::kStuck && !question.command->is_read();
@@ -25,7 +41,7 @@ bool MayBeToldNotFound(const Question& question) {
 }
 
 bool WaitingCanHelp(const Question& question, const Situation& situation) {
-  if (situation.cut_off) return false;
+  if (situation.cut_off && !IsLeftToTimeOut(question, situation)) return false;
   if (!situation.region.leader_may_move) return false;
   switch (question.stage) {
     case Stage::kUnsent:
@@ -74,13 +90,16 @@ bool WantsFollower(const Question& question, const Situation& situation) {
 }
 
 Instant HoldLimit(const Question& question, const Situation& situation) {
-  Instant limit = situation.asked_at + kBusyHoldLimit;
+  Instant limit = situation.asked_at +
+                  (ClientMayHaveAFollower(question) ? kBriefBusyHoldLimit : kBusyHoldLimit);
   if (situation.state == StoreState::kDown && question.stage != Stage::kRejected) {
     limit = std::min(situation.waiting_since, situation.asked_at) + kElectionWindow;
   } else if (question.stage == Stage::kStuck) {
     limit = situation.asked_at + kStuckWatchLimit;
   }
   if (question.deadline == kNever) return limit;
+  if (IsLeftToTimeOut(question, situation))
+    return std::min(limit, question.deadline + kLargestDeadlineMargin);
   const Duration left = std::max(question.deadline - situation.asked_at, Duration::zero());
   return std::min(limit, question.deadline - std::min(left / 10, kLargestDeadlineMargin));
 }

@@ -58,9 +58,10 @@ inline bool MayStillForwardWrite(Instant arrived_at, Instant deadline, Instant n
 
 // Whether a down store passes the client's health check. That keeps the client's requests coming,
 // to be held and then hinted. Once that cannot help, a failure lets the client try followers and
-// its own forwarding.
-inline bool PassesHealthCheckWhileDown(bool cut_off, Instant down_since, Instant now) {
-  return !cut_off && now < down_since + kElectionWindow;
+// its own forwarding. Nothing else takes its replica and stale reads off the store.
+inline bool PassesHealthCheckWhileDown(bool cut_off, bool gets_replica_reads, Instant down_since,
+                                       Instant now) {
+  return !cut_off && !gets_replica_reads && now < down_since + kElectionWindow;
 }
 
 }  // namespace sidecar

@@ -31,6 +31,7 @@ struct Question {
   Instant deadline = kNever;  // When the client gives up.
   bool sendable = false;      // The adapter has its bytes, and may still send them to the store.
   bool follower_may_serve = false;  // A snapshot read that no follower has been asked for yet.
+  bool short_timeout = false;       // Its client tries a follower if, and only if, it times out.
   bool observed = false;            // Nobody waits: the verdict is only recorded.
 };
 

@@ -198,7 +198,8 @@ void KvCall::Ask(uint64_t id, Request& request) {
                             .stage = request.stage,
                             .deadline = request.deadline,
                             .sendable = sendable,
-                            .follower_may_serve = request.bytes && request.facts.snapshot_read});
+                            .follower_may_serve = request.bytes && request.facts.snapshot_read,
+                            .short_timeout = request.facts.short_timeout});
 }
 
 void KvCall::Observe(Request& request, Stage stage) {
@@ -209,7 +210,8 @@ void KvCall::Observe(Request& request, Stage stage) {
                                       .stage = stage,
                                       .deadline = request.deadline,
                                       .sendable = request.command->is_read(),
-                                      .follower_may_serve = request.facts.snapshot_read});
+                                      .follower_may_serve = request.facts.snapshot_read,
+                                      .short_timeout = request.facts.short_timeout});
 }
 
 void KvCall::Withdraw(Request& request) {
@@ -301,6 +303,7 @@ void KvCall::Look(uint64_t id, Request& request, Instant now) {
 }
 
 void KvCall::FailUnasked(uint64_t id, Request& request, const Reason& reason) {
+  if (request.facts.route.region != 0 && !request.facts.for_leader) store_.NoteFailedReplicaRead();
   store_.RecordFailure(*request.command, request.facts.route.region, reason);
   FailBecause(id, request, reason);
 }

@@ -66,6 +66,12 @@ void StoreService::ObserveLoss(const StreamLoss& loss) {
   }
 }
 
+bool StoreService::HasFailedReplicaRead() const {
+  return std::ranges::any_of(view_.traffic, [&](const Traffic& worker) {
+    return worker.replica_read_failed_in.load() >= view_.since;
+  });
+}
+
 bool StoreService::steers() const { return adapter_.mode() == Mode::kEnforce; }
 
 void StoreService::Report(const Evidence& evidence) {

@@ -32,6 +32,10 @@ class StoreService final : public Service {
   void ObserveSilence();
   void ObserveLoss(const StreamLoss& loss);
 
+  // Any worker may get the health check that follows, so all of them can see this at once.
+  void NoteFailedReplicaRead() { traffic_.replica_read_failed_in = view_.since; }
+  bool HasFailedReplicaRead() const;
+
   bool steers() const;
   // Whether requests are being kept from the store altogether.
   bool shunned() const { return view_.state == StoreState::kDown && steers(); }

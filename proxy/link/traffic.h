@@ -52,6 +52,8 @@ struct alignas(64) Traffic {
   OfKind reads;
   OfKind writes;
   OfKind store_commands;
+  // The start of the last outage in which a read for a follower had to be failed.
+  std::atomic<Instant> replica_read_failed_in{kLongAgo};
 };
 
 }  // namespace sidecar

@@ -37,7 +37,8 @@ std::unique_ptr<Call> NewForwardedCall(CallStart start, StoreService& store,
 
 std::unique_ptr<Call> NewHealthCheckOfDownStore(CallStart start, const StoreService& store) {
   const StoreView& view = store.view();
-  if (!PassesHealthCheckWhileDown(view.cut_off, view.since, store.loop().Now())) {
+  if (!PassesHealthCheckWhileDown(view.cut_off, store.HasFailedReplicaRead(), view.since,
+                                  store.loop().Now())) {
     return RefusedCall(std::move(start),
                        absl::UnavailableError(fmt::format("store {} is down", view.id)));
   }

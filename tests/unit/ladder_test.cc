@@ -1,0 +1,35 @@
+#include "routing/ladder.h"
+
+#include <gtest/gtest.h>
+
+namespace sidecar {
+namespace {
+
+Action ActionAt(Duration at, const Question& question, StoreState state, bool cut_off = false) {
+  const Situation situation{
+      .state = state, .cut_off = cut_off, .region = {.leader_may_move = true}};
+  return Decide(question, situation, Instant(at)).action;
+}
+
+TEST(Ladder, ABusyReadThatItsClientCouldTakeToAFollowerIsHeldBriefly) {
+  Question read{.command = FindCommand("KvGet"), .stage = Stage::kRejected};
+  EXPECT_EQ(ActionAt(100ms, read, StoreState::kHalfDead), Action::kHold);
+  EXPECT_EQ(ActionAt(200ms, read, StoreState::kHalfDead), Action::kPassOn);
+  read.command = FindCommand("RawGet");
+  EXPECT_EQ(ActionAt(1900ms, read, StoreState::kHalfDead), Action::kHold);
+  EXPECT_EQ(ActionAt(2s, read, StoreState::kHalfDead), Action::kPassOn);
+}
+
+TEST(Ladder, OnlyAReadWithAShortTimeoutIsLeftToTimeOut) {
+  Question read{.command = FindCommand("KvGet"), .deadline = Instant(1s)};
+  EXPECT_EQ(ActionAt(950ms, read, StoreState::kDown), Action::kFail);
+  EXPECT_EQ(ActionAt(0s, read, StoreState::kDown, true), Action::kFail);
+  read.short_timeout = true;
+  for (const bool cut_off : {false, true}) {
+    EXPECT_EQ(ActionAt(1s, read, StoreState::kDown, cut_off), Action::kHold);
+    EXPECT_EQ(ActionAt(1200ms, read, StoreState::kDown, cut_off), Action::kFail);
+  }
+}
+
+}  // namespace
+}  // namespace sidecar
