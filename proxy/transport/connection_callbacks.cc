@@ -214,6 +214,9 @@ ssize_t Connection::Callbacks::MeasureBody(nghttp2_session* session, int32_t id,
   Stream& stream = *static_cast<Stream*>(source->ptr);
   const size_t size = std::min(room, stream.outgoing_.size());
   if (size == 0 && !stream.ending_) {
+    if (const std::optional<uint32_t> code = std::exchange(stream.final_reset_, std::nullopt)) {
+      nghttp2_submit_rst_stream(session, NGHTTP2_FLAG_NONE, id, *code);
+    }
     stream.starved_ = true;
     return NGHTTP2_ERR_DEFERRED;
   }

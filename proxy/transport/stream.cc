@@ -31,7 +31,8 @@ void Stream::Shed() { Reset(NGHTTP2_ENHANCE_YOUR_CALM); }
 
 void Stream::ResetLike(const StreamLoss& loss) {
   const bool refusal = loss.reset_code == NGHTTP2_REFUSED_STREAM;
-  Reset(refusal ? uint32_t{NGHTTP2_INTERNAL_ERROR} : loss.reset_code);
+  final_reset_ = refusal ? uint32_t{NGHTTP2_INTERNAL_ERROR} : loss.reset_code;
+  Wake();
 }
 
 void Stream::BreakConnection() {

@@ -59,7 +59,7 @@ class Stream {
   void Refuse();
   // Drops what waits to be sent. gRPC reports it as RESOURCE_EXHAUSTED.
   void Shed();
-  // Passes on the reset of another stream, but never as a refusal.
+  // Passes on the reset of another stream, after all that was sent, and never as a refusal.
   void ResetLike(const StreamLoss& loss);
   // Closes the whole connection, with all its streams.
   void BreakConnection();
@@ -89,6 +89,7 @@ class Stream {
   Headers trailers_;
   std::optional<BufferClaim> heavy_headers_;  // The request's, which its handler keeps.
   size_t ungranted_ = 0;                      // Bytes received while paused.
+  std::optional<uint32_t> final_reset_;
   bool paused_ = false;
   bool backlogged_ = false;
   bool responded_ = false;

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"bytes"
 	"io"
 	"net"
 	"sync/atomic"
@@ -153,8 +154,12 @@ func TestResetWithinAMessageFailsThatCallAlone(t *testing.T) {
 				select {
 				case bystander := <-bystanders:
 					conn.writeFields(streamID, false, ":status", "200", "content-type", "application/grpc")
-					conn.WriteData(streamID, false, framed(0, []byte("answer"))[:7])
-					conn.WriteRSTStream(streamID, http2.ErrCodeCancel)
+					var burst bytes.Buffer // So that it all arrives in one read.
+					frames := http2.NewFramer(&burst, nil)
+					frames.WriteData(streamID, false, framed(0, []byte("whole")))
+					frames.WriteData(streamID, false, framed(0, []byte("answer"))[:7])
+					frames.WriteRSTStream(streamID, http2.ErrCodeCancel)
+					conn.conn.Write(burst.Bytes())
 					answerCall(conn, bystander)
 				default:
 					bystanders <- streamID
@@ -165,7 +170,10 @@ func TestResetWithinAMessageFailsThatCallAlone(t *testing.T) {
 			bystander := callInBackground(ctx, conn, testMethod, nil)
 			eventually(t, "the first call to arrive", func() bool { return len(bystanders) == 1 })
 
-			_, err := call(ctx, conn, testMethod, nil)
+			stream := open(ctx, t, conn, testMethod)
+			require.NoError(t, stream.CloseSend())
+			requireMessage(t, stream, []byte("whole"))
+			_, err := receive(stream)
 			requireCode(t, codes.Canceled, err)
 			require.NoError(t, await(t, bystander, "the first call to end"))
 		})

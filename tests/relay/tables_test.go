@@ -121,7 +121,8 @@ func TestFeedPastTheLimitOfSubscriptionsIsEnded(t *testing.T) {
 			}
 		}
 	})
-	ctx := testContext(t)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*patience) // Millions of messages take a while.
+	defer cancel()
 	stream := open(ctx, t, dial(t, r.address), method)
 	for region := range uint64(limit) {
 		require.NoError(t, stream.SendMsg(&cdcpb.ChangeDataRequest{RegionId: region + 1}))
