@@ -15,14 +15,14 @@ namespace {
 
 constexpr int kFirstPassedDescriptor = 3;
 
-void Notify(std::string_view message, std::span<const int> descriptors) {
+void Notify(std::string_view message, std::span<const int> descriptors,
+            timeval patience = {.tv_usec = 100'000}) {
   const char* name = std::getenv("NOTIFY_SOCKET");
   if (name == nullptr) return;
   sockaddr_un address{.sun_family = AF_UNIX};
   const size_t size = std::string_view(name).copy(address.sun_path, sizeof address.sun_path);
   if (address.sun_path[0] == '@') address.sun_path[0] = '\0';
   const Fd sender(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  const timeval patience{.tv_usec = 100'000};
   setsockopt(sender.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
   if (connect(sender.get(), reinterpret_cast<const sockaddr*>(&address),
               static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + size)) == 0) {
@@ -42,6 +42,9 @@ bool IsThisProcess(uint64_t pid) { return pid == static_cast<uint64_t>(getpid())
 }  // namespace
 
 void NotifyServiceManager(std::string_view message) { Notify(message, {}); }
+
+// If this were lost, the exit of this process would stop the successor too.
+void NotifySuccessor(int pid) { Notify(fmt::format("MAINPID={}", pid), {}, {.tv_sec = 3}); }
 
 void NotifyReloading() {
   NotifyServiceManager(fmt::format("RELOADING=1\nMONOTONIC_USEC={}",

@@ -11,6 +11,7 @@
 namespace sidecar {
 
 void NotifyServiceManager(std::string_view message);
+void NotifySuccessor(int pid);
 void NotifyReloading();
 
 // How soon it expects each WATCHDOG=1 from this process. Zero if it expects none.

@@ -154,7 +154,7 @@ void HandoverDesk::OnAnswer(bool timed_out) {
     Abandon(MessageOf(sent));
     return;
   }
-  NotifyServiceManager(fmt::format("MAINPID={}", successor_pid_));
+  NotifySuccessor(successor_pid_);
   spdlog::info("handed over to process {}", successor_pid_);
   answer_.reset();
   successor_ = Fd();
