@@ -32,7 +32,7 @@ std::optional<Address> PdLocator::Wake(Instant now) {
 
 Instant PdLocator::next_wake() const {
   if (asking_) return kNever;
-  return next_ ? kLongAgo : std::max(next_round_, rounds_.next_token());
+  return next_ ? kLongAgo : std::max({next_round_, resting_until_, rounds_.next_token()});
 }
 
 void PdLocator::OnAnswer(const MembersAnswer& answer, Instant now) {
@@ -43,13 +43,22 @@ void PdLocator::OnAnswer(const MembersAnswer& answer, Instant now) {
   if (!answer.members.empty()) members_ = answer.members;
   named_leader_ = answer.leader_url;
 
+  if (answer.isolated && !follower_) {
+    isolated_.push_back(member);
+    if (!AskAnother()) SettleForFollower(now);
+    return;
+  }
+  // Watches would hear nothing more where they are.
+  if (!answer.isolated && std::ranges::count(isolated_, route_.address) > 0)
+    strikes_ = kStrikesToLeave;
+
   if (answer.leader == member) {
     MoveTo(member, "");
     EndRound(kSettledPause, now);
     at_leader_ = true;
     return;
   }
-  follower_ = member;
+  if (!answer.isolated) follower_ = member;
   if (answer.leader && !WasAsked(*answer.leader)) {
     next_ = answer.leader;
   } else {
@@ -60,20 +69,14 @@ void PdLocator::OnAnswer(const MembersAnswer& answer, Instant now) {
 void PdLocator::OnFailure(Failure failure, Instant now) {
   asking_ = false;
   if (asked_.back() == route_.address) {
-    strikes_ =
-        failure == Failure::kTimedOut ? std::min(strikes_ + 1, kStrikesToLeave) : kStrikesToLeave;
+    const bool may_pass = failure == Failure::kTimedOut || failure == Failure::kRefused;
+    strikes_ = may_pass ? std::min(strikes_ + 1, kStrikesToLeave) : kStrikesToLeave;
     // A client that reached another cluster's PD would be told so, and would end its process.
     if (failure == Failure::kOtherCluster) MoveTo({}, "");
   }
-  if (follower_) {
+  if (!follower_ && AskAnother()) return;
+  if (follower_ || !isolated_.empty()) {
     SettleForFollower(now);
-    return;
-  }
-  for (const std::vector<Address>* candidates : {&members_, &seeds_}) {
-    const auto fresh =
-        std::ranges::find_if(*candidates, [&](const Address& member) { return !WasAsked(member); });
-    if (fresh == candidates->end()) continue;
-    next_ = *fresh;
     return;
   }
   all_failed_ = true;
@@ -82,6 +85,7 @@ void PdLocator::OnFailure(Failure failure, Instant now) {
 }
 
 void PdLocator::OnOverheard(const MembersAnswer& answer, Instant now) {
+  if (!answer.isolated) resting_until_ = kLongAgo;
   if (!answer.leader || answer.leader_url == overheard_leader_) return;
   overheard_leader_ = answer.leader_url;
   if (answer.leader_url == named_leader_) return;
@@ -99,6 +103,17 @@ bool PdLocator::CurrentMemberIsLost() const {
   return !route_.known() || strikes_ >= kStrikesToLeave;
 }
 
+bool PdLocator::AskAnother() {
+  for (const std::vector<Address>* candidates : {&members_, &seeds_}) {
+    const auto fresh =
+        std::ranges::find_if(*candidates, [&](const Address& member) { return !WasAsked(member); });
+    if (fresh == candidates->end()) continue;
+    next_ = *fresh;
+    return true;
+  }
+  return false;
+}
+
 void PdLocator::MoveTo(const Address& member, std::string forward_to) {
   if (member != route_.address && std::exchange(strikes_, 0) > 0) ++route_.members_abandoned;
   route_.address = member;
@@ -108,6 +123,10 @@ void PdLocator::MoveTo(const Address& member, std::string forward_to) {
 // There is no leader, or none that this host reaches. A follower still serves etcd and the member
 // list, and can forward the rest.
 void PdLocator::SettleForFollower(Instant now) {
+  if (!follower_ && !isolated_.empty()) {
+    follower_ = isolated_.front();
+    if (isolated_.size() > 1) resting_until_ = now + static_cast<int>(isolated_.size()) * 1s;
+  }
   if (follower_ && (CurrentMemberIsLost() || follower_ == route_.address)) {
     MoveTo(*follower_, named_leader_);
   }
@@ -118,6 +137,7 @@ void PdLocator::EndRound(Duration pause, Instant now) {
   at_leader_ = false;
   asked_.clear();
   follower_.reset();
+  isolated_.clear();
   Hurry(now + jitter_.Around(pause));
 }
 

@@ -24,6 +24,8 @@ struct MembersAnswer {
   std::vector<Address> members;
   std::optional<Address> leader;
   std::string leader_url;  // As PD spells it, which is the only way that it accepts it back.
+  // It knows no leader of etcd either, so it may be cut off from members that have one.
+  bool isolated = false;
 };
 
 struct PdRoute {
@@ -39,7 +41,7 @@ struct PdRoute {
 
 class PdLocator {
  public:
-  enum class Failure : uint8_t { kTimedOut, kUnreachable, kOtherCluster };
+  enum class Failure : uint8_t { kTimedOut, kRefused, kUnreachable, kOtherCluster };
 
   PdLocator(std::vector<Address> seeds, uint64_t seed);
 
@@ -66,6 +68,8 @@ class PdLocator {
  private:
   bool WasAsked(const Address& member) const;
   bool CurrentMemberIsLost() const;
+  // False if all have been asked.
+  bool AskAnother();
   void MoveTo(const Address& member, std::string forward_to);
   void SettleForFollower(Instant now);
   void EndRound(Duration pause, Instant now);
@@ -81,11 +85,13 @@ class PdLocator {
   std::string named_leader_;
   std::string overheard_leader_;
   Instant next_round_ = kLongAgo;
+  Instant resting_until_ = kLongAgo;  // After several members were isolated. Only news ends it.
 
   // The round in progress.
   std::vector<Address> asked_;
   std::optional<Address> next_;
   std::optional<Address> follower_;  // It answered, but does not lead.
+  std::vector<Address> isolated_;
   bool asking_ = false;
 };
 

@@ -119,8 +119,11 @@ void PdClient::OnMembers(const Address& member, const absl::StatusOr<std::string
   const absl::StatusOr<MembersAnswer> members =
       answer.ok() ? ParseMembers(*answer) : answer.status();
   if (!members.ok()) {
-    const bool timed_out = absl::IsDeadlineExceeded(members.status());
-    OnMemberFailed(member, timed_out ? kTimedOut : kUnreachable, CauseOf(members.status()));
+    PdLocator::Failure failure = kUnreachable;
+    if (absl::IsDeadlineExceeded(answer.status())) failure = kTimedOut;
+    // A leader that serves may still limit this call's rate, or fail to list etcd's members.
+    if (answer.ok() || absl::IsResourceExhausted(answer.status())) failure = kRefused;
+    OnMemberFailed(member, failure, CauseOf(members.status()));
   } else if (cluster_ != 0 && members->cluster != cluster_) {
     other_cluster_ = members->cluster;
     OnMemberFailed(member, kOtherCluster,

@@ -52,6 +52,7 @@ absl::StatusOr<MembersAnswer> ParseMembers(std::string_view answer) {
       break;
     }
   }
+  members.isolated = !members.leader && response.etcd_leader().client_urls().empty();
   return members;
 }
 

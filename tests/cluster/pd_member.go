@@ -24,9 +24,10 @@ type PDMember struct {
 	Addr string // Where it listens.
 	identity
 
-	id      uint64
-	cluster *Cluster
-	stalled atomic.Bool
+	id       uint64
+	cluster  *Cluster
+	stalled  atomic.Bool
+	isolated atomic.Bool
 
 	mu       sync.Mutex
 	listener *link.Listener // Nil while stopped.
@@ -126,6 +127,10 @@ func (m *PDMember) SetLinkCut(cut bool) {
 
 // SetStalled makes the member fail timestamps while it keeps its title, as a stalled disk does.
 func (m *PDMember) SetStalled(stalled bool) { m.stalled.Store(stalled) }
+
+// Isolate cuts the member off from its peers, and not from clients. It then knows no leader. The
+// caller has another take over if it led.
+func (m *PDMember) Isolate() { m.isolated.Store(true) }
 
 func (m *PDMember) describe() *pdpb.Member {
 	if m == nil {

@@ -20,7 +20,11 @@ func (p *pdService) header() *pdpb.ResponseHeader {
 }
 
 func (p *pdService) GetMembers(context.Context, *pdpb.GetMembersRequest) (*pdpb.GetMembersResponse, error) {
-	return p.cluster.describeMembers(), nil
+	response := p.cluster.describeMembers()
+	if p.member.isolated.Load() {
+		response.Leader, response.EtcdLeader = nil, nil
+	}
+	return response, nil
 }
 
 func (c *Cluster) describeMembers() *pdpb.GetMembersResponse {

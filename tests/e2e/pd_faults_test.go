@@ -53,6 +53,10 @@ var pdLeaderChanges = map[string]func(*cluster.Cluster){
 	"handed over": func(c *cluster.Cluster) { c.SetPDLeader(c.PDMembers()[2]) },
 	"killed":      func(c *cluster.Cluster) { c.PDLeader().Stop() },
 	"silent":      func(c *cluster.Cluster) { c.PDLeader().SetSilent(true) },
+	"isolated": func(c *cluster.Cluster) {
+		c.PDLeader().Isolate()
+		c.SetPDLeader(c.PDMembers()[2])
+	},
 }
 
 func TestTransactionsGoOnAfterThePDLeaderChanges(t *testing.T) {

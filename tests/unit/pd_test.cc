@@ -68,6 +68,11 @@ class PdLocatorTest : public testing::Test {
     locator_.OnAnswer(answer, now_);
   }
 
+  void IsIsolated() {
+    locator_.OnAnswer(
+        {.cluster = 42, .members = {Member(1), Member(2), Member(3)}, .isolated = true}, now_);
+  }
+
   void SetUp() override {
     ASSERT_EQ(Asked(), 2);
     Names(1);
@@ -99,6 +104,33 @@ TEST_F(PdLocatorTest, ASlowLeaderIsKeptUntilItLooksCutOff) {
   EXPECT_EQ(locator_.route(), (PdRoute{Member(2), "http://pd:1", 1}));
 }
 
+TEST_F(PdLocatorTest, OneRefusalCostsTheLeaderNothing) {
+  EXPECT_EQ(Asked(), 1);
+  locator_.OnFailure(Failure::kRefused, now_);
+  EXPECT_EQ(Asked(), 2);
+  Names(1);
+  EXPECT_EQ(locator_.route(), PdRoute{Member(1)});
+}
+
+TEST_F(PdLocatorTest, AnIsolatedMemberIsKeptUntilAnotherKnowsBetter) {
+  EXPECT_EQ(Asked(), 1);
+  IsIsolated();
+  EXPECT_EQ(Asked(), 2);
+  IsIsolated();
+  EXPECT_EQ(Asked(), 3);
+  locator_.OnFailure(Failure::kUnreachable, now_);
+  EXPECT_FALSE(locator_.mid_round() || locator_.all_failed());
+  EXPECT_EQ(locator_.route(), PdRoute{Member(1)});
+
+  EXPECT_EQ(Asked(), 1);
+  IsIsolated();
+  EXPECT_EQ(Asked(), 2);
+  Names(3);
+  EXPECT_EQ(Asked(), 3);
+  Names(3);
+  EXPECT_EQ(locator_.route(), (PdRoute{Member(3), "", 1}));
+}
+
 TEST_F(PdLocatorTest, AnotherClustersPdIsLeftAtOnce) {
   EXPECT_EQ(Asked(), 1);
   locator_.OnFailure(Failure::kOtherCluster, now_);
@@ -113,6 +145,18 @@ TEST_F(PdLocatorTest, WithoutALeaderItAsksOnceASecondHoweverHurried) {
     Names(0);
   }
   EXPECT_LE(lookups, 35);
+}
+
+TEST_F(PdLocatorTest, WithoutAQuorumItAsksNoMoreOftenUntilThereIsNews) {
+  int lookups = 0;
+  for (const Instant end = now_ + 30s; now_ < end || locator_.mid_round(); ++lookups) {
+    locator_.Hurry(now_);
+    Asked();
+    IsIsolated();
+  }
+  EXPECT_LE(lookups, 35);
+  locator_.OnOverheard({42, {}, Member(3), "http://pd:3"}, now_);
+  EXPECT_LE(locator_.next_wake(), now_);
 }
 
 }  // namespace
