@@ -5,6 +5,7 @@ import (
 
 	"github.com/pingcap/kvproto/pkg/metapb"
 	"github.com/pingcap/kvproto/pkg/pdpb"
+	"github.com/tikv/client-go/v2/config"
 
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness/wire"
@@ -49,9 +50,14 @@ func TestStoresThatSwapAddressesAreDialledAfresh(t *testing.T) {
 		})
 		updateDNS()
 		e.NoError(<-reading)
-		mismatches := e.clientRequests(0, "", cluster.Misrouted)
-		e.readBack(client, keys...) // It may sleep: the last mismatch can outdate regions already read.
-		e.Equal(mismatches, e.clientRequests(0, "", cluster.Misrouted))
+		// client-go takes its connections in turn, so a wrong one can outlast those reads unused.
+		e.waitUntil("every connection leads to the right store", func() bool {
+			mismatches := e.clientRequests(0, "", cluster.Misrouted)
+			for range 2 * config.DefaultTiKVClient().GrpcConnectionCount {
+				e.readBack(client, keys[0])
+			}
+			return mismatches == e.clientRequests(0, "", cluster.Misrouted)
+		})
 
 		// A probe that still went to the other store would find nothing wrong.
 		e.makeHalfDead()
