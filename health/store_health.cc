@@ -12,11 +12,6 @@ constexpr Duration kIdleProbePeriod = 10s;
 constexpr Duration kQuickProbePeriod = 40ms;
 constexpr Duration kOverdueProbePeriod = 1s;
 
-// A working store answers a point read in about a millisecond. These leave room for a distant
-// one, and for a connection that has yet to be made.
-constexpr Duration kProbeOverdue = 500ms;
-constexpr Duration kPingOverdue = 750ms;
-
 constexpr int kRejectionsToCondemn = 3;
 constexpr int kReadsToEndProbation = 3;
 constexpr Duration kProbationProbePeriod = 400ms;
@@ -39,6 +34,8 @@ void StoreHealth::OnEvidence(const Evidence& evidence, Instant now) {
   // A reply that was on its way when the state changed describes the store as it was before. A
   // request that is still overdue is news whenever it was sent.
   if (evidence.sent_at < since_ && evidence.signal != Signal::kOverdue && state_ != kHealthy) {
+    // But a full queue that still drains is overload, however many probes it turns away.
+    if (state_ == kSuspect && evidence.signal == Signal::kReadServed) failed_probes_ = 0;
     return;
   }
   if (evidence.target.route.region != 0) target_ = evidence.target;
@@ -63,6 +60,8 @@ void StoreHealth::OnEvidence(const Evidence& evidence, Instant now) {
 void StoreHealth::OnProbeResult(ProbeOutcome outcome, Instant now) {
   if (!probe_) return;
   const bool ping_answered = probe_->ping == Ping::kAnswered;
+  const bool predates_doubt =
+      state_ == kSuspect && doubt_ != Signal::kOverdue && probe_->sent_at < since_;
   probe_.reset();
 
   switch (outcome) {
@@ -77,6 +76,10 @@ void StoreHealth::OnProbeResult(ProbeOutcome outcome, Instant now) {
     case ProbeOutcome::kLeads:
     case ProbeOutcome::kAnswered:
     case ProbeOutcome::kWrongApi:
+      if (predates_doubt) {  // It may have been the store's last answer.
+        next_probe_ = now;
+        return;
+      }
       OnReadServed(now);
       break;
     case ProbeOutcome::kRejected:

@@ -17,6 +17,11 @@
 
 namespace sidecar {
 
+// A working store answers a point read in about a millisecond. These leave room for a distant
+// one, and for a connection that has yet to be made.
+inline constexpr Duration kProbeOverdue = 500ms;
+inline constexpr Duration kPingOverdue = 750ms;
+
 // The prober must report the end of each probe and ping, at the latest after these.
 inline constexpr Duration kProbeTimeout = 5s;
 inline constexpr Duration kPingTimeout = 4s;

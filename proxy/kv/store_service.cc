@@ -8,6 +8,12 @@ namespace {
 // The control loop needs to hear of each kind of evidence, not of each request.
 constexpr Duration kReportPeriod = 10ms;
 
+bool IsNews(Signal signal, Instant sent_at, const StoreView& store) {
+  const bool served = signal == Signal::kReadServed;
+  if (store.state == StoreState::kHealthy) return !served;
+  return sent_at >= store.since || (served && store.state == StoreState::kSuspect);
+}
+
 }  // namespace
 
 StoreService::StoreService(Loop& loop, KvAdapter& adapter, Dispatch dispatch, StoreView view)
@@ -45,9 +51,9 @@ void StoreService::ObserveReply(const Command& command, const RequestFacts& fact
     adapter_.control().ReportNotLeader(facts.route.region, view_.id);
   }
   const std::optional<Signal> signal = SignalOf(command, reply);
-  const bool healthy = view_.state == StoreState::kHealthy;
-  if (!signal || (healthy ? signal == Signal::kReadServed : sent_at < view_.since)) return;
-  Report({*signal, sent_at, {facts.route, facts.priority}});
+  if (signal && IsNews(*signal, sent_at, view_)) {
+    Report({*signal, sent_at, {facts.route, facts.priority}});
+  }
 }
 
 void StoreService::ObserveOverdue(const Command& command, const RequestFacts& facts,

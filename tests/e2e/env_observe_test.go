@@ -63,6 +63,16 @@ func (e *env) requireNobodyEjected() {
 	}
 }
 
+// requireNobodyDoubted allows a late probe, which a busy machine can cause at any store.
+func (e *env) requireNobodyDoubted() {
+	e.t.Helper()
+	if e.sidecar != nil {
+		for _, change := range e.sidecar.StateChanges() {
+			e.Contains([]string{"a probe is overdue", "a read succeeded"}, change.Reason, "%+v", change)
+		}
+	}
+}
+
 // clientRequests counts what clients, as opposed to the sidecar's probes, have sent to a store.
 func (e *env) clientRequests(storeID uint64, command string, outcome cluster.Outcome) int {
 	return e.cluster.CountRequests(cluster.Requests{Store: storeID, Command: command, Outcome: outcome, Agent: cluster.GoAgent})

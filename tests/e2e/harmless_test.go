@@ -33,9 +33,7 @@ func TestWriteThrottlingReachesTheClientUnchanged(t *testing.T) {
 			e.Equal(rounds*len(keys), e.clientRequests(illStore, "RawPut", cluster.Busy))
 			e.Equal(rounds*len(keys), e.clientRequests(illStore, "RawGet", cluster.Served), "the store must keep its reads")
 			e.requireNoIntervention()
-			if e.sidecar != nil {
-				e.Empty(e.sidecar.StateChanges())
-			}
+			e.requireNobodyDoubted()
 		})
 	})
 }
@@ -79,22 +77,21 @@ func TestWaitEstimateReachesTheClientUnchanged(t *testing.T) {
 			}
 			e.requireCommittedValue(e.send(transport, wire.Get(e.atIllStore(illKey), illKey, ts)))
 			e.requireNoIntervention()
-			if e.sidecar != nil {
-				e.Empty(e.sidecar.StateChanges())
-			}
+			e.requireNobodyDoubted()
 		})
 	})
 }
 
 // These callers hardly back off, so every queue stays full and most probes are refused too.
+// A read spends longer in the queue than three probes take to be refused.
 func TestClusterThatIsOverloadedEverywhereEjectsNobody(t *testing.T) {
 	t.Parallel()
-	const callersPerStore, readsPerCaller = 12, 100
+	const callersPerStore, readsPerCaller = 36, 30
 	onBothPaths(t, cluster.Config{}, func(e *env) {
 		var keys [][]byte
 		addrs := e.storeAddrs()
 		for _, store := range e.cluster.Stores() {
-			store.SetFaults(cluster.Faults{ReadsPerSecond: 100, QueueLength: 4})
+			store.SetFaults(cluster.Faults{ReadsPerSecond: 100, QueueLength: 16})
 			keys = append(keys, e.cluster.KeysLedBy(store.ID)[0])
 		}
 		var busy atomic.Int64

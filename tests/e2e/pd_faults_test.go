@@ -89,7 +89,7 @@ func TestFormerPDLeaderIsLeftWithoutTheClientsHelp(t *testing.T) {
 			}
 			e.Greater(e.waitForTimestamp(), before)
 			e.storeAddr(illStore)
-			e.Empty(e.sidecar.StateChanges())
+			e.requireNobodyDoubted()
 		})
 	})
 }

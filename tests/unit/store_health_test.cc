@@ -56,6 +56,33 @@ TEST_F(StoreHealthTest, AReplyFromBeforeTheDoubtClearsNothing) {
   EXPECT_EQ(health_.state(), kSuspect);
 }
 
+TEST_F(StoreHealthTest, AProbeFromBeforeTheDoubtClearsNothing) {
+  EXPECT_EQ(Wake(), Check::kProbe);
+  now_ += 1ms;
+  See(Signal::kTransportFailed);
+  health_.OnProbeResult(kAnswered, now_);
+  EXPECT_EQ(health_.state(), kSuspect);
+  EXPECT_EQ(health_.next_wake(), now_);
+  EXPECT_EQ(Probe(kUnreachable), kDown);
+}
+
+TEST_F(StoreHealthTest, AnOverdueProbeClearsItsOwnDoubt) {
+  EXPECT_EQ(Wake(), Check::kProbe);
+  EXPECT_EQ(Wake(), Check::kPing);
+  health_.OnProbeResult(kAnswered, now_);
+  EXPECT_EQ(health_.state(), kHealthy);
+}
+
+TEST_F(StoreHealthTest, AStoreIsNotHalfDeadWhileItsQueueDrains) {
+  const Instant earlier = std::exchange(now_, now_ + 1s);
+  See(Signal::kReadBusy);
+  for (int i = 0; i < 10; ++i) {
+    EXPECT_EQ(Probe(kRejected), kSuspect);
+    health_.OnEvidence({Signal::kReadServed, earlier}, now_);
+  }
+  ProbeUntil(kHalfDead, kRejected);
+}
+
 TEST_F(StoreHealthTest, ARefusalIsConfirmedByAProbe) {
   See(Signal::kTransportFailed);
   EXPECT_EQ(Probe(kUnreachable), kDown);
