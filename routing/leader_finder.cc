@@ -39,7 +39,7 @@ Whereabouts LeaderFinder::Locate(RegionId region, StoreId store, Instant now) co
   const size_t caught_up = voters.size() - description->replicas.lagging;
   bool votes_here = false;
   size_t down = 0;
-  size_t serving_elsewhere = 0;
+  size_t successors = 0;
   for (size_t turn = 0; turn < voters.size(); ++turn) {
     const size_t index = (turn + region) % voters.size();  // Spreads follower reads.
     const StoreState state = stores_.StateOf(voters[index].store);
@@ -47,12 +47,14 @@ Whereabouts LeaderFinder::Locate(RegionId region, StoreId store, Instant now) co
     if (voters[index].store == store) {
       votes_here = true;
     } else if (IsServing(state)) {
-      ++serving_elsewhere;
+      ++successors;
       if (!where.follower && index < caught_up) where.follower = voters[index];
+    } else if (state == StoreState::kSuspect && stores_.StateOf(store) == StoreState::kDown) {
+      ++successors;  // A doubt soon passes, and would meanwhile fail every held request.
     }
   }
   where.route_outdated = !votes_here && now - description->as_of < kFreshDescription;
-  where.leader_may_move = !votes_here || (serving_elsewhere > 0 && down * 2 < voters.size());
+  where.leader_may_move = !votes_here || (successors > 0 && down * 2 < voters.size());
   return where;
 }
 

@@ -7,9 +7,9 @@ namespace {
 
 constexpr Duration kNeighbourPeriod = 1s;
 
-// A restarting store is seen by a neighbour a moment before it is seen from here, so the first
-// sighting only sends a probe, and the second is believed.
-constexpr Duration kSecondSightingAfter = 100ms;
+// A returning store is seen by a neighbour a moment before it is seen from here. So the first
+// sighting only sends a probe, and the second is sought once that is overdue or refused.
+constexpr Duration kSecondSightingAfterRefusal = 100ms;
 constexpr int kSightingsOfCutLink = 2;
 
 }  // namespace
@@ -78,7 +78,12 @@ void StoreMonitor::OnEvidence(StoreId store, const Evidence& evidence, Instant n
 }
 
 void StoreMonitor::OnProbeResult(StoreId store, ProbeOutcome outcome, Instant now) {
-  Update(store, [&](Entry& entry) { entry.health.OnProbeResult(outcome, now); });
+  Update(store, [&](Entry& entry) {
+    entry.health.OnProbeResult(outcome, now);
+    if (entry.neighbour_sightings == 1 && outcome == ProbeOutcome::kUnreachable) {
+      entry.ask_neighbour_at = std::min(entry.ask_neighbour_at, now + kSecondSightingAfterRefusal);
+    }
+  });
 }
 
 void StoreMonitor::OnPingResult(StoreId store, bool answered, Instant now) {
@@ -89,10 +94,9 @@ void StoreMonitor::CheckForCutLink(StoreId store, StoreId neighbour, Instant now
   const auto found = stores_.find(store);
   if (found == stores_.end()) return;
   Entry& entry = found->second;
-  const Duration period = entry.neighbour_sightings == 1 ? kSecondSightingAfter : kNeighbourPeriod;
-  if (entry.asking_neighbour || now < entry.asked_neighbour_at + period) return;
+  if (entry.asking_neighbour || now < entry.ask_neighbour_at) return;
   entry.asking_neighbour = true;
-  entry.asked_neighbour_at = now;
+  entry.ask_neighbour_at = now + kNeighbourPeriod;
   effects_.ProbeThrough(neighbour, store);
 }
 
@@ -101,7 +105,9 @@ void StoreMonitor::OnNeighbourResult(StoreId store, bool reached, Instant now) {
     entry.asking_neighbour = false;
     entry.neighbour_sightings = reached ? entry.neighbour_sightings + 1 : 0;
     entry.cut_off = entry.neighbour_sightings >= kSightingsOfCutLink;
-    if (entry.neighbour_sightings == 1) entry.health.ProbeAfresh(now);
+    if (entry.neighbour_sightings != 1) return;
+    entry.health.ProbeAfresh(now);
+    entry.ask_neighbour_at = now + kProbeOverdue;
   });
 }
 

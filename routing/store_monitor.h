@@ -62,8 +62,8 @@ class StoreMonitor {
     Instant since;
     bool cut_off = false;
     bool asking_neighbour = false;
-    Instant asked_neighbour_at = kLongAgo;
-    int neighbour_sightings = 0;  // In a row.
+    Instant ask_neighbour_at = kLongAgo;  // At the earliest.
+    int neighbour_sightings = 0;          // In a row.
   };
 
   template <typename Change>
