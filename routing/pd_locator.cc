@@ -59,7 +59,8 @@ void PdLocator::OnAnswer(const MembersAnswer& answer, Instant now) {
     return;
   }
   if (!answer.isolated) follower_ = member;
-  if (answer.leader && !WasAsked(*answer.leader)) {
+  const bool second_chance = answer.leader == route_.address && std::exchange(may_redial_, false);
+  if (answer.leader && (!WasAsked(*answer.leader) || second_chance)) {
     next_ = answer.leader;
   } else {
     SettleForFollower(now);
@@ -69,8 +70,9 @@ void PdLocator::OnAnswer(const MembersAnswer& answer, Instant now) {
 void PdLocator::OnFailure(Failure failure, Instant now) {
   asking_ = false;
   if (asked_.back() == route_.address) {
-    const bool may_pass = failure == Failure::kTimedOut || failure == Failure::kRefused;
-    strikes_ = may_pass ? std::min(strikes_ + 1, kStrikesToLeave) : kStrikesToLeave;
+    strikes_ =
+        failure == Failure::kMayPass ? std::min(strikes_ + 1, kStrikesToLeave) : kStrikesToLeave;
+    may_redial_ = failure == Failure::kUnreachable && asked_.size() == 1;
     // A client that reached another cluster's PD would be told so, and would end its process.
     if (failure == Failure::kOtherCluster) MoveTo({}, "");
   }
@@ -138,6 +140,7 @@ void PdLocator::EndRound(Duration pause, Instant now) {
   asked_.clear();
   follower_.reset();
   isolated_.clear();
+  may_redial_ = false;
   Hurry(now + jitter_.Around(pause));
 }
 

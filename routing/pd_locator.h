@@ -41,7 +41,7 @@ struct PdRoute {
 
 class PdLocator {
  public:
-  enum class Failure : uint8_t { kTimedOut, kRefused, kUnreachable, kOtherCluster };
+  enum class Failure : uint8_t { kMayPass, kUnreachable, kOtherCluster };
 
   PdLocator(std::vector<Address> seeds, uint64_t seed);
 
@@ -92,6 +92,8 @@ class PdLocator {
   std::optional<Address> next_;
   std::optional<Address> follower_;  // It answered, but does not lead.
   std::vector<Address> isolated_;
+  // Perhaps only a connection to the current member broke. Leaving it would end all its calls.
+  bool may_redial_ = false;
   bool asking_ = false;
 };
 

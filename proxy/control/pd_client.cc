@@ -119,11 +119,10 @@ void PdClient::OnMembers(const Address& member, const absl::StatusOr<std::string
   const absl::StatusOr<MembersAnswer> members =
       answer.ok() ? ParseMembers(*answer) : answer.status();
   if (!members.ok()) {
-    PdLocator::Failure failure = kUnreachable;
-    if (absl::IsDeadlineExceeded(answer.status())) failure = kTimedOut;
-    // A leader that serves may still limit this call's rate, or fail to list etcd's members.
-    if (answer.ok() || absl::IsResourceExhausted(answer.status())) failure = kRefused;
-    OnMemberFailed(member, failure, CauseOf(members.status()));
+    // A leader that serves may still be slow, limit this call's rate, or fail to list the members.
+    const bool may_pass = answer.ok() || absl::IsDeadlineExceeded(answer.status()) ||
+                          absl::IsResourceExhausted(answer.status());
+    OnMemberFailed(member, may_pass ? kMayPass : kUnreachable, CauseOf(members.status()));
   } else if (cluster_ != 0 && members->cluster != cluster_) {
     other_cluster_ = members->cluster;
     OnMemberFailed(member, kOtherCluster,

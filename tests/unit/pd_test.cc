@@ -97,19 +97,32 @@ TEST_F(PdLocatorTest, ASlowLeaderIsKeptUntilItLooksCutOff) {
   for (int round = 0; round < 3; ++round) {
     EXPECT_EQ(locator_.route(), PdRoute{Member(1)});
     EXPECT_EQ(Asked(), 1);
-    locator_.OnFailure(Failure::kTimedOut, now_);
+    locator_.OnFailure(Failure::kMayPass, now_);
     EXPECT_EQ(Asked(), 2);
     Names(1);
   }
   EXPECT_EQ(locator_.route(), (PdRoute{Member(2), "http://pd:1", 1}));
 }
 
-TEST_F(PdLocatorTest, OneRefusalCostsTheLeaderNothing) {
+TEST_F(PdLocatorTest, OneBrokenConnectionCostsTheLeaderNothing) {
   EXPECT_EQ(Asked(), 1);
-  locator_.OnFailure(Failure::kRefused, now_);
+  locator_.OnFailure(Failure::kUnreachable, now_);
   EXPECT_EQ(Asked(), 2);
   Names(1);
+  EXPECT_EQ(Asked(), 1);
+  Names(1);
   EXPECT_EQ(locator_.route(), PdRoute{Member(1)});
+}
+
+TEST_F(PdLocatorTest, ALeaderThatCannotBeDialledAgainIsLeftInTheSameRound) {
+  EXPECT_EQ(Asked(), 1);
+  locator_.OnFailure(Failure::kUnreachable, now_);
+  EXPECT_EQ(Asked(), 2);
+  Names(1);
+  EXPECT_EQ(Asked(), 1);
+  locator_.OnFailure(Failure::kUnreachable, now_);
+  EXPECT_FALSE(locator_.mid_round());
+  EXPECT_EQ(locator_.route(), (PdRoute{Member(2), "http://pd:1", 1}));
 }
 
 TEST_F(PdLocatorTest, AnIsolatedMemberIsKeptUntilAnotherKnowsBetter) {
