@@ -34,6 +34,7 @@ class Prober {
   // Any answer at all counts.
   void Ping(const Address& server, Duration timeout,
             absl::AnyInvocable<void(bool answered)> on_done);
+  void HangUp(const Address& server) { rpc_.Redial(server); }
 
  private:
   void Send(ProbeRead read, bool may_switch_api, OnRead on_read);

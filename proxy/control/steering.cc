@@ -49,6 +49,7 @@ void Steering::OnStoreListed(StoreId id, const StoreDirectory::Store& store) {
   Feed([&](Router& router, Instant now) {
     if (store.tombstone || mode_ == Mode::kPassthrough) {
       router.ForgetStore(id);
+      prober_.HangUp(store.address);
     } else {
       router.WatchStore(id, now);
     }
