@@ -10,16 +10,22 @@ using enum Action;
 // The sidecar's answer has to reach a client that is still listening.
 constexpr Duration kLargestDeadlineMargin = 200ms;
 
+// A client that must time out has to do so before it is answered, even if it is running late.
+constexpr Duration kTimeOutGrace = 1s;
+
 // A stuck request costs nothing extra to watch, since it is waiting anyway.
 constexpr Duration kStuckWatchLimit = 1min;
 
 // Long enough to find a leader that has moved already.
 constexpr Duration kBriefBusyHoldLimit = 200ms;
 
+bool AwaitsElection(const Question& question, const Situation& situation) {
+  return situation.state == StoreState::kDown && question.stage != Stage::kRejected;
+}
+
 // A failure would cost it the follower that its client turns to after a timeout.
 bool IsLeftToTimeOut(const Question& question, const Situation& situation) {
-  return question.short_timeout && situation.state == StoreState::kDown &&
-         question.stage != Stage::kRejected;
+  return question.short_timeout && AwaitsElection(question, situation);
 }
 
 // In the modes `prefer-leader` and `leader-and-follower`, a client takes a busy read to a follower
@@ -92,14 +98,14 @@ bool WantsFollower(const Question& question, const Situation& situation) {
 Instant HoldLimit(const Question& question, const Situation& situation) {
   Instant limit = situation.asked_at +
                   (ClientMayHaveAFollower(question) ? kBriefBusyHoldLimit : kBusyHoldLimit);
-  if (situation.state == StoreState::kDown && question.stage != Stage::kRejected) {
+  if (AwaitsElection(question, situation)) {
     limit = std::min(situation.waiting_since, situation.asked_at) + kElectionWindow;
   } else if (question.stage == Stage::kStuck) {
     limit = situation.asked_at + kStuckWatchLimit;
   }
   if (question.deadline == kNever) return limit;
   if (IsLeftToTimeOut(question, situation))
-    return std::min(limit, question.deadline + kLargestDeadlineMargin);
+    return std::min(limit, question.deadline + kTimeOutGrace);
   const Duration left = std::max(question.deadline - situation.asked_at, Duration::zero());
   return std::min(limit, question.deadline - std::min(left / 10, kLargestDeadlineMargin));
 }

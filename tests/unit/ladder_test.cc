@@ -26,8 +26,8 @@ TEST(Ladder, OnlyAReadWithAShortTimeoutIsLeftToTimeOut) {
   EXPECT_EQ(ActionAt(0s, read, StoreState::kDown, true), Action::kFail);
   read.short_timeout = true;
   for (const bool cut_off : {false, true}) {
-    EXPECT_EQ(ActionAt(1s, read, StoreState::kDown, cut_off), Action::kHold);
-    EXPECT_EQ(ActionAt(1200ms, read, StoreState::kDown, cut_off), Action::kFail);
+    EXPECT_EQ(ActionAt(1900ms, read, StoreState::kDown, cut_off), Action::kHold);
+    EXPECT_EQ(ActionAt(2s, read, StoreState::kDown, cut_off), Action::kFail);
   }
 }
 
