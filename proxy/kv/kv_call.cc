@@ -187,31 +187,30 @@ bool KvCall::AnyKeptBack() const {
                              [](const auto& entry) { return entry.second.stage != Stage::kStuck; });
 }
 
+Question KvCall::QuestionAbout(const Request& request) const {
+  return {.store = store_.view().id,
+          .region = request.facts.route.region,
+          .command = request.command,
+          .stage = request.stage,
+          .deadline = request.deadline,
+          .sendable = request.bytes && may_resend_ && !request.resent,
+          .follower_may_serve = request.bytes && request.facts.snapshot_read,
+          .short_timeout = request.facts.short_timeout};
+}
+
 void KvCall::Ask(uint64_t id, Request& request) {
   if (request.follower_read) return;  // It is asked about again if the follower fails.
-  const bool sendable = request.bytes && may_resend_ && !request.resent;
-  request.ticket =
-      store_.adapter().Ask(*this, id,
-                           {.store = store_.view().id,
-                            .region = request.facts.route.region,
-                            .command = request.command,
-                            .stage = request.stage,
-                            .deadline = request.deadline,
-                            .sendable = sendable,
-                            .follower_may_serve = request.bytes && request.facts.snapshot_read,
-                            .short_timeout = request.facts.short_timeout});
+  request.ticket = store_.adapter().Ask(*this, id, QuestionAbout(request));
 }
 
 void KvCall::Observe(Request& request, Stage stage) {
   if (store_.adapter().mode() != Mode::kObserve || std::exchange(request.observed, true)) return;
-  store_.adapter().control().Observe({.store = store_.view().id,
-                                      .region = request.facts.route.region,
-                                      .command = request.command,
-                                      .stage = stage,
-                                      .deadline = request.deadline,
-                                      .sendable = request.command->is_read(),
-                                      .follower_may_serve = request.facts.snapshot_read,
-                                      .short_timeout = request.facts.short_timeout});
+  Question question = QuestionAbout(request);
+  question.stage = stage;
+  // As if its bytes had been kept.
+  question.sendable = request.command->is_read();
+  question.follower_may_serve = request.facts.snapshot_read;
+  store_.adapter().control().Observe(question);
 }
 
 void KvCall::Withdraw(Request& request) {

@@ -69,6 +69,7 @@ class KvCall : public Call, Asker, Swept {
     std::unique_ptr<SideCall> follower_read;
   };
 
+  Question QuestionAbout(const Request& request) const;
   void Ask(uint64_t id, Request& request);
   // In observe mode, has the router say what it would have done. Once for each request.
   void Observe(Request& request, Stage stage);
