@@ -137,6 +137,10 @@ func TestCoprocessorTasksPassAndAreHintedAsAWhole(t *testing.T) {
 
 			e.cluster.Store(illStore).MoveLeaders()
 			e.makeHalfDead()
+			if e.sidecar != nil {
+				// A raw read is held for long enough to find the leader, and a request with tasks is not.
+				e.requireHint(e.send(transport, wire.RawGet(e.atIllStore(illKey), illKey)), illKey)
+			}
 			if got = e.send(transport, e.coprocessorWithTask(illKey, taskKey, ts)); e.sidecar == nil {
 				e.requireBusy(got)
 			} else {

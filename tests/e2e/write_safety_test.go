@@ -19,6 +19,11 @@ func (e *env) waitUntilServing(transport wire.Transport, key []byte) {
 	e.waitUntil("the store serves again", func() bool {
 		return e.send(transport, wire.RawGet(e.atIllStore(key), key)).served()
 	})
+	if e.sidecar != nil {
+		// A probe that the same reset broke may have put it down while that read was under way.
+		_, err := e.sidecar.WaitState(illStore, "healthy", "probation")
+		e.NoError(err)
+	}
 }
 
 // A routing miss is no doubt.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pingcap/kvproto/pkg/kvrpcpb"
+	"github.com/pingcap/kvproto/pkg/pdpb"
 
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
@@ -72,10 +73,11 @@ func TestAnAvoidedStoreLosesItsSnapshotReadsAndKeepsItsWrites(t *testing.T) {
 	e.NoError(err)
 	defer client.Close()
 
+	// Until the sidecar has heard of a region's followers, its reads go to the leader.
+	_, err = e.wire.PD.GetRegion(e.ctx, &pdpb.GetRegionRequest{Header: e.wire.Header, RegionKey: illKey})
+	e.NoError(err)
 	e.succeeded(e.ask("pin", "1", "avoided", "--for", "1h"))
-	e.eventually("a follower serves", e.followerServes)
-	readsAtLeader := cluster.Requests{Store: illStore, Command: "Get", Agent: cluster.GoAgent}
-	readsBefore := e.cluster.CountRequests(readsAtLeader)
+	e.True(e.followerServes())
 	for _, key := range e.cluster.KeysLedBy(illStore) {
 		txn, err := client.Begin()
 		e.NoError(err)
@@ -88,7 +90,7 @@ func TestAnAvoidedStoreLosesItsSnapshotReadsAndKeepsItsWrites(t *testing.T) {
 		e.Nil(e.regionErrorOf(response, err))
 		e.Equal(key, response.Resp.(*kvrpcpb.GetResponse).Value)
 	}
-	e.Equal(readsBefore, e.cluster.CountRequests(readsAtLeader))
+	e.Zero(e.cluster.CountRequests(cluster.Requests{Store: illStore, Command: "Get", Agent: cluster.GoAgent}))
 
 	// No follower may serve a raw read, so the store still has to.
 	e.Nil(e.send(wire.RawPut(e.atIllStore(illKey), illKey, "value")))

@@ -8,11 +8,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/pingcap/kvproto/pkg/kvrpcpb"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
@@ -41,6 +43,8 @@ func startBackend(t *testing.T, listener net.Listener, pd *stub.PD, options ...g
 	b := &backend{listener: listener, pd: pd, handlers: map[string]handler{echoMethod: echo}}
 	b.options = append([]grpc.ServerOption{
 		grpc.ForceServerCodec(stub.Codec{}), grpc.MaxRecvMsgSize(math.MaxInt32), grpc.UnknownServiceHandler(b.dispatch),
+		// PD's rule. Under grpc-go's own, the sidecar's pings would end a stream that is idle for 40 s.
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second}),
 	}, options...)
 	b.replaceServer()
 	go b.accept()

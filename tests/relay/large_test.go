@@ -18,7 +18,7 @@ func TestHugeInspectedMessages(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := exchangeOf(value)
-			onRoutes(t, storeRoutes, func(t *testing.T, r *rig) { r.requireIntact(t, e) })
+			onRoutes(t, storeRoutes, func(t *testing.T, r *rig) { r.trusted(t).requireIntact(t, e) })
 		})
 	}
 }

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
@@ -72,6 +73,14 @@ const memoryCap = 256 << 20
 func (r *rig) capped(t *testing.T) *rig {
 	if r.sidecar != nil {
 		require.NoError(t, r.sidecar.CapMemory(memoryCap))
+	}
+	return r
+}
+
+// trusted keeps a store that is slow under a test's load from being judged by its probes.
+func (r *rig) trusted(t *testing.T) *rig {
+	if r.sidecar != nil {
+		require.NoError(t, r.sidecar.PinStore(stub.LeaderStoreID, "trusted", time.Hour))
 	}
 	return r
 }

@@ -54,14 +54,15 @@ func TestStoreThatStopsReadingItsSocketStallsOnlyItsCallers(t *testing.T) {
 	require.NoError(t, sidecar.CapMemory(memoryCap))
 	ctx, flood := testContext(t), gibibyteFlood()
 	go func() {
-		conn, err := stalled.Accept()
-		if err != nil {
-			return
+		for { // A probe may connect before the flood does.
+			conn, err := stalled.Accept()
+			if err != nil {
+				return
+			}
+			defer conn.Close()
+			io.ReadFull(conn, make([]byte, len(http2.ClientPreface)))
+			newFrameConn(conn).openWindowsWide()
 		}
-		defer conn.Close()
-		io.ReadFull(conn, make([]byte, len(http2.ClientPreface)))
-		newFrameConn(conn).openWindowsWide()
-		<-ctx.Done()
 	}()
 	go flood.send(open(ctx, t, dial(t, listenerOf(t, sidecar, stub.LeaderStoreID)), testMethod))
 	flood.requireStall(t, dial(t, listenerOf(t, sidecar, 2)))

@@ -19,7 +19,7 @@ import (
 
 func TestRequestPastTheLimitOfOpenOnesFailsAlone(t *testing.T) {
 	const limit, perBatch = 262_144, 1024
-	r := newRig(t, storeListener)
+	r := newRig(t, storeListener).trusted(t) // Batches for a suspect store would be split.
 	require.NoError(t, r.sidecar.CapMemory(2*memoryCap))
 	answerFirst := make(chan struct{})
 	r.handle(batchMethod, func(stream grpc.ServerStream) error {

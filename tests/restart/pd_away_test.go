@@ -32,7 +32,6 @@ func TestTheStoresPortsServeAfterARestartWhilePDIsAway(t *testing.T) {
 			e.Nil(e.regionError(e.dial().Send(e.ctx, addr, wire.Batch, e.get(key))))
 
 			e.NoError(e.cluster.StartPD())
-			e.NoError(e.sidecar.WaitReady())
 			value, err := client.Get(e.ctx, key)
 			e.NoError(err)
 			e.Equal(key, value)
