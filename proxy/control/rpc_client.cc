@@ -15,9 +15,6 @@ namespace sidecar {
 namespace {
 
 constexpr Duration kIdleChannelLimit = 1min;
-constexpr Duration kSlowConnectLimit = 20s;
-// When this runs out, gRPC dials again by itself. So it outlasts any channel that is connecting.
-constexpr Duration kGrpcConnectTimeout = 3 * kIdleChannelLimit;
 
 std::shared_ptr<grpc::Channel> NewChannel(const Address& server, const Network& network) {
   grpc::ChannelArguments arguments;
@@ -29,7 +26,6 @@ std::shared_ptr<grpc::Channel> NewChannel(const Address& server, const Network& 
   arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
-  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, static_cast<int>(kGrpcConnectTimeout / 1ms));
   // PD counts the pings that size the window against its limit.
   arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 1 << 20);
@@ -116,8 +112,8 @@ class RpcClient::Engine {
     std::shared_ptr<grpc::Channel> channel;
     // One whose call timed out while it connected. It goes on beside the later attempts, or a
     // server whose name or handshake takes longer than a call's timeout would never be reached.
+    // It is also what gets gRPC to a name's next address, after 20 s at one that is silent.
     std::shared_ptr<grpc::Channel> slow;
-    Instant slow_until;
     std::shared_ptr<const Network> network;
     Instant last_used;
   };
@@ -131,7 +127,7 @@ class RpcClient::Engine {
          cached.network->address_map.Apply(server) != network->address_map.Apply(server))) {
       cached = {.network = network};
     }
-    if (loop_.Now() >= cached.slow_until || !IsIn(GRPC_CHANNEL_CONNECTING, cached.slow)) {
+    if (cached.slow && !IsIn(GRPC_CHANNEL_CONNECTING, cached.slow)) {
       const std::shared_ptr<grpc::Channel> settled = std::exchange(cached.slow, nullptr);
       if (IsIn(GRPC_CHANNEL_READY, settled) && !IsIn(GRPC_CHANNEL_READY, cached.channel)) {
         cached.channel = settled;
@@ -169,7 +165,6 @@ class RpcClient::Engine {
       cached->second.channel = nullptr;
       if (!cached->second.slow && IsIn(GRPC_CHANNEL_CONNECTING, call->channel)) {
         cached->second.slow = call->channel;
-        cached->second.slow_until = loop_.Now() + kSlowConnectLimit;
       }
     }
     call->on_done(

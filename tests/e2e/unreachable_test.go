@@ -96,7 +96,8 @@ func TestStalledStoreIsDialledSparinglyAndATombstoneNever(t *testing.T) {
 		dialsDuringChecks(illStore, checks) // The backoff grows meanwhile.
 		began := time.Now()
 		dials := dialsDuringChecks(illStore, checks)
-		e.LessOrEqual(dials, allowance(1, dialsPerSecond, began))
+		const dialers = 2 // The probes, and the attempt that is left to go on beside them.
+		e.LessOrEqual(dials, allowance(dialers, dialsPerSecond, began))
 
 		e.NoError(store.Remove())
 		e.waitUntilUnlisted(illStore)
