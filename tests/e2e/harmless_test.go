@@ -32,7 +32,7 @@ func TestWriteThrottlingReachesTheClientUnchanged(t *testing.T) {
 			}
 			e.Equal(rounds*len(keys), e.clientRequests(illStore, "RawPut", cluster.Busy))
 			e.Equal(rounds*len(keys), e.clientRequests(illStore, "RawGet", cluster.Served), "the store must keep its reads")
-			e.requireNoIntervention()
+			e.requireNothingRerouted()
 			e.requireNobodyDoubted()
 		})
 	})
@@ -76,7 +76,7 @@ func TestWaitEstimateReachesTheClientUnchanged(t *testing.T) {
 				e.pause(wait.PollInterval)
 			}
 			e.requireCommittedValue(e.send(transport, wire.Get(e.atIllStore(illKey), illKey, ts)))
-			e.requireNoIntervention()
+			e.requireNothingRerouted()
 			e.requireNobodyDoubted()
 		})
 	})

@@ -56,8 +56,8 @@ func TestHintEndsWhenItsTargetDeniesItThoughPDRepeatsIt(t *testing.T) {
 	}
 }
 
+// It runs alone: each of its thousand round trips would queue behind the other tests' goroutines.
 func TestLeadersOfManyRegionsAreFetchedInBulk(t *testing.T) {
-	t.Parallel()
 	e := newSidecarEnv(t, cluster.Config{Regions: 20_000}, "enforce")
 	client, keys := e.warmClient()
 	before := e.cluster.CountRegionLookups()

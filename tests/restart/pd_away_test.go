@@ -3,6 +3,8 @@ package restart
 import (
 	"testing"
 
+	"github.com/pingcap/kvproto/pkg/pdpb"
+
 	"tikv-sidecar/tests/harness"
 	"tikv-sidecar/tests/harness/clients"
 	"tikv-sidecar/tests/harness/wire"
@@ -32,6 +34,11 @@ func TestTheStoresPortsServeAfterARestartWhilePDIsAway(t *testing.T) {
 			e.Nil(e.regionError(e.dial().Send(e.ctx, addr, wire.Batch, e.get(key))))
 
 			e.NoError(e.cluster.StartPD())
+			pd := e.dial()
+			e.waitUntil("the sidecar has found PD again", func() bool {
+				_, err := pd.PD.GetRegion(e.ctx, &pdpb.GetRegionRequest{Header: pd.Header, RegionKey: key})
+				return err == nil
+			})
 			value, err := client.Get(e.ctx, key)
 			e.NoError(err)
 			e.Equal(key, value)
