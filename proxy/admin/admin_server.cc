@@ -2,7 +2,6 @@
 
 #include <absl/strings/ascii.h>
 #include <event2/buffer.h>
-#include <event2/bufferevent.h>
 #include <event2/keyvalq_struct.h>
 #include <event2/listener.h>
 
@@ -24,26 +23,6 @@ void PauseAfterError(evconnlistener* listener, void* /*http*/) {
   static ThrottledWarning warning;
   warning.Log("cannot accept an admin connection: " + ErrorText(errno));
   evconnlistener_disable(listener);
-}
-
-// libevent goes on reading while an answer waits to be sent, and while it looks for the end of a
-// chunk's size. Its limits cover neither.
-constexpr size_t kMaxUnreadBytes = size_t{4} * kMaxAdminRequestBytes;
-void HangUpIfOverfull(evbuffer* input, const evbuffer_cb_info* change, void* connection) {
-  if (change->n_added == 0 || evbuffer_get_length(input) <= kMaxUnreadBytes) return;
-  static ThrottledWarning warning;
-  warning.Log(
-      fmt::format("an admin connection is over the limit of {} unread bytes", kMaxUnreadBytes));
-  bufferevent_trigger_event(static_cast<bufferevent*>(connection),
-                            BEV_EVENT_READING | BEV_EVENT_ERROR, BEV_TRIG_DEFER_CALLBACKS);
-}
-
-bufferevent* NewBoundedConnection(event_base* base, void* /*argument*/) {
-  bufferevent* connection = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
-  if (connection != nullptr) {
-    evbuffer_add_cb(bufferevent_get_input(connection), HangUpIfOverfull, connection);
-  }
-  return connection;
 }
 
 std::optional<std::string> HeaderOf(evhttp_request* request, const char* name) {
@@ -85,6 +64,7 @@ std::optional<AdminRequest> Read(evhttp_request* request) {
 
 AdminServer::AdminServer(Loop& loop, Fd listening, Routes routes)
     : routes_(std::move(routes)),
+      connections_(loop),
       http_(evhttp_new(loop.base())),
       resume_(loop, [this] { Resume(); }) {
   evhttp_set_allowed_methods(http_.get(), EVHTTP_REQ_GET | EVHTTP_REQ_HEAD | EVHTTP_REQ_POST |
@@ -92,7 +72,7 @@ AdminServer::AdminServer(Loop& loop, Fd listening, Routes routes)
                                               EVHTTP_REQ_PATCH | EVHTTP_REQ_OPTIONS);
   evhttp_set_max_headers_size(http_.get(), kMaxAdminRequestBytes);
   evhttp_set_max_body_size(http_.get(), kMaxAdminRequestBytes);
-  evhttp_set_bevcb(http_.get(), NewBoundedConnection, nullptr);
+  connections_.Watch(http_.get());
   evhttp_set_timeout(http_.get(), kIdleSeconds);
   evhttp_set_gencb(
       http_.get(),
@@ -115,6 +95,7 @@ void AdminServer::Resume() {
 }
 
 void AdminServer::Answer(evhttp_request* request) {
+  connections_.NoteUse(evhttp_request_get_connection(request));
   const Page page = PageFor(request);
   evkeyvalq* headers = evhttp_request_get_output_headers(request);
   evhttp_add_header(headers, "Content-Type", page.content_type);

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "proxy/admin/admin_connections.h"
 #include "proxy/admin/page.h"
 #include "proxy/transport/loop.h"
 
@@ -39,6 +40,7 @@ class AdminServer {
   std::optional<Page> RefusalOfChange(evhttp_request* request) const;
 
   Routes routes_;
+  AdminConnections connections_;
   std::unique_ptr<evhttp, FreeWith<evhttp_free>> http_;
   evhttp_bound_socket* bound_;
   Timer resume_;

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -219,4 +220,47 @@ func TestAnAdminClientCannotPileUpUnreadBytes(t *testing.T) {
 			e.requireUnchanged()
 		})
 	}
+}
+
+func (e *env) requireHealthyOn(conn net.Conn) {
+	e.t.Helper()
+	_, err := conn.Write([]byte("GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"))
+	e.NoError(err)
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	e.NoError(err)
+	e.NoError(response.Body.Close())
+	e.Equal(http.StatusOK, response.StatusCode)
+}
+
+func TestLeakedAdminConnectionsAreClosedAndShutNobodyOut(t *testing.T) {
+	t.Parallel()
+	const limit = 128
+	const margin = 8 // The kernel may queue neighbouring connections in another order.
+	const warning = "over the limit of 128 admin connections"
+	e := newEnv(t).withCluster(smallCluster).withSidecar()
+	for range 2 * limit {
+		conn := e.dialAdmin()
+		e.requireHealthyOn(conn)
+		e.NoError(conn.Close())
+	}
+	e.NotContains(e.sidecar.Log(), warning, "closed connections were counted")
+
+	scraper := e.dialAdmin()
+	var leaked []net.Conn
+	for range 8 {
+		for range limit / 4 {
+			leaked = append(leaked, e.dialAdmin())
+		}
+		e.requireHealthyOn(leaked[len(leaked)-1]) // So those before it have been accepted.
+		e.requireHealthyOn(scraper)
+	}
+	e.NoError(e.sidecar.WaitLog(warning))
+	for _, conn := range leaked[:limit-margin] {
+		_, err := conn.Read(make([]byte, 1))
+		e.ErrorIs(err, io.EOF)
+	}
+	for _, conn := range leaked[limit+margin:] {
+		e.requireHealthyOn(conn)
+	}
+	e.requireUnchanged()
 }
