@@ -66,11 +66,15 @@ check_installed_drivers() {
 }
 
 check_clang_tidy() {
+  local directory=$BUILD_DIR/lint
+  # Most of the time goes on the libraries' headers, so the product is checked a layer at a time.
+  cmake -S "$ROOT" -B "$directory" -G Ninja --log-level=WARNING -DSIDECAR_BUILD_TESTS=ON \
+    -DSIDECAR_WERROR=ON -DSIDECAR_UNITY_BY_LAYER=ON || return 1
+  cmake --build "$directory" --target sidecar_generated reference_generated || return 1
   # The compile commands are GCC's, and clang counts the warnings it hides in system headers.
-  # The product is checked a directory at a time, as it is compiled.
-  printf '%s\0' "$BUILD_DIR"/{tests/unit/,}CMakeFiles/*/Unity/*.cxx "$ROOT"/proxy/main.cc \
+  printf '%s\0' "$directory"/{tests/unit/,}CMakeFiles/*/Unity/*.cxx "$ROOT"/proxy/main.cc \
     "$ROOT"/tests/unit/policy_{world,callers}.cc "$ROOT"/tests/fuzz/*.cc |
-    xargs -0 -n 1 -P "$(nproc)" clang-tidy-16 -p "$BUILD_DIR" --quiet --warnings-as-errors='*' \
+    xargs -0 -n 1 -P "$(nproc)" clang-tidy-16 -p "$directory" --quiet --warnings-as-errors='*' \
       --config-file="$ROOT/.clang-tidy" \
       --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument 2>&1 |
     sed -E '/^[0-9]+ warnings? generated\.$/d'

@@ -10,7 +10,7 @@
 namespace sidecar {
 namespace {
 
-constexpr uint64_t kFormat = 1;
+constexpr uint64_t kOfferFormat = 1;
 
 // All that a running client relies on, beside the ports in the state file.
 std::string TermsOf(const Options& options) {
@@ -26,7 +26,7 @@ Json OfferOf(const ControlLoop& control, const Options& options) {
                     {"as", NameOf(pin.as)},
                     {"left_ms", (pin.until - control.loop().Now()) / 1ms}});
   }
-  return {{"format", kFormat},
+  return {{"format", kOfferFormat},
           {"pid", getpid()},
           {"terms", TermsOf(options)},
           {"configured_mode", NameOf(options.mode)},
@@ -53,7 +53,7 @@ absl::StatusOr<Takeover> Takeover::Begin(const Options& options) {
   if (!offer.ok()) return Refusal(MessageOf(offer.status()));
   if (const std::string error = TextAt(*offer, "error"); !error.empty())
     return Refusal(Printable(error));
-  if (NumberAt(*offer, "format") != kFormat || descriptors.size() < 2) {
+  if (NumberAt(*offer, "format") != kOfferFormat || descriptors.size() < 2) {
     return Refusal("the running sidecar hands over in a way that this version does not know");
   }
   if (const std::string terms = TextAt(*offer, "terms"); terms != TermsOf(options)) {

@@ -6,7 +6,7 @@
 namespace sidecar {
 namespace {
 
-constexpr Duration kReportPeriod = 10ms;
+constexpr Duration kTroubleReportPeriod = 10ms;
 // Unless the control loop has found the leader again sooner.
 constexpr Duration kDoubtAfterTrouble = 2s;
 
@@ -41,7 +41,7 @@ void PdService::Shutdown() {
 }
 
 void PdService::ReportTrouble() {
-  if (loop().Now() < troubled_at_ + kReportPeriod) return;
+  if (loop().Now() < troubled_at_ + kTroubleReportPeriod) return;
   troubled_at_ = loop().Now();
   control_.ReportPdTrouble();
 }

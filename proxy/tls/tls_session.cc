@@ -10,7 +10,7 @@
 namespace sidecar {
 namespace {
 
-constexpr size_t kWriteBatchBytes = size_t{256} * 1024;
+constexpr size_t kEncryptBatchBytes = size_t{256} * 1024;
 
 TlsSession& SessionOf(BIO* bio) { return *static_cast<TlsSession*>(BIO_get_data(bio)); }
 
@@ -60,7 +60,7 @@ std::string_view TlsSession::Decrypt(std::string_view input, std::span<char> pla
 }
 
 void TlsSession::Encrypt(ByteQueue& plain) {
-  while (!plain.empty() && output_.size() < kWriteBatchBytes) {
+  while (!plain.empty() && output_.size() < kEncryptBatchBytes) {
     std::array<char, kTlsRecordBytes> scratch;  // Filled by Front.
     const std::string_view record = plain.Front(scratch);
     if (SSL_write(ssl_.get(), record.data(), static_cast<int>(record.size())) <= 0) {
