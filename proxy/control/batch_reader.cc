@@ -33,7 +33,7 @@ void BatchReader::Send() {
   stream_ =
       &upstream_.Open(OwnRequestHeaders(std::string(kKvServicePrefix).append(kBatchMethod)), *this);
   stream_->Send(Framed(BuildBatch(entries)));
-  stream_->End();
+  stream_->End();  // TiKV still sends every reply, and then ends the call.
   unsent_.clear();
   out_ = std::exchange(waiting_, {});
   replies_ = MessageReader(kMaxReplyBytes);
