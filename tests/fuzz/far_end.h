@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <array>
 #include <string>
@@ -31,7 +32,9 @@ class FarEnd {
     socklen_t size = sizeof address;
     auto* const name = reinterpret_cast<sockaddr*>(&address);
     Fd fd(socket(AF_INET, SOCK_STREAM, 0));
-    Require(getsockname(listening.get(), name, &size) == 0 && connect(fd.get(), name, size) == 0,
+    // libFuzzer's alarm interrupts a connect, even one that need not wait.
+    Require(getsockname(listening.get(), name, &size) == 0 &&
+                TEMP_FAILURE_RETRY(connect(fd.get(), name, size)) == 0,
             "the target reaches its own listener");
     return FarEnd(std::move(fd));
   }
