@@ -1,0 +1,12 @@
+package testbed
+
+import (
+	"context"
+	"errors"
+
+	"tikv-sidecar/tests/testbed/network"
+)
+
+func startReal(context.Context, Options, *network.Link) (Servers, error) {
+	return nil, errors.ErrUnsupported
+}
