@@ -8,6 +8,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 
@@ -31,30 +32,35 @@ func main() {
 
 	ctx, stop := harness.UntilInterrupted()
 	defer stop()
-	err = run(ctx, options)
+	err = run(ctx, options, os.Stdout)
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
 	program.ExitOn(err)
 }
 
-func run(ctx context.Context, options options) error {
+// run reports a missed target last, once every figure is printed and written.
+func run(ctx context.Context, options options, out io.Writer) error {
 	figures, err := gather(ctx, options)
 	// What was measured before a failure is still worth having.
 	if len(figures.Figures) > 0 {
-		err = errors.Join(err, writeTables(os.Stdout, figures), writeVerdicts(os.Stdout, figures, options.cases))
+		err = errors.Join(err, writeTables(out, figures), writeVerdicts(out, figures, options.cases))
 		if options.jsonFile != "" {
 			err = errors.Join(err, figures.WriteJSONFile(options.jsonFile))
 		}
 	}
-	if err != nil || options.chartFile == "" {
-		return err
+	if err == nil && options.chartFile != "" {
+		err = writeChart(options.chartFile, figures, options.cases)
 	}
-	chart, err := drawChart(figures, options.cases)
+	return errors.Join(err, checkTargets(figures, options.cases))
+}
+
+func writeChart(file string, figures *report.Report, cases []benchCase) error {
+	chart, err := drawChart(figures, cases)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(options.chartFile, chart, 0o644)
+	return os.WriteFile(file, chart, 0o644)
 }
 
 func gather(ctx context.Context, options options) (*report.Report, error) {

@@ -62,3 +62,22 @@ func writeVerdicts(out io.Writer, figures *report.Report, cases []benchCase) err
 	}
 	return table.Flush()
 }
+
+// checkTargets fails if a median misses its target. One that was not measured is no miss.
+func checkTargets(figures *report.Report, cases []benchCase) error {
+	missed, measured := 0, 0
+	for _, c := range cases {
+		for _, t := range c.targets {
+			if value, found := figures.Value(c.name, t.path, t.metric); found {
+				measured++
+				if !t.isMetBy(value) {
+					missed++
+				}
+			}
+		}
+	}
+	if missed > 0 {
+		return fmt.Errorf("missed %d of %d measured targets", missed, measured)
+	}
+	return nil
+}
