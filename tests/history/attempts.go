@@ -31,17 +31,18 @@ type attempt struct {
 	value       string // What a write or a swap stores.
 	expected    string // What a swap must find.
 	seen        string // What a read or a swap found.
-	inDoubt     bool   // The transport failed: it may take effect at any later time, or never.
+	inDoubt     bool   // It failed with no region error: it may take effect at any later time, or never.
+	refusal     string // A region error, which promises that nothing happened.
 	sent, ended time.Duration
 }
 
-func (a attempt) observes() bool { return a.action != write && !a.inDoubt }
+func (a attempt) observes() bool { return a.action != write && !a.inDoubt && a.refusal == "" }
 
 func describe(attempts []attempt) string {
 	var text strings.Builder
 	for _, a := range attempts {
-		fmt.Fprintf(&text, "  %v to %v: %s value=%q expected=%q seen=%q in-doubt=%t\n",
-			a.sent, a.ended, a.action, a.value, a.expected, a.seen, a.inDoubt)
+		fmt.Fprintf(&text, "  %v to %v: %s value=%q expected=%q seen=%q in-doubt=%t refusal=%q\n",
+			a.sent, a.ended, a.action, a.value, a.expected, a.seen, a.inDoubt, a.refusal)
 	}
 	return text.String()
 }
@@ -76,15 +77,17 @@ func (i attemptInterceptor) SendRequest(ctx context.Context, addr string, reques
 
 	var reply any
 	if err == nil {
-		// A region error promises that nothing happened. Leaving the attempt out holds it to that.
 		if regionError, _ := response.GetRegionError(); regionError != nil {
-			return response, nil
+			a.refusal = "region error: " + regionError.String()
+		} else if failed, ok := response.Resp.(interface{ GetError() string }); ok && failed.GetError() != "" {
+			a.inDoubt = true
+		} else {
+			reply = response.Resp
 		}
-		reply = response.Resp
 	}
 	switch r := request.Req.(type) {
 	case *kvrpcpb.RawGetRequest:
-		if got, ok := reply.(*kvrpcpb.RawGetResponse); ok && got.Error == "" {
+		if got, ok := reply.(*kvrpcpb.RawGetResponse); ok {
 			a.action, a.seen = read, string(got.Value)
 			i.log.add(r.Key, a)
 		}

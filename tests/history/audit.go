@@ -46,7 +46,7 @@ func (w *banks) settle(ctx context.Context) error {
 			s, err = w.checkStatement(ctx, b, transfers)
 		}
 		if err != nil {
-			return fmt.Errorf("bank %d cannot be read on the healed cluster: %w", b, err)
+			return fmt.Errorf("bank %d cannot be read on the healed cluster: %w", b.number, err)
 		}
 		want := slices.Repeat([]int{openingBalance}, accounts)
 		for _, t := range transfers {
@@ -56,7 +56,7 @@ func (w *banks) settle(ctx context.Context) error {
 			}
 		}
 		if !slices.Equal(want, s.balances[:]) {
-			w.run.violate(fmt.Sprintf("bank %d holds %v, but its receipts add up to %v", b, s.balances, want))
+			w.run.violate(fmt.Sprintf("bank %d holds %v, but its receipts add up to %v", b.number, s.balances, want))
 		}
 	}
 	return nil
@@ -73,7 +73,7 @@ func (w *banks) checkStatement(ctx context.Context, b bank, transfers []transfer
 		total += balance
 	}
 	if total != accounts*openingBalance {
-		w.run.violate(fmt.Sprintf("bank %d has a total of %d at %d: %v", b, total, s.ts, s.balances))
+		w.run.violate(fmt.Sprintf("bank %d has a total of %d at %d: %v", b.number, total, s.ts, s.balances))
 	}
 	for _, t := range transfers {
 		if present := s.hasReceipt(t); t.err == nil && !present {

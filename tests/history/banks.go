@@ -20,7 +20,6 @@ import (
 )
 
 const (
-	openBanks      = 20
 	callersPerBank = 2
 	// A bank is then left for a new one, since the mock storage slows with each version of a key.
 	operationsPerBank = 100
@@ -42,10 +41,10 @@ func init() {
 
 // bank is a set of accounts with a constant total. They lie in pairs in neighbouring regions, so a
 // transfer may touch one region or two.
-type bank int
+type bank struct{ number, regions int }
 
 func (b bank) key(account int, name string) []byte {
-	return cluster.Key((int(b)*accounts+account)/2%regions, fmt.Sprintf("%d/%d/%s", b, account, name))
+	return cluster.Key((b.number*accounts+account)/2%b.regions, fmt.Sprintf("%d/%d/%s", b.number, account, name))
 }
 
 func (b bank) accountKey(account int) []byte { return b.key(account, "balance") }
@@ -91,13 +90,14 @@ func newBanks(r *run) (*banks, error) {
 func (w *banks) close() { w.client.Close() }
 
 func (w *banks) callers() (callers []caller) {
-	for first := range openBanks {
+	regions := w.run.regions
+	for first := range regions {
 		var turns atomic.Int64
 		for range callersPerBank {
 			callers = append(callers, func(ctx context.Context, random *rand.Rand) error {
 				ctx, cancel := context.WithTimeout(ctx, txnTimeout)
 				defer cancel()
-				b := bank(first + openBanks*int(turns.Add(1)/operationsPerBank))
+				b := bank{first + regions*int(turns.Add(1)/operationsPerBank), regions}
 				if random.IntN(auditOneIn) == 0 {
 					return w.audit(ctx, b)
 				}

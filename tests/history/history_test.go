@@ -19,11 +19,11 @@ import (
 
 const seed = 1
 
-func startCluster(t *testing.T) *cluster.Cluster {
+func startCluster(t *testing.T) history.Cluster {
 	c, err := cluster.Start(history.ClusterConfig)
 	require.NoError(t, err)
 	t.Cleanup(c.Close)
-	return c
+	return history.Simulated(c)
 }
 
 func run(t *testing.T, options history.Options) history.Result {

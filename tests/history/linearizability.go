@@ -31,6 +31,9 @@ func isLinearizable(attempts []attempt) (bool, error) {
 	lastUse := lastUses(attempts)
 	var operations []porcupine.Operation
 	for _, a := range attempts {
+		if a.refusal != "" {
+			continue // Leaving it out holds it to its promise.
+		}
 		// Taking effect after the last use of its value is the same as never doing so. Ending it
 		// there keeps the search from carrying every lost write to the end of the history.
 		if a.inDoubt {

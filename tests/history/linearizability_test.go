@@ -11,6 +11,7 @@ func TestCheckerOnAttemptsInSequence(t *testing.T) {
 	put := func(value string) attempt { return attempt{action: write, value: value} }
 	lostPut := func(value string) attempt { return attempt{action: write, value: value, inDoubt: true} }
 	get := func(seen string) attempt { return attempt{action: read, seen: seen} }
+	refusedPut := attempt{action: write, value: "b", refusal: "not leader"}
 	lostSwap := attempt{action: swap, expected: "a", value: "b", inDoubt: true}
 	for name, c := range map[string]struct {
 		attempts []attempt
@@ -19,6 +20,8 @@ func TestCheckerOnAttemptsInSequence(t *testing.T) {
 		"a read sees the last write":          {[]attempt{put("a"), put("b"), get("b"), put(absent), get(absent)}, true},
 		"a stale read":                        {[]attempt{put("a"), put("b"), get("a")}, false},
 		"a value that nobody wrote":           {[]attempt{get("a")}, false},
+		"a refused write stores nothing":      {[]attempt{put("a"), refusedPut, get("a")}, true},
+		"a refused write applies":             {[]attempt{put("a"), refusedPut, get("b")}, false},
 		"a lost write never applies":          {[]attempt{put("a"), lostPut("b"), get("a")}, true},
 		"a lost write applies late":           {[]attempt{lostPut("a"), put("b"), get("b"), get("a")}, true},
 		"a lost write applies twice":          {[]attempt{lostPut("a"), get("a"), put("b"), get("a")}, false},

@@ -20,9 +20,7 @@ const (
 	callersPerRegister  = 4
 	operationsPerRawKey = 200 // Short histories keep the check fast.
 	rawTimeout          = 2 * time.Second
-	// Some callers abandon a request that is held or stuck, and go on to write something newer.
-	impatientTimeout = 50 * time.Millisecond
-	impatientOneIn   = 4
+	impatientOneIn      = 4
 )
 
 // registers is the raw workload: in each region, a few callers read and write one key.
@@ -54,21 +52,21 @@ func (w *registers) close() {
 }
 
 func (w *registers) callers() (callers []caller) {
-	for region := range regions {
+	for region := range w.run.regions {
 		var turns atomic.Int64
 		for i := range callersPerRegister {
-			callers = append(callers, registerCaller(w.clients[i%rawClients], region, &turns))
+			callers = append(callers, w.caller(w.clients[i%rawClients], region, &turns))
 		}
 	}
 	return callers
 }
 
-func registerCaller(client *rawkv.Client, region int, turns *atomic.Int64) caller {
+func (w *registers) caller(client *rawkv.Client, region int, turns *atomic.Int64) caller {
 	var lastSeen []byte
 	return func(ctx context.Context, random *rand.Rand) (err error) {
 		timeout := rawTimeout
 		if random.IntN(impatientOneIn) == 0 {
-			timeout = impatientTimeout
+			timeout = w.run.impatientTimeout
 		}
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()

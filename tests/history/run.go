@@ -14,21 +14,33 @@ import (
 	"github.com/tikv/client-go/v2/tikv"
 	"golang.org/x/sync/errgroup"
 
-	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
 	"tikv-sidecar/tests/harness/wait"
 )
 
-const regions = 20
+// Cluster is the servers of a run, with their faults. Simulated and Real make one.
+type Cluster interface {
+	PDAddrs() []string
+	pace() pace
+	// faultLanes returns decks of faults that run beside each other, and work until the context ends.
+	faultLanes(context.Context) ([faultLanes][]fault, error)
+}
 
-// ClusterConfig is the cluster that Run needs. Its elections are short, to fit many into a run.
-var ClusterConfig = cluster.Config{
-	Stores: 5, Regions: regions, ElectionTimeout: 150 * time.Millisecond, CampaignTime: 50 * time.Millisecond,
+// pace fits a run to the speed of its cluster.
+type pace struct {
+	regions int // There is a raw key and a bank in use for each.
+	// callerPause leaves the machine some room for the faults and the sidecar's probes.
+	callerPause time.Duration
+	// Some callers abandon a request that is held or stuck, and go on to write something newer.
+	impatientTimeout time.Duration
+	// These are upper limits. Most faults are short, and end while the sidecar is still making up
+	// its mind. The long ones outlast its slowest verdict.
+	faultPause, shortFault, longFault time.Duration
 }
 
 // Options describe a run.
 type Options struct {
-	Cluster *cluster.Cluster
+	Cluster Cluster
 	Sidecar *harness.Sidecar // Nil connects the clients directly.
 	// Seed fixes each caller's choices and the order of the faults, but not how they interleave.
 	Seed uint64
@@ -55,12 +67,16 @@ type Progress struct {
 type Result struct {
 	Progress
 	Violations []string
+	// These show that the sidecar steered what was checked.
+	Hints, FollowerReads int
 }
 
 // run is what the workloads and the faults share.
 type run struct {
 	Options
+	pace
 	operations, failedOps, commits, inDoubt, faults atomic.Int64
+	hints, followerReads                            atomic.Int64
 	lanesThroughTheirDeck                           atomic.Int64
 
 	mu         sync.Mutex
@@ -70,7 +86,7 @@ type run struct {
 // Run drives both workloads until Options.Until is met, heals the cluster and checks the history.
 // An error means that the run or the check could not be completed.
 func Run(ctx context.Context, options Options) (Result, error) {
-	r := &run{Options: options}
+	r := &run{Options: options, pace: options.Cluster.pace()}
 	registers, err := newRegisters(r)
 	if err != nil {
 		return Result{}, err
@@ -85,18 +101,21 @@ func Run(ctx context.Context, options Options) (Result, error) {
 	if err := r.drive(ctx, registers.callers(), banks.callers()); err != nil {
 		return Result{}, err
 	}
-	err = errors.Join(banks.settle(ctx), registers.check())
-	return Result{r.progress(), r.violations}, err
+	err = errors.Join(banks.settle(ctx), registers.check(), r.countInterventions())
+	return Result{r.progress(), r.violations, int(r.hints.Load()), int(r.followerReads.Load())}, err
 }
 
 // caller does one operation each time that it is called.
 type caller func(context.Context, *rand.Rand) error
 
-// callerPause leaves the machine some room for the faults and the sidecar's probes.
-const callerPause = 2 * time.Millisecond
-
 // drive returns with every fault healed and every operation ended.
 func (r *run) drive(ctx context.Context, workloads ...[]caller) error {
+	ctx, release := context.WithCancel(ctx)
+	defer release()
+	lanes, err := r.dealFaults(ctx)
+	if err != nil {
+		return err
+	}
 	group, running := errgroup.WithContext(ctx)
 	running, stop := context.WithCancel(running)
 	defer stop()
@@ -106,7 +125,7 @@ func (r *run) drive(ctx context.Context, workloads ...[]caller) error {
 		for _, operate := range callers {
 			random := newRandom()
 			group.Go(func() error {
-				for wait.Sleep(running, callerPause) == nil {
+				for wait.Sleep(running, r.callerPause) == nil {
 					if operate(ctx, random) == nil {
 						r.operations.Add(1)
 					} else {
@@ -118,7 +137,7 @@ func (r *run) drive(ctx context.Context, workloads ...[]caller) error {
 		}
 	}
 	if !r.NoFaults {
-		for _, lane := range r.faultLanes() {
+		for _, lane := range lanes {
 			random := newRandom()
 			group.Go(func() error { return r.inflict(running, lane, random) })
 		}
