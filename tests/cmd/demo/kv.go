@@ -5,11 +5,37 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/cluster/console"
 	"tikv-sidecar/tests/harness"
 )
+
+var (
+	clusterConfig     = cluster.Config{Regions: 1000, HeartbeatDelay: 100 * time.Millisecond}
+	simulatedWorkload = workload{regions: clusterConfig.Regions, pause: 20 * time.Millisecond}
+)
+
+// The restart leaves the direct client time to wake from its longest sleep, 10 s, so that both
+// clients meet the second fault in good health.
+func simulatedScript(c *cluster.Cluster) script {
+	return script{simulatedWorkload, 50, map[int]event{
+		5: {"store 1 goes half-dead: it answers gRPC, but says ServerIsBusy to every read", func() error {
+			c.Store(1).SetFaults(cluster.Faults{ReadPool: cluster.ReadsBusy})
+			return nil
+		}},
+		6: {"store 1's leaders move to other stores", func() error {
+			c.Store(1).MoveLeaders()
+			return nil
+		}},
+		25: {"an operator restarts store 1", c.Store(1).Restart},
+		40: {"store 3 is killed; its regions elect new leaders in 1 s, where TiKV's take 10 to 20", func() error {
+			c.Store(3).Stop()
+			return nil
+		}},
+	}}
+}
 
 func runKV(ctx context.Context, keep bool) error {
 	return withSidecar(clusterConfig, func(c *cluster.Cluster, sidecar *harness.Sidecar) error {
@@ -20,10 +46,9 @@ func runKV(ctx context.Context, keep bool) error {
 func showKV(ctx context.Context, c *cluster.Cluster, sidecar *harness.Sidecar, keep bool) error {
 	fmt.Printf("The cluster is SIMULATED: %d PD members, %d stores and %d regions on loopback sockets.\n",
 		len(c.PDMembers()), len(c.Stores()), clusterConfig.Regions)
-	fmt.Printf("The sidecar and both clients (unmodified client-go) are real. Each client has %d callers,\n", callers)
-	fmt.Printf("which read or write a random region and then pause for %v.\n", pause)
+	simulatedWorkload.describe()
 	fmt.Printf("The sidecar's status page is at http://%s/\n\n", sidecar.AdminAddr)
-	if err := play(ctx, c, sidecar); err != nil || !keep {
+	if err := play(ctx, simulatedScript(c), c.PDAddrs(), sidecar); err != nil || !keep {
 		return err
 	}
 

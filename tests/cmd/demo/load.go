@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -13,12 +14,22 @@ import (
 )
 
 const (
-	callers = 32
-	// The pause keeps the machine from being the limit, where one client's stall would speed up
-	// the other.
-	pause      = 20 * time.Millisecond
+	callers    = 32
 	writeShare = 0.1
 )
+
+// workload is what each caller of a client does.
+type workload struct {
+	regions int
+	// The pause keeps the machine from being the limit, where one client's stall would speed up
+	// the other.
+	pause time.Duration
+}
+
+func (w workload) describe() {
+	fmt.Printf("The sidecar and both clients (unmodified client-go) are real. Each client has %d callers,\n", callers)
+	fmt.Printf("which read or write a raw key in a random region and then pause for %v.\n", w.pause)
+}
 
 // tally is what a client has done in some time.
 type tally struct {
@@ -34,6 +45,7 @@ func (t *tally) add(other tally) {
 
 // load is one client with its callers.
 type load struct {
+	workload
 	client  *rawkv.Client
 	cancel  context.CancelFunc
 	running sync.WaitGroup
@@ -44,14 +56,14 @@ type load struct {
 }
 
 // startLoad writes every region once, which fills the client's cache, and starts the callers.
-func startLoad(ctx context.Context, pdAddrs []string) (*load, error) {
+func startLoad(ctx context.Context, w workload, pdAddrs []string) (*load, error) {
 	client, err := clients.NewRaw(pdAddrs)
 	if err != nil {
 		return nil, err
 	}
-	l := &load{client: client}
+	l := &load{workload: w, client: client}
 	ctx, l.cancel = context.WithCancel(ctx)
-	for region := range clusterConfig.Regions {
+	for region := range w.regions {
 		if err := client.Put(ctx, cluster.Key(region, "demo"), []byte("value")); err != nil {
 			l.stop()
 			return nil, err
@@ -61,7 +73,7 @@ func startLoad(ctx context.Context, pdAddrs []string) (*load, error) {
 		l.running.Go(func() {
 			for ctx.Err() == nil {
 				l.operate(ctx, caller)
-				time.Sleep(pause)
+				time.Sleep(w.pause)
 			}
 		})
 	}
@@ -75,7 +87,7 @@ func (l *load) operate(ctx context.Context, caller int) {
 	l.mu.Unlock()
 
 	var err error
-	if key := cluster.Key(rand.IntN(clusterConfig.Regions), "demo"); rand.Float64() < writeShare {
+	if key := cluster.Key(rand.IntN(l.regions), "demo"); rand.Float64() < writeShare {
 		err = l.client.Put(ctx, key, []byte("value"))
 	} else {
 		_, err = l.client.Get(ctx, key)

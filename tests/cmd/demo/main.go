@@ -1,5 +1,5 @@
-// Command demo runs two real clients side by side on a simulated cluster, one directly and one
-// through the sidecar, and breaks two stores under them. "demo cdc" does the like for TiCDC, and
+// Command demo runs two real clients side by side on a simulated or a real cluster, one directly and
+// one through the sidecar, and breaks stores under them. "demo cdc" does the like for TiCDC, and
 // "demo watch" goes on breaking stores for whoever watches the status page or the metrics.
 package main
 
@@ -11,33 +11,43 @@ import (
 	"os"
 
 	"tikv-sidecar/tests/cluster"
+	"tikv-sidecar/tests/cmd/internal/cli"
 	"tikv-sidecar/tests/harness"
+	"tikv-sidecar/tests/testbed/network"
 )
 
+const program cli.Program = "demo"
+
 func main() {
-	keep := flag.Bool("keep", false, "afterwards, leave the cluster and the sidecar running until Ctrl-C")
-	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: demo [--keep]\n       demo cdc\n       demo watch")
-		flag.PrintDefaults()
+	options, err := parseOptions(os.Args[1:])
+	if errors.Is(err, flag.ErrHelp) {
+		fmt.Print(usage)
+		return
 	}
-	flag.Parse()
-	run := func(ctx context.Context) error { return runKV(ctx, *keep) }
-	if flag.NArg() > 0 {
-		run = map[string]func(context.Context) error{"cdc": runCDC, "watch": runWatch}[flag.Arg(0)]
-	}
-	if run == nil || flag.NArg() > 1 || (flag.NArg() == 1 && *keep) {
-		flag.Usage()
-		os.Exit(2)
+	program.ExitOnMisuse(err, func() { fmt.Fprint(os.Stderr, usage) })
+	if options.binaries != "" {
+		network.Isolate()
 	}
 	ctx, stop := harness.UntilInterrupted()
 	defer stop()
-	if err := run(ctx); errors.Is(err, context.Canceled) {
+	err = run(ctx, options)
+	if err != nil && ctx.Err() != nil {
 		fmt.Println("\nInterrupted. Everything is stopped.")
 		os.Exit(130)
-	} else if err != nil {
-		fmt.Fprintln(os.Stderr, "demo:", err)
-		os.Exit(1)
 	}
+	program.ExitOn(err)
+}
+
+func run(ctx context.Context, options options) error {
+	switch {
+	case options.binaries != "":
+		return runReal(ctx, options.binaries)
+	case options.name == cdcDemo:
+		return runCDC(ctx)
+	case options.name == watchDemo:
+		return runWatch(ctx)
+	}
+	return runKV(ctx, options.keep)
 }
 
 func withSidecar(config cluster.Config, use func(*cluster.Cluster, *harness.Sidecar) error) (err error) {

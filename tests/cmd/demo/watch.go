@@ -19,7 +19,7 @@ func runWatch(ctx context.Context) error {
 		fmt.Println("The cluster is SIMULATED. The sidecar and its client (unmodified client-go) are real.")
 		fmt.Printf("A store falls ill every %d s, until Ctrl-C.\n\n", roundInSeconds)
 		fmt.Printf("  status page  http://%s/\n  metrics      http://%[1]s/metrics\n\n", sidecar.AdminAddr)
-		client, err := startLoad(ctx, []string{sidecar.Addr})
+		client, err := startLoad(ctx, simulatedWorkload, []string{sidecar.Addr})
 		if err != nil {
 			return err
 		}
