@@ -21,7 +21,7 @@ const Keyspace = "drill"
 
 // ReadPoolSize is how many reads a store's pool takes before it is full. TiKV's default is some
 // thousands, which a drill's few reads a second would take minutes to fill.
-const ReadPoolSize = 40
+const ReadPoolSize = 100
 
 // Fault is something that can be wrong with a store.
 type Fault string
