@@ -4,10 +4,12 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"time"
 
 	"tikv-sidecar/tests/cluster/internal/etcd"
 	"tikv-sidecar/tests/cluster/internal/regions"
@@ -19,25 +21,31 @@ import (
 type Cluster struct {
 	ID uint64
 
-	config   Config
-	ports    *ports.Block
-	etcd     *etcd.Server
-	regions  *regions.Table
-	clock    timestampOracle
-	counters counters
-	feeds    feedHub
-	pd       pdGroup
-	trust    trust
+	config    Config
+	ports     *ports.Block
+	etcd      *etcd.Server
+	regions   *regions.Table
+	clock     timestampOracle
+	counters  counters
+	feeds     feedHub
+	pd        pdGroup
+	trust     trust
+	scheduler scheduler
+	backlog   backlog
+
+	life context.Context
+	end  context.CancelFunc
 
 	// storageMu keeps Close from freeing the storage under a request that outlived its store.
 	storageMu sync.RWMutex
 	storage   *storage.Storage
 
-	mu        sync.Mutex
-	stores    []*Store
-	strangers []*Store  // Stores of other clusters.
-	pdLeader  *PDMember // Nil while PD has none.
-	usedPorts int
+	mu         sync.Mutex
+	stores     []*Store
+	strangers  []*Store    // Stores of other clusters.
+	pdLeader   *PDMember   // Nil while PD has none.
+	pdElection *time.Timer // Nil unless its leader is gone and still named.
+	usedPorts  int
 }
 
 // Start starts a cluster and returns once it serves.
@@ -52,6 +60,7 @@ func Start(config Config) (*Cluster, error) {
 	}
 	// Like a real id, it needs most of 64 bits.
 	c := &Cluster{ID: 7<<60 | rand.Uint64()>>4, config: config, ports: block}
+	c.life, c.end = context.WithCancel(context.Background())
 	if err := c.start(); err != nil {
 		c.Close()
 		return nil, err
@@ -60,7 +69,7 @@ func Start(config Config) (*Cluster, error) {
 }
 
 func (c *Cluster) start() (err error) {
-	if c.storage, err = storage.New(); err != nil {
+	if c.storage, err = storage.New(c.config.isAPIV2()); err != nil {
 		return err
 	}
 	if c.config.TLS != nil {
@@ -71,7 +80,8 @@ func (c *Cluster) start() (err error) {
 	for i := range storeIDs {
 		storeIDs[i] = uint64(i + 1)
 	}
-	c.regions = regions.NewTable(initialSplitKeys(c.config.Regions), storeIDs, c.config.timing())
+	firstLeader := func(i int) int { return i % c.config.Regions }
+	c.regions = regions.NewTable(c.config.initialSplitKeys(), storeIDs, firstLeader, c.config.timing())
 	etcdClientAddr, _ := c.newAddr()
 	etcdPeerAddr, _ := c.newAddr()
 	if c.etcd, err = etcd.Start(etcdClientAddr, etcdPeerAddr); err != nil {
@@ -87,6 +97,10 @@ func (c *Cluster) start() (err error) {
 
 // Close stops every server and the etcd process.
 func (c *Cluster) Close() {
+	c.end()
+	if c.regions != nil {
+		c.regions.Close()
+	}
 	for _, member := range c.PDMembers() {
 		member.Stop()
 	}

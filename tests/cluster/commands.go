@@ -60,6 +60,31 @@ func (c command) refusal(regionError *errorpb.Error) any {
 	return response.Interface()
 }
 
+// failure returns the command's response with an error that is not about the region. A response that
+// has no field for one stays empty.
+func (c command) failure(text string) any {
+	response := reflect.New(c.responseType)
+	for _, name := range []string{"Error", "Errors"} {
+		if field := response.Elem().FieldByName(name); field.IsValid() {
+			switch target := field.Addr().Interface().(type) {
+			case *string:
+				*target = text
+			case **kvrpcpb.KeyError:
+				*target = &kvrpcpb.KeyError{Abort: text}
+			case *[]*kvrpcpb.KeyError:
+				*target = []*kvrpcpb.KeyError{{Abort: text}}
+			}
+		}
+	}
+	return response.Interface()
+}
+
+func (c command) isRaw() bool { return strings.HasPrefix(c.name, "Raw") }
+
+func (c command) isPointRead() bool {
+	return c.name == "Get" || c.name == "BatchGet" || c.name == "BufferBatchGet"
+}
+
 func unwrapFromBatch(request *tikvpb.BatchCommandsRequest_Request) any {
 	if request.GetCmd() == nil {
 		return nil

@@ -18,14 +18,33 @@ type Config struct {
 	PDMembers int // 3, of which the first leads.
 	Regions   int // 20. Region i holds Key(i, ...) and starts out led by store i%Stores+1.
 
-	// ElectionTimeout is how long followers go on naming a dead leader: 900 ms.
+	// Keyspace puts the stores on API V2, and names the one keyspace. It has Regions raw regions, and
+	// as many transactional ones after them. Cluster.RegionOf then wants keys with their prefix.
+	Keyspace string
+
+	// ElectionTimeout is how long followers go on naming a dead leader, at least: 900 ms.
 	ElectionTimeout time.Duration
 	// CampaignTime is how long they then name no leader: 100 ms.
 	CampaignTime time.Duration
+	// FullRaft adds what makes TiKV's elections late and uneven, in proportion to ElectionTimeout:
+	// random timeouts, followers that doze, leases, and leaders that a restart deposes.
+	FullRaft bool
 	// HeartbeatDelay is how late PD learns of a new leader, split or moved peer: at once.
 	HeartbeatDelay time.Duration
 	// ManualElections leaves a dead store's regions without a leader until Store.MoveLeaders.
 	ManualElections bool
+	// PDElectionTime is how long PD's members go on naming a leader that is gone: not at all.
+	PDElectionTime time.Duration
+	// InspectInterval is how often a store times its raftstore, for its slow score and its health
+	// service: never.
+	InspectInterval time.Duration
+	// ForwardTimeout is how long a store tries to reach the one that it is to forward to: not at all.
+	ForwardTimeout time.Duration
+
+	// ReadPoolSize is how many reads of one priority a pool takes, running or queued: 8,000.
+	ReadPoolSize int
+	// SeparateReadPools gives the coprocessor pools of its own, one for each Context.priority.
+	SeparateReadPools bool
 
 	// StoreVersion is the release that stores claim to be: 8.5.0. Before 7.3 they lack EventFeedV2.
 	StoreVersion string
@@ -47,12 +66,25 @@ type Config struct {
 	TraceConnections bool
 }
 
+// WithTiKVTimeouts returns the configuration with the timeouts that TiKV and PD have by default.
+func (c Config) WithTiKVTimeouts() Config {
+	c.FullRaft = true
+	c.ElectionTimeout = 10 * time.Second
+	c.CampaignTime = 50 * time.Millisecond
+	c.HeartbeatDelay = 10 * time.Millisecond
+	c.PDElectionTime = 10 * time.Second // etcd's election, and then the old leader's renewed lease.
+	c.InspectInterval = 100 * time.Millisecond
+	c.ForwardTimeout = 3 * time.Second
+	return c
+}
+
 func (c Config) withDefaults() Config {
 	c.Stores = cmp.Or(c.Stores, 5)
 	c.PDMembers = cmp.Or(c.PDMembers, 3)
 	c.Regions = cmp.Or(c.Regions, 20)
 	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, 900*time.Millisecond)
 	c.CampaignTime = cmp.Or(c.CampaignTime, 100*time.Millisecond)
+	c.ReadPoolSize = cmp.Or(c.ReadPoolSize, 2000*readPoolThreads)
 	c.StoreVersion = cmp.Or(c.StoreVersion, version)
 	c.ResolvedTSInterval = cmp.Or(c.ResolvedTSInterval, time.Second)
 	c.ScanTime = cmp.Or(c.ScanTime, time.Millisecond)
@@ -70,6 +102,7 @@ func (c Config) timing() regions.Timing {
 	return regions.Timing{
 		ElectionTimeout: c.ElectionTimeout,
 		CampaignTime:    c.CampaignTime,
+		FullRaft:        c.FullRaft,
 		HeartbeatDelay:  c.HeartbeatDelay,
 		ManualElections: c.ManualElections,
 	}

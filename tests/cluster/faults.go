@@ -1,6 +1,11 @@
 package cluster
 
-import "time"
+import (
+	"cmp"
+	"time"
+
+	"tikv-sidecar/tests/cluster/internal/regions"
+)
 
 // ReadPoolState says what a store's read pool does with a read.
 type ReadPoolState int
@@ -17,6 +22,26 @@ const (
 // Faults is what is wrong with a running store. The zero value is a healthy store.
 type Faults struct {
 	ReadPool ReadPoolState
+	// PointReadsBlock makes each Get and BatchGet keep its thread of the pool until the store is healed.
+	// Other reads are served while a thread is left, then queue, and are refused once the pool is full.
+	PointReadsBlock bool
+	// CoprocessorBlocks does the same with each Coprocessor request that gets as far as its plan.
+	CoprocessorBlocks bool
+	// SlowReadShare is the share of keys for which a Get or BatchGet keeps its thread for SlowReadTime.
+	SlowReadShare float64
+	SlowReadTime  time.Duration
+
+	// RaftStalled stops the raftstore and nothing else. The store serves reads while its leases last.
+	// Other requests for its regions wait, and reads keep their place in the pool meanwhile.
+	RaftStalled bool
+	// LogWriteTime is how long the disk takes for each batch of the Raft log.
+	LogWriteTime time.Duration
+	// ApplyHangs leaves committed writes unapplied and unanswered here. The next leader applies them.
+	// A replica read waits if its region has had a write since.
+	ApplyHangs bool
+
+	// ThrottledShare is the share of transactional and atomic writes that are answered ServerIsBusy.
+	ThrottledShare float64
 	// ThrottleWrites answers every write ServerIsBusy, as flow control does.
 	ThrottleWrites bool
 	// WritesHang is a hung disk: writes wait until the store is healed, and are then applied if it
@@ -54,7 +79,18 @@ type Faults struct {
 // condition is one setting of a store's faults, with a channel that is closed when it is replaced.
 type condition struct {
 	Faults
-	replaced chan struct{}
+	replaced       chan struct{}
+	unappliedSince time.Time // Zero while the store applies its log.
+}
+
+func (f Faults) presence() regions.Presence {
+	switch {
+	case f.Silent:
+		return regions.Silent
+	case f.RaftStalled:
+		return regions.Stalled
+	}
+	return regions.Present
 }
 
 // Faults returns the store's current faults.
@@ -70,11 +106,16 @@ func (s *Store) SetFaults(faults Faults) {
 }
 
 func (s *Store) setFaultsLocked(faults Faults) {
-	if old := s.condition.Swap(&condition{faults, make(chan struct{})}); old != nil {
+	old, next := s.condition.Load(), &condition{Faults: faults, replaced: make(chan struct{})}
+	if faults.ApplyHangs || faults.RaftStalled {
+		next.unappliedSince = cmp.Or(old.unappliedSince, time.Now())
+	}
+	s.condition.Store(next)
+	s.process.listener.SetSilent(faults.Silent || faults.LinkCut)
+	s.cluster.regions.SetPresence(s.ID, faults.presence())
+	if old != nil {
 		close(old.replaced)
 	}
-	s.process.listener.SetSilent(faults.Silent || faults.LinkCut)
-	s.cluster.regions.SetAlive(s.ID, !faults.Silent)
 }
 
 // Heal ends every fault, and starts the store if it is stopped.

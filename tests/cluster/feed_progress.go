@@ -45,7 +45,7 @@ func (s *feedService) verifySubscriptions() {
 func (s *feedService) advance() {
 	idle := false
 	s.hub.locked(func() { idle = len(s.feeds) == 0 })
-	if idle || s.Faults().Silent || s.cluster.PDLeader() == nil {
+	if idle || s.Faults().Silent || !s.condition.Load().unappliedSince.IsZero() || !s.cluster.pdServes() {
 		return
 	}
 	now := s.cluster.Now()

@@ -35,7 +35,7 @@ func (s *feedService) runScans() {
 // scan sends what a subscription has missed. Live rows flow from its snapshot on, and so overtake it.
 func (s *feedService) scan(sub *subscription) {
 	ctx := sub.feed.ctx
-	if s.waitWhile(ctx, func(f Faults) bool { return f.ScansHang || f.Silent }) != nil {
+	if s.waitWhile(ctx, func(f Faults) bool { return f.ScansHang || f.Silent || f.RaftStalled }) != nil {
 		return
 	}
 	region := s.cluster.regions.ByID(sub.regionID)

@@ -158,7 +158,7 @@ func (f *feed) refuse(request *cdcpb.ChangeDataRequest, stats *FeedStats) *cdcpb
 		stats.Busy++
 		return &cdcpb.Error{ServerIsBusy: &errorpb.ServerIsBusy{Reason: "too many pending incremental scans"}}
 	}
-	if _, hosted := c.regions.Contact(request.RegionId, f.service.ID); !hosted {
+	if c.regions.Contact(request.RegionId, f.service.ID).PeerOn(f.service.ID) == nil {
 		return &cdcpb.Error{RegionNotFound: &errorpb.RegionNotFound{RegionId: request.RegionId}}
 	}
 	if f.subscriptions[f.keyOf(subscriptionID{request.RequestId, request.RegionId})] != nil {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"slices"
 
 	"tikv-sidecar/tests/cluster/internal/storage"
 )
@@ -25,10 +26,18 @@ func (c *Cluster) KeysLedBy(storeID uint64) (keys [][]byte) {
 // compares plain keys with the encoded boundaries, then finds the same region as any other.
 func regionPrefix(regionIndex int) []byte { return fmt.Appendf(nil, "r%06d", regionIndex) }
 
-func initialSplitKeys(regions int) [][]byte {
+func (c Config) initialSplitKeys() [][]byte {
+	if !c.isAPIV2() {
+		return splitKeysUnder(nil, c.Regions)
+	}
+	return slices.Concat(splitKeysUnder(RawKey(nil), c.Regions),
+		[][]byte{storage.EncodeKey(TxnKey(nil))}, splitKeysUnder(TxnKey(nil), c.Regions))
+}
+
+func splitKeysUnder(prefix []byte, regions int) [][]byte {
 	keys := make([][]byte, regions-1)
 	for i := range keys {
-		keys[i] = storage.EncodeKey(regionPrefix(i + 1))
+		keys[i] = storage.EncodeKey(slices.Concat(prefix, regionPrefix(i+1)))
 	}
 	return keys
 }

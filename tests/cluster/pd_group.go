@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 )
 
 // pdGroup is what PD's members have in common.
@@ -107,10 +108,32 @@ func (c *Cluster) SetPDLeader(member *PDMember) {
 	c.pdLeader = member
 }
 
-// reviewPDLeader replaces a leader that is gone, at once, provided that most members are left.
+// pdServes reports whether PD has a leader that is not just named.
+func (c *Cluster) pdServes() bool {
+	leader := c.PDLeader()
+	return leader != nil && leader.IsReachable()
+}
+
+// reviewPDLeader has a leader that is gone replaced, provided that most members are left.
 func (c *Cluster) reviewPDLeader() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.config.PDElectionTime == 0 || c.pdLeader == nil || c.pdLeader.IsReachable() {
+		c.electPDLeader()
+	} else if c.pdElection == nil {
+		c.pdElection = time.AfterFunc(c.config.PDElectionTime, func() {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.electPDLeader()
+		})
+	}
+}
+
+func (c *Cluster) electPDLeader() {
+	if c.pdElection != nil {
+		c.pdElection.Stop()
+		c.pdElection = nil
+	}
 	members := c.PDMembers()
 	voters := slices.DeleteFunc(slices.Clone(members), func(m *PDMember) bool { return !m.IsReachable() })
 	if 2*len(voters) <= len(members) {

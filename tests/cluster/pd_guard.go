@@ -65,6 +65,9 @@ func (m *PDMember) speaksForLeader(ctx context.Context) (bool, error) {
 	if leader == nil || target != leader.URL() {
 		return false, status.Errorf(codes.InvalidArgument, "forwarded host %s is not leader", target)
 	}
+	if !leader.IsReachable() {
+		return false, status.Errorf(codes.Unavailable, "cannot forward to %s", target)
+	}
 	return true, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pingcap/kvproto/pkg/keyspacepb"
 	"github.com/pingcap/kvproto/pkg/meta_storagepb"
 	"github.com/pingcap/kvproto/pkg/pdpb"
 	"google.golang.org/grpc"
@@ -74,6 +75,7 @@ func (m *PDMember) Start() error {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second}),
 	)
 	pdpb.RegisterPDServer(m.grpc, &pdService{member: m, cluster: m.cluster})
+	keyspacepb.RegisterKeyspaceServer(m.grpc, &keyspaceService{cluster: m.cluster})
 	meta_storagepb.RegisterMetaStorageServer(m.grpc, &metaStorageService{cluster: m.cluster})
 	grpc_health_v1.RegisterHealthServer(m.grpc, health.NewServer())
 	if m.cluster.config.TLS != nil {

@@ -51,7 +51,7 @@ func (p *pdService) GetGCSafePoint(context.Context, *pdpb.GetGCSafePointRequest)
 func (p *pdService) GetStore(_ context.Context, request *pdpb.GetStoreRequest) (*pdpb.GetStoreResponse, error) {
 	response := &pdpb.GetStoreResponse{Header: p.header()}
 	if store := p.cluster.Store(request.StoreId); store != nil {
-		response.Store, response.Stats = store.Meta(), &pdpb.StoreStats{StoreId: store.ID}
+		response.Store, response.Stats = store.Meta(), &pdpb.StoreStats{StoreId: store.ID, SlowScore: p.cluster.scheduler.slowScoreOf(store.ID)}
 	} else {
 		message := fmt.Sprintf("invalid store ID %d, not found", request.StoreId)
 		response.Header.Error = &pdpb.Error{Type: pdpb.ErrorType_UNKNOWN, Message: message}

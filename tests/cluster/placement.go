@@ -35,8 +35,8 @@ func (c *Cluster) MovePeer(regionID, fromStore, toStore uint64) error {
 	return c.regions.MovePeer(regionID, fromStore, toStore)
 }
 
-// Hibernate puts all regions to sleep. A sleeping region whose leader dies holds no election until
-// a request reaches one of its followers.
+// Hibernate puts all regions to sleep. The followers of a sleeping region miss their leader only once
+// a request reaches one of them, or their connection to its store breaks.
 func (c *Cluster) Hibernate() { c.regions.Hibernate() }
 
 // SetHeartbeatDelay changes how late PD learns of later changes.

@@ -44,16 +44,6 @@ func TestElectionNeedsAQuorum(t *testing.T) {
 	f.Nil(f.send(f.write(f.leaderAtPD())))
 }
 
-func TestHibernatedRegionElectsOnlyWhenContacted(t *testing.T) {
-	f := start(t, quickElections)
-	f.Hibernate()
-	led := len(f.Store(1).LedRegions())
-	f.Store(1).Stop()
-	f.EqualValues(1, f.send(f.read(2)).GetNotLeader().GetLeader().GetStoreId())
-	f.waitUntil("PD names a new leader", func() bool { return f.leaderAtPD() != 1 })
-	f.Len(f.Store(1).LedRegions(), led-1, "the other regions sleep on")
-}
-
 func TestMisaddressedRequestsGetTiKVsErrorsInItsOrder(t *testing.T) {
 	f := start(t, cluster.Config{})
 	toLeader, toFollower := f.read(1), f.read(2)
@@ -113,7 +103,7 @@ func TestCoprocessorTasksAreCheckedOneByOne(t *testing.T) {
 	f := start(t, cluster.Config{})
 	other, moved := cluster.Key(5, "key"), cluster.Key(10, "key")
 	everything := []*coprocessor.KeyRange{{}}
-	request := &coprocessor.Request{StartTs: 100, Ranges: everything}
+	request := &coprocessor.Request{Tp: wire.DAG, StartTs: 100, Ranges: everything}
 	for id, k := range [][]byte{key, other, moved} {
 		address := f.RequestContext(k, 1)
 		f.Nil(f.send(wire.Prewrite(address, k, "row", 10)))

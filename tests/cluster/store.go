@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"tikv-sidecar/tests/cluster/internal/link"
+	"tikv-sidecar/tests/cluster/internal/regions"
 )
 
 // version is the release that PD claims to be, and by default the stores.
@@ -37,6 +38,7 @@ type Store struct {
 	doomedCommand atomic.Pointer[string]
 	readQueue     queue
 	writeQueue    queue
+	disk          logDisk
 
 	mu        sync.Mutex
 	addr      string
@@ -52,6 +54,9 @@ type storeProcess struct {
 	life     context.Context
 	end      context.CancelFunc
 
+	pools       readPools
+	health      *health.Server
+	slowScore   atomic.Int32
 	feedService *feedService
 }
 
@@ -82,7 +87,7 @@ func (s *Store) Start() error {
 	if err != nil {
 		return fmt.Errorf("store %d: %w", s.ID, err)
 	}
-	p := &storeProcess{Store: s, listener: listener}
+	p := &storeProcess{Store: s, listener: listener, pools: newReadPools(s.cluster.config), health: health.NewServer()}
 	p.life, p.end = context.WithCancel(context.Background())
 	service := &tikvService{process: p}
 	security := insecure.NewCredentials()
@@ -102,10 +107,11 @@ func (s *Store) Start() error {
 	)
 	tikvpb.RegisterTikvServer(p.server, service)
 	// As in TiKV, the health service knows nothing of the read pool.
-	grpc_health_v1.RegisterHealthServer(p.server, health.NewServer())
+	grpc_health_v1.RegisterHealthServer(p.server, p.health)
 	s.process = p
 	s.setFaultsLocked(Faults{})
 	p.startFeedService()
+	p.startInspecting()
 	go p.server.Serve(listener)
 	return nil
 }
@@ -118,7 +124,7 @@ func (s *Store) Stop() {
 		s.process = nil
 		p.listener.Kill()
 		p.end()
-		s.cluster.regions.SetAlive(s.ID, false)
+		s.cluster.regions.SetPresence(s.ID, regions.Killed)
 	}
 	s.mu.Unlock()
 	if p != nil {

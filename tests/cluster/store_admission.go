@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -15,27 +16,30 @@ const (
 	reasonSchedulerBusy   = "scheduler is busy"
 	reasonCoprocessorFull = "Coprocessor task canceled due to exceeding max pending tasks"
 	reasonWaitTooLong     = "estimated wait time exceeds threshold"
+	reasonDeadline        = "deadline is exceeded"
 )
 
 const defaultQueueLength = 32
 
-// admit waits for the request's turn, or returns the busy error that refuses it.
-func (s *Store) admit(ctx context.Context, cmd command, address *kvrpcpb.Context) (*errorpb.Error, error) {
+// admitRead returns the busy error that refuses a read before it is queued, if any.
+func (s *Store) admitRead(cmd command, address *kvrpcpb.Context) *errorpb.Error {
 	faults := s.Faults()
-	group := address.GetResourceControlContext().GetResourceGroupName()
-	if group != "" && group == faults.RejectedGroup {
-		return busy(reasonSchedulerBusy, 0), nil
-	}
-	if !cmd.isRead {
-		return s.admitWrite(ctx, faults)
+	if faults.rejectsGroupOf(address) {
+		return busy(reasonSchedulerBusy, 0)
 	}
 	if faults.ReadPool == ReadsBusy {
-		return poolFull(cmd), nil
+		return poolFull(cmd)
 	}
 	threshold := time.Duration(address.GetBusyThresholdMs()) * time.Millisecond
 	if wait := faults.EstimatedWait + s.readQueue.backlog(); threshold > 0 && wait > threshold {
-		return busy(reasonWaitTooLong, wait), nil
+		return busy(reasonWaitTooLong, wait)
 	}
+	return nil
+}
+
+// waitBehindOtherLoad stands for the reads of other hosts, which the faults describe.
+func (s *Store) waitBehindOtherLoad(ctx context.Context, cmd command) (*errorpb.Error, error) {
+	faults := s.Faults()
 	queued, admitted := s.readQueue.join(faults.ReadsPerSecond, faults.QueueLength)
 	if !admitted {
 		return poolFull(cmd), nil
@@ -46,7 +50,12 @@ func (s *Store) admit(ctx context.Context, cmd command, address *kvrpcpb.Context
 	return nil, s.waitWhile(ctx, func(f Faults) bool { return f.ReadPool == ReadsHang })
 }
 
-func (s *Store) admitWrite(ctx context.Context, faults Faults) (*errorpb.Error, error) {
+// admitWrite waits for the write's turn, or returns the busy error that refuses it.
+func (s *Store) admitWrite(ctx context.Context, cmd command, request regionRequest) (*errorpb.Error, error) {
+	faults := s.Faults()
+	if faults.rejectsGroupOf(request.GetContext()) || (isFlowControlled(cmd, request) && rand.Float64() < faults.ThrottledShare) {
+		return busy(reasonSchedulerBusy, 0), nil
+	}
 	queued, admitted := s.writeQueue.join(faults.WritesPerSecond, faults.QueueLength)
 	if faults.ThrottleWrites || !admitted {
 		return busy(reasonSchedulerBusy, 0), nil
@@ -55,6 +64,18 @@ func (s *Store) admitWrite(ctx context.Context, faults Faults) (*errorpb.Error, 
 		return nil, err
 	}
 	return nil, s.waitWhile(ctx, func(f Faults) bool { return f.WritesHang })
+}
+
+func (f Faults) rejectsGroupOf(address *kvrpcpb.Context) bool {
+	return f.RejectedGroup != "" && f.RejectedGroup == address.GetResourceControlContext().GetResourceGroupName()
+}
+
+// isFlowControlled leaves out urgent writes, and raw ones that need no latch.
+func isFlowControlled(cmd command, request regionRequest) bool {
+	if raw, ok := request.(interface{ GetForCas() bool }); ok && !raw.GetForCas() {
+		return false
+	}
+	return cmd.name != "RawDeleteRange" && request.GetContext().GetPriority() != kvrpcpb.CommandPri_High
 }
 
 func poolFull(cmd command) *errorpb.Error {

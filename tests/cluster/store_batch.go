@@ -71,7 +71,7 @@ func (p *storeProcess) serveBatches(ctx context.Context, from caller, stream tik
 		}
 		for i := range min(len(batch.Requests), len(batch.RequestIds)) {
 			running.Go(func() {
-				response, err := p.serve(ctx, from, unwrapFromBatch(batch.Requests[i]))
+				response, err := p.serve(from, unwrapFromBatch(batch.Requests[i]))
 				if err != nil {
 					return
 				}
@@ -103,7 +103,6 @@ func asksForFeedback(response *tikvpb.BatchCommandsResponse_Response) bool {
 	return response.GetGetHealthFeedback() != nil
 }
 
-// healthFeedback always gives the best score, since TiKV's measures the disk, not the read pool.
-func (s *Store) healthFeedback() *kvrpcpb.HealthFeedback {
-	return &kvrpcpb.HealthFeedback{StoreId: s.ID, FeedbackSeqNo: uint64(time.Now().UnixMicro()), SlowScore: 1}
+func (p *storeProcess) healthFeedback() *kvrpcpb.HealthFeedback {
+	return &kvrpcpb.HealthFeedback{StoreId: p.ID, FeedbackSeqNo: uint64(time.Now().UnixMicro()), SlowScore: p.slowScore.Load()}
 }

@@ -1,10 +1,10 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pingcap/kvproto/pkg/errorpb"
@@ -12,73 +12,105 @@ import (
 	"github.com/pingcap/kvproto/pkg/metapb"
 	"github.com/tikv/client-go/v2/oracle"
 
+	"tikv-sidecar/tests/cluster/internal/regions"
 	"tikv-sidecar/tests/cluster/internal/storage"
 )
 
-// checkRegion returns the request's region once this store may serve it, or a region error. It
-// waits, as Raft would, while a replica read has no leader to ask or a write has no quorum.
-func (s *Store) checkRegion(ctx context.Context, cmd command, request regionRequest) (Region, *errorpb.Error, error) {
-	table, address := s.cluster.regions, request.GetContext()
+// awaitRegion returns the request's region once this store may serve it, or a region error. It waits,
+// as Raft would, while the raftstore is stalled, a read has no leader to ask or a write no quorum.
+func (s *Store) awaitRegion(ctx context.Context, cmd command, request regionRequest) (Region, *errorpb.Error, error) {
 	for {
-		changed := table.Changed()
-		region, refusal := s.checkAddress(cmd, request)
-		if refusal != nil || (cmd.isRead && address.StaleRead) {
-			return region, refusal, nil
+		changed, now := s.cluster.regions.Changed(), s.condition.Load()
+		region, refusal := s.checkAddress(request.GetContext())
+		ready := false
+		if refusal == nil && cmd.isRead {
+			ready, refusal = s.checkLocalRead(region, request, now)
 		}
-		if table.HasLivingLeader(region) && (cmd.isRead || table.HasQuorum(region)) {
-			if region.Leader.StoreId == s.ID {
-				return region, nil, nil
-			}
-			return region, nil, sleep(ctx, s.Faults().ApplyLag) // A follower catches up first.
+		if !ready && refusal == nil && now.presence() == regions.Present {
+			region = s.cluster.regions.Contact(region.Meta.Id, s.ID)
+			ready, refusal = s.checkInRaftstore(region, cmd, request.GetContext(), now)
+		}
+		if ready || refusal != nil {
+			return region, refusal, nil
 		}
 		select {
 		case <-changed:
+		case <-now.replaced:
 		case <-ctx.Done():
 			return region, nil, errAbandoned
 		}
 	}
 }
 
-// checkAddress makes TiKV's checks in TiKV's order: store, region, leader, peer, epoch.
-func (s *Store) checkAddress(cmd command, request regionRequest) (Region, *errorpb.Error) {
-	address := request.GetContext()
+// checkAddress makes the checks that need no raftstore, in TiKV's order: store, region, peer.
+func (s *Store) checkAddress(address *kvrpcpb.Context) (Region, *errorpb.Error) {
 	regionID, asked := address.GetRegionId(), address.GetPeer()
-	if asked.GetStoreId() != s.ID {
-		return Region{}, &errorpb.Error{
+	region := s.cluster.regions.ByID(regionID)
+	switch own := region.PeerOn(s.ID); {
+	case asked.GetStoreId() != s.ID:
+		return region, &errorpb.Error{
 			Message:       fmt.Sprintf("to store id %d, mine %d", asked.GetStoreId(), s.ID),
 			StoreNotMatch: &errorpb.StoreNotMatch{RequestStoreId: asked.GetStoreId(), ActualStoreId: s.ID},
 		}
-	}
-	region, hosted := s.cluster.regions.Contact(regionID, s.ID)
-	if !hosted {
+	case own == nil:
 		return region, &errorpb.Error{
-			Message:        fmt.Sprintf("region %d not found", regionID),
+			Message:        fmt.Sprintf("region %d is missing", regionID),
 			RegionNotFound: &errorpb.RegionNotFound{RegionId: regionID},
-		}
-	}
-	own := region.PeerOn(s.ID)
-	staleRead := cmd.isRead && address.StaleRead
-	replicaRead := cmd.isRead && address.ReplicaRead && region.Leader != nil
-	switch {
-	case region.Leader != own && !staleRead && !replicaRead:
-		return region, &errorpb.Error{
-			Message:   fmt.Sprintf("peer is not leader for region %d, leader may %v", regionID, region.Leader),
-			NotLeader: &errorpb.NotLeader{RegionId: regionID, Leader: region.Leader},
 		}
 	case asked.Id != own.Id:
 		return region, &errorpb.Error{
-			Message:        fmt.Sprintf("mismatch peer id %d != %d", own.Id, asked.Id),
+			Message:        fmt.Sprintf("mismatch peer id %d != %d", asked.Id, own.Id),
 			MismatchPeerId: &errorpb.MismatchPeerId{RequestPeerId: asked.Id, StorePeerId: own.Id},
-		}
-	case address.RegionEpoch.GetVersion() != region.Meta.RegionEpoch.Version: // Reads and writes ignore conf_ver.
-		return region, s.epochNotMatch(region)
-	case staleRead && readTimestamp(request) > s.safeTS():
-		return region, &errorpb.Error{
-			Message:        "data is not ready",
-			DataIsNotReady: &errorpb.DataIsNotReady{RegionId: regionID, PeerId: own.Id, SafeTs: s.safeTS()},
 		}
 	}
 	return region, nil
+}
+
+// checkLocalRead deals with the reads that skip the raftstore: stale ones, and a leader's within its lease.
+func (s *Store) checkLocalRead(region Region, request regionRequest, now *condition) (ready bool, refusal *errorpb.Error) {
+	table, address := s.cluster.regions, request.GetContext()
+	if !hasEpochOf(region, address) {
+		return false, nil
+	}
+	if address.StaleRead && readTimestamp(request) <= s.safeTS() {
+		return true, nil
+	}
+	// A new leader must first apply an entry of its own term.
+	if s.leads(region) && !(now.ApplyHangs && table.ElectedSince(region, now.unappliedSince)) && table.LeaderMayRead(region) {
+		return true, nil
+	}
+	if address.StaleRead {
+		return false, &errorpb.Error{
+			Message:        "data is not ready",
+			DataIsNotReady: &errorpb.DataIsNotReady{RegionId: region.Meta.Id, PeerId: address.Peer.Id, SafeTs: s.safeTS()},
+		}
+	}
+	return false, nil
+}
+
+// checkInRaftstore checks the leader before the epoch, as TiKV does.
+func (s *Store) checkInRaftstore(region Region, cmd command, address *kvrpcpb.Context, now *condition) (ready bool, refusal *errorpb.Error) {
+	table := s.cluster.regions
+	replicaRead := cmd.isRead && (address.StaleRead || address.ReplicaRead && region.Leader != nil)
+	switch {
+	case !s.leads(region) && !replicaRead:
+		return false, &errorpb.Error{
+			Message:   fmt.Sprintf("peer is not leader for region %d, leader may %v", region.Meta.Id, region.Leader),
+			NotLeader: &errorpb.NotLeader{RegionId: region.Meta.Id, Leader: region.Leader},
+		}
+	case !hasEpochOf(region, address):
+		return false, s.epochNotMatch(region)
+	case cmd.isRead && now.ApplyHangs && table.WrittenSince(region, now.unappliedSince):
+		return false, nil
+	}
+	return table.HasLivingLeader(region) && table.HasQuorum(region), nil
+}
+
+func (s *Store) leads(region Region) bool { return region.Leader.GetStoreId() == s.ID }
+
+// hasEpochOf ignores conf_ver, as reads and writes do.
+func hasEpochOf(region Region, address *kvrpcpb.Context) bool {
+	return address.RegionEpoch.GetVersion() == region.Meta.RegionEpoch.Version
 }
 
 // epochNotMatch lists the region and the neighbour that a split would have made.
@@ -94,16 +126,23 @@ func (s *Store) epochNotMatch(region Region) *errorpb.Error {
 }
 
 // safeTS is the latest timestamp at which the store serves stale reads.
-func (s *Store) safeTS() uint64 { return oracle.GoTimeToTS(time.Now().Add(-s.Faults().ApplyLag)) }
+func (s *Store) safeTS() uint64 {
+	now := s.condition.Load()
+	return oracle.GoTimeToTS(cmp.Or(now.unappliedSince, time.Now()).Add(-now.ApplyLag))
+}
 
 // checkKeys returns the response to a request with a key outside its region or column family, or nil.
 // A point read fails inside the snapshot, and so gets an ordinary error in place of a region error.
-func checkKeys(cmd command, request any, region Region) any {
-	if get, ok := request.(*kvrpcpb.RawGetRequest); ok && !slices.Contains([]string{"", "default", "lock", "write"}, get.Cf) {
-		return &kvrpcpb.RawGetResponse{Error: "invalid cf name: " + get.Cf}
+func (c Config) checkKeys(cmd command, request any, region Region) any {
+	if get, ok := request.(*kvrpcpb.RawGetRequest); ok && get.Cf != "" {
+		if c.isAPIV2() {
+			return cmd.failure("cf is deprecated in API V2, cf name: " + get.Cf)
+		} else if !slices.Contains([]string{"default", "lock", "write"}, get.Cf) {
+			return cmd.failure("invalid cf name: " + get.Cf)
+		}
 	}
 	for _, key := range keysOf(request) {
-		if !strings.HasPrefix(cmd.name, "Raw") {
+		if !cmd.isRaw() || c.isAPIV2() {
 			key = storage.EncodeKey(key)
 		}
 		if region.Contains(key) {
@@ -111,11 +150,8 @@ func checkKeys(cmd command, request any, region Region) any {
 		}
 		meta := region.Meta
 		message := fmt.Sprintf("key %X is out of [region %d] [%X, %X)", key, meta.Id, meta.StartKey, meta.EndKey)
-		switch request.(type) {
-		case *kvrpcpb.RawGetRequest:
-			return &kvrpcpb.RawGetResponse{Error: message}
-		case *kvrpcpb.GetRequest:
-			return &kvrpcpb.GetResponse{Error: &kvrpcpb.KeyError{Abort: message}}
+		if cmd.name == "RawGet" || cmd.name == "Get" {
+			return cmd.failure(message)
 		}
 		return cmd.refusal(&errorpb.Error{
 			Message:        message,

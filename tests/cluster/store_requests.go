@@ -20,22 +20,20 @@ var errAbandoned = status.Error(codes.Unavailable, "connection closed")
 
 // serve takes one request, unary or batched, through the store. It returns a nil response for a
 // command that is not simulated.
-func (p *storeProcess) serve(ctx context.Context, from caller, request any) (any, error) {
+func (p *storeProcess) serve(from caller, request any) (any, error) {
 	cmd := commandsByRequestType[reflect.TypeOf(request)]
 	record := Requests{Store: p.ID, Command: cmd.name, Agent: from.agent, Forwarded: from.forwarded, Outcome: Pending}
 	if addressed, ok := request.(regionRequest); ok {
 		record.ReplicaRead = addressed.GetContext().GetReplicaRead()
 	}
 	p.cluster.counters.count(record)
-	response, err := p.answer(ctx, from, cmd, request)
+	response, err := p.answer(from, cmd, request)
 	p.cluster.counters.settle(record, outcomeOf(response, err))
 	return response, err
 }
 
-func (p *storeProcess) answer(ctx context.Context, from caller, cmd command, request any) (any, error) {
-	if !cmd.isRead {
-		ctx = p.life // A store does not drop a write because its caller has left.
-	}
+func (p *storeProcess) answer(from caller, cmd command, request any) (any, error) {
+	ctx := p.life // A store drops nothing because its caller has left.
 	if err := p.waitWhile(ctx, func(f Faults) bool { return f.Silent }); err != nil {
 		return nil, err
 	}
@@ -75,89 +73,23 @@ func (p *storeProcess) answerAboutStore(request any) any {
 // answerInRegion admits a request before it looks at the region, as TiKV does. That order is why a
 // half-dead store says busy for regions that it no longer leads.
 func (p *storeProcess) answerInRegion(ctx context.Context, cmd command, request regionRequest) (any, error) {
-	var tasks []*coprocessor.StoreBatchTaskResponse
-	if batched, ok := request.(*coprocessor.Request); ok {
-		var err error
-		if tasks, err = p.answerTasks(ctx, cmd, batched); err != nil {
-			return nil, err
-		}
-	}
-	var region Region
-	refusal, err := p.admit(ctx, cmd, request.GetContext())
-	if refusal == nil && err == nil {
-		region, refusal, err = p.checkRegion(ctx, cmd, request)
-	}
-	if err != nil {
-		return nil, err
-	}
-	var response any
-	if refusal != nil {
-		response = cmd.refusal(refusal)
-	} else if response = checkKeys(cmd, request, region); response == nil {
-		response, err = p.execute(ctx, cmd, request, region)
-	}
-	if result, ok := response.(*coprocessor.Response); ok {
-		result.BatchResponses = tasks
-	}
-	return response, err
-}
-
-// answerTasks serves a Coprocessor request's batched tasks, which each name a region and a peer.
-func (p *storeProcess) answerTasks(ctx context.Context, cmd command, request *coprocessor.Request) ([]*coprocessor.StoreBatchTaskResponse, error) {
-	var results []*coprocessor.StoreBatchTaskResponse
-	for _, task := range request.Tasks {
-		var address kvrpcpb.Context
-		if request.Context != nil {
-			address = *request.Context
-		}
-		address.RegionId, address.RegionEpoch, address.Peer = task.RegionId, task.RegionEpoch, task.Peer
-		response, err := p.answerInRegion(ctx, cmd, &coprocessor.Request{Context: &address, StartTs: request.StartTs, Ranges: task.Ranges})
-		if err != nil {
-			return nil, err
-		}
-		r := response.(*coprocessor.Response)
-		results = append(results, &coprocessor.StoreBatchTaskResponse{
-			TaskId: task.TaskId, Data: r.Data, RegionError: r.RegionError, Locked: r.Locked, OtherError: r.OtherError,
-		})
-	}
-	return results, nil
-}
-
-func (p *storeProcess) execute(ctx context.Context, cmd command, request any, region Region) (any, error) {
-	c := p.cluster
-	c.storageMu.RLock()
-	defer c.storageMu.RUnlock()
-	if p.life.Err() != nil {
-		return nil, errAbandoned
+	if plan, ok := request.(*coprocessor.Request); ok {
+		return p.coprocess(ctx, cmd, plan)
 	}
 	if cmd.isRead {
-		return c.storage.Execute(request, region.Meta), nil
+		return p.read(ctx, cmd, request)
 	}
-	if lag := p.Faults().ApplyLag; lag > 0 {
-		if put, ok := request.(*kvrpcpb.RawPutRequest); ok {
-			defer c.storage.ShowToFollowers(put)()
-		}
-		sleep(ctx, lag) // The write is in the log already, so it is applied even if the store dies.
-	}
-	response := c.apply(request, region)
-	if outcomeOf(response, nil) == Served {
-		c.counters.noteApplied(cmd.name, keysOf(request))
-	}
-	return response, nil
+	return p.write(ctx, cmd, request)
 }
 
-// apply gives an async or one-phase commit a timestamp of its own. TiKV lets it equal another
-// transaction's start, but in the mock that one's rollback would then erase the commit.
-func (c *Cluster) apply(write any, region Region) (response any) {
-	prewrite, _ := write.(*kvrpcpb.PrewriteRequest)
-	if !prewrite.GetUseAsyncCommit() && !prewrite.GetTryOnePc() {
-		return c.storage.Execute(write, region.Meta)
+// withStorage runs a function on the data, unless the cluster is closed.
+func (c *Cluster) withStorage(use func() any) (any, error) {
+	c.storageMu.RLock()
+	defer c.storageMu.RUnlock()
+	if c.storage == nil {
+		return nil, errAbandoned
 	}
-	c.clock.withLatest(func(ts uint64) {
-		prewrite.MinCommitTs = max(prewrite.MinCommitTs, ts)
-		response = c.storage.Execute(write, region.Meta)
-	})
-	return response
+	return use(), nil
 }
 
 func outcomeOf(response any, err error) Outcome {

@@ -35,9 +35,7 @@ func (t *tikvService) serveUnary(ctx context.Context, request any, info *grpc.Un
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := target.whileAlive(ctx)
-	defer cancel()
-	response, err := target.serve(ctx, from, request)
+	response, err := target.serve(from, request)
 	if err == nil && response == nil {
 		return next(ctx, request) // The stub answers UNIMPLEMENTED.
 	}
@@ -63,6 +61,7 @@ func (t *tikvService) route(ctx context.Context) (*storeProcess, caller, error) 
 			return target, from, nil
 		}
 	}
+	sleep(ctx, cluster.config.ForwardTimeout)
 	return nil, from, status.Errorf(codes.Unavailable, "cannot forward to %s: connection refused", host)
 }
 

@@ -85,8 +85,6 @@ func TestRequestForADeadStoreWakesItsHibernatedRegion(t *testing.T) {
 				return
 			}
 			e.Error(got.failure)
-			e.pause(briefWait)
-			e.EqualValues(illStore, e.cluster.RegionOf(illKey).Leader.GetStoreId(), "the region must sleep on")
 		})
 	})
 }

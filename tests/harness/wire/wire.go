@@ -133,10 +133,13 @@ func Get(address kvrpcpb.Context, key []byte, ts uint64) *tikvrpc.Request {
 	return tikvrpc.NewRequest(tikvrpc.CmdGet, &kvrpcpb.GetRequest{Key: key, Version: ts}, address)
 }
 
+// DAG is the type of a Coprocessor request that carries a query plan.
+const DAG = 103
+
 // Coprocessor builds a request for the range that holds only the key.
 func Coprocessor(address kvrpcpb.Context, key []byte, ts uint64) *tikvrpc.Request {
 	return tikvrpc.NewRequest(tikvrpc.CmdCop, &coprocessor.Request{
-		StartTs: ts, Ranges: []*coprocessor.KeyRange{{Start: key, End: kv.NextKey(key)}},
+		Tp: DAG, StartTs: ts, Ranges: []*coprocessor.KeyRange{{Start: key, End: kv.NextKey(key)}},
 	}, address)
 }
 

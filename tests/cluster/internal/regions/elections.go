@@ -1,193 +1,129 @@
 package regions
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/pingcap/kvproto/pkg/metapb"
 )
 
-// SetAlive records whether a store takes part in Raft, and starts the elections that follow. A
-// store that returns before its followers time out goes on leading.
-func (t *Table) SetAlive(storeID uint64, alive bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if alive == t.isAlive(storeID) {
-		return
-	}
-	if alive {
-		delete(t.deadSince, storeID)
-	} else {
-		t.deadSince[storeID] = time.Now()
-	}
-	t.announceChange()
-	t.scheduleElections(t.selectLocked(func(r Region) bool { return !r.hibernating && !t.hasLivingLeader(r) }))
+// vacancy is a region whose followers no longer hear from a leader.
+type vacancy struct {
+	lastHeard time.Time
+	voters    map[uint64]*voter // By store. A replica that dozes is missing.
+	forgotten bool              // The leader has restarted, and is a follower like any other.
+	winner    *metapb.Peer
+	winsAt    time.Time
 }
 
-// HasLivingLeader reports whether a region's leader is on a store that takes part in Raft.
-func (t *Table) HasLivingLeader(region Region) bool {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	return t.hasLivingLeader(region)
+// voter is a replica whose election clock runs.
+type voter struct {
+	loyalUntil time.Time // It refuses its vote while it may still have a leader.
+	campaignAt time.Time
+	leaderless bool // It has campaigned or restarted, and names no leader.
 }
 
-// HasQuorum reports whether most of a region's replicas take part in Raft.
-func (t *Table) HasQuorum(region Region) bool {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	return t.hasQuorum(region)
-}
-
-// Hibernate puts every region with a living leader to sleep. The followers of a sleeping region
-// do not miss their leader until one of them is contacted.
-func (t *Table) Hibernate() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, region := range t.selectLocked(t.hasLivingLeader) {
-		region.hibernating = true
-		t.index.put(region)
+// openVacancies notes every region that has just lost its leader.
+func (t *Table) openVacancies() {
+	now := time.Now()
+	for _, region := range t.selectLocked(func(r Region) bool { return !t.hasLivingLeader(r) && t.vacancies[r.Meta.Id] == nil }) {
+		v := &vacancy{voters: map[uint64]*voter{}}
+		t.vacancies[region.Meta.Id] = v
+		if t.isAsleep(region, now) {
+			continue
+		}
+		v.lastHeard = later(t.activityOf(region).renewed, now.Add(-t.timing.randomTicks(heartbeatTicks)))
+		if !t.timing.FullRaft {
+			t.wakeAll(region, dozeTicks)
+		}
 	}
 }
 
-// Contact returns a region for a request that has reached a store, and wakes it. It reports false
-// if the store has no replica of the region.
-func (t *Table) Contact(regionID, storeID uint64) (Region, bool) {
-	t.mu.RLock()
-	region := t.index.byID[regionID]
-	t.mu.RUnlock()
-	if region.PeerOn(storeID) == nil {
-		return Region{}, false
-	}
-	if region.hibernating {
-		t.wake(regionID)
-	}
-	return region, true
-}
-
-func (t *Table) wake(regionID uint64) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	region := t.index.byID[regionID]
-	region.hibernating = false
-	t.index.put(region)
-	if !t.hasLivingLeader(region) {
-		t.scheduleElections([]Region{region})
-	}
-}
-
-// TransferLeader makes a region's replica on a store its leader.
-func (t *Table) TransferLeader(regionID, storeID uint64) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	region := t.index.byID[regionID]
-	if region.Leader = region.PeerOn(storeID); region.Leader == nil || !t.isAlive(storeID) {
-		return fmt.Errorf("region %d has no living peer on store %d", regionID, storeID)
-	}
-	t.publish([]Region{region})
-	return nil
-}
-
-// DeposeLeaders leaves a store's regions in an election that lasts until MoveLeaders.
-func (t *Table) DeposeLeaders(storeID uint64) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.depose(t.selectLocked(func(r Region) bool { return r.Leader.GetStoreId() == storeID }))
-}
-
-// MoveLeaders gives the regions that a store leads, or led until their running election, to other
-// replicas. It returns how many moved, which leaves out those without a quorum.
-func (t *Table) MoveLeaders(storeID uint64) int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.depose(t.selectLocked(func(r Region) bool { return r.Leader.GetStoreId() == storeID && t.hasQuorum(r) }))
-	return t.elect(t.selectLocked(func(r Region) bool { return r.Leader == nil && r.deposed == storeID }))
-}
-
-func (t *Table) scheduleElections(orphans []Region) {
-	if t.timing.ManualElections || len(orphans) == 0 {
-		return
-	}
-	// The regions are looked up afresh at each step, since anything may happen in between.
-	stillMatching := func(match func(Region) bool) (found []Region) {
-		for _, orphan := range orphans {
-			if region := t.index.byID[orphan.Meta.Id]; match(region) {
-				found = append(found, region)
+// rejoin brings a store back. It goes on leading what nobody has taken, unless it has restarted.
+func (t *Table) rejoin(storeID uint64, restarted bool) {
+	for id, v := range t.vacancies {
+		region := t.index.byID[id]
+		if region.Leader.GetStoreId() == storeID {
+			if v.forgotten = v.forgotten || restarted; !v.forgotten {
+				delete(t.vacancies, id)
+				continue
 			}
 		}
-		return found
+		if region.PeerOn(storeID) != nil {
+			delete(v.voters, storeID)
+			t.wake(v, storeID, 0)
+			v.voters[storeID].leaderless = restarted || region.Leader == nil || region.Leader.StoreId == storeID
+		}
 	}
-	t.after(t.timing.ElectionTimeout, func() {
-		t.depose(stillMatching(t.leaderTimedOut))
-		t.after(t.timing.CampaignTime, func() {
-			t.elect(stillMatching(func(r Region) bool { return r.Leader == nil }))
-		})
+}
+
+// reviewBy has the vacancies looked at by a time. Times that lie close together share one look.
+func (t *Table) reviewBy(due time.Time) {
+	due = later(due, time.Now().Add(t.timing.CampaignTime/10))
+	if !t.nextReview.IsZero() && !due.Before(t.nextReview) {
+		return
+	}
+	t.nextReview = due
+	t.after(time.Until(due), func() {
+		if t.nextReview == due {
+			t.nextReview = time.Time{}
+			t.review()
+		}
 	})
 }
 
-func (t *Table) after(delay time.Duration, step func()) {
-	time.AfterFunc(delay, func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		step()
-	})
-}
-
-func (t *Table) depose(led []Region) {
-	for _, region := range led {
-		region.deposed, region.Leader, region.hibernating = region.Leader.StoreId, nil, false
-		t.put(region)
-	}
-	t.announceChange()
-}
-
-func (t *Table) elect(leaderless []Region) int {
+func (t *Table) review() {
+	now := time.Now()
 	var elected []Region
-	for _, region := range leaderless {
-		if t.hasQuorum(region) {
-			region.Leader = t.winner(region)
-			elected = append(elected, region)
+	for id, v := range t.vacancies {
+		region := t.index.byID[id]
+		if v.winner != nil && !now.Before(v.winsAt) {
+			if t.isAlive(v.winner.StoreId) && region.PeerOn(v.winner.StoreId) == v.winner && t.hasQuorum(region) {
+				elected = append(elected, t.install(region, v.winner))
+				continue
+			}
+			v.winner = nil
+		}
+		if v.winner == nil {
+			t.holdCampaigns(region, v, now)
+		}
+		if v.winner != nil {
+			t.reviewBy(v.winsAt)
 		}
 	}
 	t.publish(elected)
-	return len(elected)
 }
 
-// winner spreads new leaders evenly over the living followers, the same way in every run.
-func (t *Table) winner(region Region) *metapb.Peer {
-	var candidates []*metapb.Peer
-	for _, peer := range region.Meta.Peers {
-		if t.isAlive(peer.StoreId) && peer.StoreId != region.deposed {
-			candidates = append(candidates, peer)
+// holdCampaigns lets the replicas campaign whose time has come. A campaign that fails deposes nobody
+// (pre-vote), until no replica is left that names the old leader.
+func (t *Table) holdCampaigns(region Region, v *vacancy, now time.Time) {
+	stillNamed := false
+	for _, peer := range t.candidates(region) {
+		candidate := v.voters[peer.StoreId]
+		if candidate != nil && v.winner == nil && !now.Before(candidate.campaignAt) {
+			candidate.leaderless, candidate.campaignAt = true, now.Add(t.timing.randomTimeout())
+			if t.winsVote(region, v, now) {
+				v.winner, v.winsAt = peer, now.Add(t.timing.CampaignTime)
+			}
+		}
+		if candidate != nil {
+			t.reviewBy(candidate.campaignAt)
+		}
+		stillNamed = stillNamed || candidate == nil || !candidate.leaderless
+	}
+	if region.Leader != nil && (v.winner != nil || !stillNamed) {
+		t.depose(region)
+	}
+}
+
+// winsVote asks every replica. One that dozes is woken by the question, and refuses.
+func (t *Table) winsVote(region Region, v *vacancy, now time.Time) bool {
+	votes := 0
+	for _, peer := range t.candidates(region) {
+		if asked := v.voters[peer.StoreId]; asked == nil {
+			t.wake(v, peer.StoreId, dozeTicks)
+		} else if asked.leaderless || !now.Before(asked.loyalUntil) {
+			votes++
 		}
 	}
-	if len(candidates) == 0 {
-		return region.PeerOn(region.deposed)
-	}
-	// Region ids advance in even steps, so they are scattered first (Fibonacci hashing).
-	scattered := region.Meta.Id * 0x9e3779b97f4a7c15 >> 32
-	return candidates[scattered%uint64(len(candidates))]
-}
-
-func (t *Table) isAlive(storeID uint64) bool {
-	_, dead := t.deadSince[storeID]
-	return !dead
-}
-
-func (t *Table) hasLivingLeader(region Region) bool {
-	return region.Leader != nil && t.isAlive(region.Leader.StoreId)
-}
-
-func (t *Table) leaderTimedOut(region Region) bool {
-	since, dead := t.deadSince[region.Leader.GetStoreId()]
-	return dead && time.Since(since) >= t.timing.ElectionTimeout
-}
-
-func (t *Table) hasQuorum(region Region) bool {
-	living := 0
-	for _, peer := range region.Meta.Peers {
-		if t.isAlive(peer.StoreId) {
-			living++
-		}
-	}
-	return 2*living > len(region.Meta.Peers)
+	return 2*votes > len(region.Meta.Peers)
 }

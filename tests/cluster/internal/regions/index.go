@@ -13,7 +13,7 @@ type Region struct {
 	Meta   *metapb.Region
 	Leader *metapb.Peer // Nil during an election. It may be on a dead store.
 
-	hibernating bool
+	hibernating bool   // By Table.Hibernate. One that sleeps for want of requests is not marked.
 	deposed     uint64 // The store that led before the running election.
 	revision    uint64 // Stands for term and epoch, by which PD discards old heartbeats.
 }

@@ -16,41 +16,37 @@ const (
 	firstID = 1000
 )
 
-// Timing says how long Raft and its heartbeats take.
-type Timing struct {
-	// ElectionTimeout is how long followers go on naming a dead leader.
-	ElectionTimeout time.Duration
-	// CampaignTime is how long they then name no leader.
-	CampaignTime time.Duration
-	// HeartbeatDelay is how long after a change PD learns of it.
-	HeartbeatDelay time.Duration
-	// ManualElections leaves a dead store's regions as they are until leaders are moved by hand.
-	ManualElections bool
-}
-
 // Table is the true state of all regions.
 type Table struct {
 	Directory Directory
 
-	mu        sync.RWMutex
-	index     index
-	timing    Timing
-	deadSince map[uint64]time.Time
-	lastID    uint64
-	revision  uint64
-	changed   chan struct{}
+	mu         sync.RWMutex
+	index      index
+	timing     Timing
+	absent     map[uint64]absence  // By store.
+	vacancies  map[uint64]*vacancy // By region.
+	activities map[uint64]activity // By region. One that is missing has had none since the start.
+	started    time.Time
+	nextReview time.Time // Zero unless a review of the vacancies is due.
+	closed     bool
+	lastID     uint64
+	revision   uint64
+	changed    chan struct{}
 }
 
-// NewTable makes a region for each gap between the sorted split keys. Region i is led by store
-// i modulo the number of stores, and has its other replicas on the stores that follow.
-func NewTable(splitKeys [][]byte, storeIDs []uint64, timing Timing) *Table {
+// NewTable makes a region for each gap between the sorted split keys. Region i is led by the store at
+// firstLeader(i), modulo the number of stores, and has its other replicas on the stores that follow.
+func NewTable(splitKeys [][]byte, storeIDs []uint64, firstLeader func(i int) int, timing Timing) *Table {
 	t := &Table{
-		Directory: Directory{index: newIndex()},
-		index:     newIndex(),
-		timing:    timing,
-		deadSince: map[uint64]time.Time{},
-		lastID:    firstID - 1,
-		changed:   make(chan struct{}),
+		Directory:  Directory{index: newIndex()},
+		index:      newIndex(),
+		timing:     timing,
+		absent:     map[uint64]absence{},
+		vacancies:  map[uint64]*vacancy{},
+		activities: map[uint64]activity{},
+		started:    time.Now(),
+		lastID:     firstID - 1,
+		changed:    make(chan struct{}),
 	}
 	bounds := slices.Concat([][]byte{nil}, splitKeys, [][]byte{nil})
 	for i := range len(bounds) - 1 {
@@ -61,12 +57,19 @@ func NewTable(splitKeys [][]byte, storeIDs []uint64, timing Timing) *Table {
 			RegionEpoch: &metapb.RegionEpoch{ConfVer: replicas, Version: 1},
 		}
 		for replica := range min(replicas, len(storeIDs)) {
-			meta.Peers = append(meta.Peers, t.newPeer(storeIDs[(i+replica)%len(storeIDs)]))
+			meta.Peers = append(meta.Peers, t.newPeer(storeIDs[(firstLeader(i)+replica)%len(storeIDs)]))
 		}
 		t.put(Region{Meta: meta, Leader: meta.Peers[0]})
 	}
 	t.InformPD()
 	return t
+}
+
+// Close ends the elections.
+func (t *Table) Close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.closed = true
 }
 
 // ByKey returns the region that holds a key.
@@ -157,7 +160,7 @@ func (t *Table) MovePeer(regionID, from, to uint64) error {
 	epoch := &metapb.RegionEpoch{ConfVer: old.RegionEpoch.ConfVer + 2, Version: old.RegionEpoch.Version}
 	region.Meta = &metapb.Region{Id: old.Id, StartKey: old.StartKey, EndKey: old.EndKey, RegionEpoch: epoch, Peers: peers}
 	if region.Leader == removed {
-		region.Leader = added
+		region = t.install(region, added)
 	}
 	t.publish([]Region{region})
 	return nil
@@ -201,6 +204,17 @@ func (t *Table) publish(changes []Region) {
 		return
 	}
 	time.AfterFunc(t.timing.HeartbeatDelay, func() { t.Directory.hear(changes) })
+}
+
+// after runs a step under the lock, unless the table is closed by then.
+func (t *Table) after(delay time.Duration, step func()) {
+	time.AfterFunc(delay, func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if !t.closed {
+			step()
+		}
+	})
 }
 
 func (t *Table) announceChange() {

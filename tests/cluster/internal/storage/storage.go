@@ -10,13 +10,14 @@ import (
 
 // Storage keeps raw and transactional data apart, since the mock's layouts would collide.
 type Storage struct {
-	raw rawData
-	txn txnData
+	raw   rawData
+	txn   txnData
+	apiV2 bool // Region boundaries are then encoded for raw keys too.
 }
 
 // New returns an empty Storage.
-func New() (*Storage, error) {
-	s := &Storage{}
+func New(apiV2 bool) (*Storage, error) {
+	s := &Storage{apiV2: apiV2}
 	s.raw.unapplied = map[rawKey][]byte{}
 	s.txn.asyncLocks = map[lockID]asyncLock{}
 	s.txn.journal = newJournal()
@@ -34,10 +35,15 @@ func New() (*Storage, error) {
 // Execute runs a request that has passed the region's checks, and may change the request. It
 // returns nil for a command that is not simulated.
 func (s *Storage) Execute(request any, region *metapb.Region) any {
-	if response := s.raw.execute(request, span{region.StartKey, region.EndKey}); response != nil {
+	txnSpan := span{decodeKey(region.StartKey), decodeKey(region.EndKey)}
+	rawSpan := span{region.StartKey, region.EndKey}
+	if s.apiV2 {
+		rawSpan = txnSpan
+	}
+	if response := s.raw.execute(request, rawSpan); response != nil {
 		return response
 	}
-	return s.txn.execute(request, span{decodeKey(region.StartKey), decodeKey(region.EndKey)})
+	return s.txn.execute(request, txnSpan)
 }
 
 // Close frees the data. No request may be running.
