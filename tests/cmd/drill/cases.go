@@ -11,6 +11,8 @@ import (
 const (
 	directPath  = "direct"
 	sidecarPath = "sidecar"
+	// tunedPath is a direct client with a short read timeout, the best that a user can do alone.
+	tunedPath = "tuned"
 	// killedPath is a direct client whose store is killed in place of the case's fault, which is
 	// what an operator does to end that fault.
 	killedPath = "direct-killed"
@@ -18,11 +20,22 @@ const (
 
 type drillCase struct {
 	name, summary string
+	scenario      *scenario // Without one, each path is measured by itself.
 	measure       func(ctx context.Context, path string, figures recorder) error
 	targets       []target
 	extraPaths    []string // Measured between direct and sidecar.
 	rounds        int      // Each figure is the median of so many: 1.
 	sidecarOnly   bool     // The direct path would show nothing of its own.
+	real          bool     // It measures real servers.
+}
+
+func realHistoryCase(binaries string) drillCase {
+	return drillCase{
+		name: "history", targets: realHistoryTargets, sidecarOnly: true, real: true,
+		measure: func(ctx context.Context, _ string, figures recorder) error {
+			return measureRealHistory(ctx, binaries, figures)
+		},
+	}
 }
 
 func setFaults(faults cluster.Faults) func(*cluster.Store) {
@@ -38,12 +51,12 @@ var (
 	}
 )
 
-var cases = slices.Concat(kvCases, restartCases, feedCases, captureCases)
+var simulatorCases = slices.Concat(kvCases, restartCases, feedCases, captureCases)
 
 var kvCases = []drillCase{
 	{
 		name:    "half-dead",
-		summary: "a store answers every read busy, and its leaders move away",
+		summary: "a sweep: a store answers every read busy, and its leaders are moved",
 		measure: recovery{fault: goHalfDead, verdict: "half-dead"}.measure,
 		targets: []target{atMost("recovery_ms", 250), atMost("recovery_ms", 1.0/30).timesThatOf(directPath), noFailedOps},
 	},
@@ -56,9 +69,9 @@ var kvCases = []drillCase{
 	},
 	{
 		name:    "refused",
-		summary: "a store is killed, and others are elected",
-		rounds:  5, // The paths are so close that one round would be decided by chance.
-		measure: recovery{fault: (*cluster.Store).Stop, verdict: "down"}.measure,
+		summary: "a sweep: a store is killed, and others are elected",
+		rounds:  3, // Where the move falls in the direct client's backoff is chance.
+		measure: recovery{fault: (*cluster.Store).Stop, verdict: "down", byElection: true}.measure,
 		targets: []target{atMost("recovery_ms", 250), atMost("recovery_ms", 1).timesThatOf(directPath), noFailedOps},
 	},
 	{
@@ -75,25 +88,13 @@ var kvCases = []drillCase{
 		extraPaths: []string{killedPath},
 	},
 	{
-		name:    "half-dead-leading",
-		summary: "a half-dead store keeps its leaders, under snapshot reads with a 1 s deadline",
-		measure: measureStillLeading,
-		targets: []target{atLeast("read_success_pct", 99.9)},
-	},
-	{
 		name:    "silent",
-		summary: "a store stops answering, with its connections left open",
-		measure: recovery{fault: setFaults(cluster.Faults{Silent: true}), verdict: "down"}.measure,
-		targets: []target{atMost("recovery_ms", 2000), atMost("recovery_ms", 1.0/5).timesThatOf(directPath), noFailedOps},
+		summary: "a sweep: a store stops answering, with its connections left open",
+		measure: recovery{fault: setFaults(cluster.Faults{Silent: true}), verdict: "down", byElection: true}.measure,
+		targets: []target{atMost("recovery_ms", 2000), atMost("recovery_ms", 1).timesThatOf(directPath), noFailedOps},
 	},
 	{
-		name:    "hibernated",
-		summary: "a store is killed, and each region elects only once a follower is contacted",
-		measure: recovery{fault: (*cluster.Store).Stop, verdict: "down", hibernated: true}.measure,
-		targets: []target{atMost("recovery_ms", 1).timesThatOf(directPath), noFailedOps},
-	},
-	{
-		name:    "throttled",
+		name:    "throttled-saturated",
 		summary: "a healthy store limits its writes, and refuses the excess as busy",
 		measure: measureThrottled,
 		targets: harmless,

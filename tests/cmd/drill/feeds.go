@@ -105,7 +105,7 @@ func (d feedRecovery) strike(ctx context.Context, r rig, client *cdc.Client) (ti
 	store := r.cluster.Store(illStore)
 	d.fault(store)
 	faultTS := r.cluster.Now()
-	time.Sleep(moveAfter)
+	time.Sleep(electionTime)
 	store.MoveLeaders()
 	movedAt := time.Now()
 	err := client.WaitResolved(ctx, faultTS)

@@ -19,7 +19,7 @@ func summarise(rounds report.Report) *report.Report {
 		})
 		slices.SortFunc(samples, func(a, b report.Figure) int { return cmp.Compare(a.Value, b.Value) })
 		kept := len(samples) / 2
-		if slices.Contains([]string{"failed_ops", "events_lost", "violations"}, first.Metric) {
+		if slices.Contains([]string{"failed_ops", "events_lost", "violations", "wrong"}, first.Metric) {
 			kept = len(samples) - 1
 		}
 		summary.Figures = append(summary.Figures, samples[kept])

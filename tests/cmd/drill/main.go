@@ -1,107 +1,108 @@
-// Command drill measures how fast a real client recovers from a fault, directly and through the
-// sidecar. docs/drills.md defines the figures.
+// Command drill measures what real clients suffer under a fault, directly and through the sidecar.
+// docs/drills.md defines the figures.
 package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"tikv-sidecar/tests/cmd/internal/cli"
 	"tikv-sidecar/tests/harness"
 	"tikv-sidecar/tests/report"
+	"tikv-sidecar/tests/testbed/network"
 )
 
-const program cli.Program = "drill"
+const (
+	program cli.Program = "drill"
+	// A scenario is noisy, so where it misses a target, the median of so many runs decides.
+	roundsAfterMiss = 3
+)
 
 func main() {
-	jsonPath := flag.String("json", "", "")
-	onlyPath := flag.String("path", "", "")
+	network.Isolate()
 	flag.Usage = printUsage
-	names, err := cli.Parse(flag.CommandLine, os.Args[1:])
+	o, err := parseOptions(flag.CommandLine, os.Args[1:])
 	program.ExitOnMisuse(err, printUsage)
-	selected, err := selectCases(names)
-	if err == nil && !slices.Contains([]string{"", directPath, killedPath, sidecarPath}, *onlyPath) {
-		err = fmt.Errorf("no path %q", *onlyPath)
-	}
-	program.ExitOnMisuse(err, printUsage)
-	program.ExitOn(run(selected, *onlyPath, *jsonPath))
-}
-
-func printUsage() {
-	fmt.Fprintln(os.Stderr, `usage: drill [--json FILE] [--path PATH] [--seed NUMBER] [--duration TIME] [case...]
-
-  --json      also write one JSON line per figure to this file
-  --path      measure only direct, direct-killed or sidecar
-  --seed      for the case history, in place of a random one
-  --duration  for the case soak, in place of 30m
-
-The cases, of which all run by default:`)
-	for _, c := range cases {
-		fmt.Fprintf(os.Stderr, "  %-19s%s\n", c.name, c.summary)
-	}
-	fmt.Fprintf(os.Stderr, "\nOnly if it is named:\n  %-19s%s\n", soakCase.name, soakCase.summary)
-}
-
-func selectCases(names []string) ([]drillCase, error) {
-	if len(names) == 0 {
-		return cases, nil
-	}
-	cases := append(slices.Clone(cases), soakCase) // It is too long to run unasked.
-	var selected []drillCase
-	for _, name := range names {
-		index := slices.IndexFunc(cases, func(c drillCase) bool { return c.name == name })
-		if index < 0 {
-			return nil, fmt.Errorf("no case %q", name)
-		}
-		selected = append(selected, cases[index])
-	}
-	return selected, nil
-}
-
-func run(selected []drillCase, onlyPath, jsonPath string) error {
 	// A missing binary must show now, and not after a minute on the direct path.
-	if _, err := harness.Binary(); err != nil && (onlyPath == "" || onlyPath == sidecarPath) {
-		return err
-	}
+	_, err = harness.Binary()
+	program.ExitOn(err)
 	ctx, stop := harness.UntilInterrupted()
 	defer stop()
-	fmt.Printf("The cluster is simulated. \">\" marks a run that was given up after %v.\n", giveUpAfter)
-	var all report.Report
-	for _, c := range selected {
-		figures, err := runCase(ctx, c, onlyPath)
-		if err != nil {
-			return err
-		}
-		fmt.Println()
-		if err := figures.WriteTable(os.Stdout); err != nil {
-			return err
-		}
-		for _, t := range c.targets {
-			fmt.Printf("  %v: %s\n", t, t.judge(figures, c.name))
-		}
-		all.Figures = append(all.Figures, figures.Figures...)
-	}
-	if jsonPath == "" {
-		return nil
-	}
-	return all.WriteJSONFile(jsonPath)
+	program.ExitOn(run(ctx, o, os.Stdout))
 }
 
-func runCase(ctx context.Context, c drillCase, onlyPath string) (*report.Report, error) {
+// run goes on after a case that misses a target or breaks, and names them all at the end.
+func run(ctx context.Context, o options, out io.Writer) error {
+	if o.binaries == "" {
+		fmt.Fprintf(out, "The cluster is simulated. \">\" marks a sweep that was given up after %v.\n", giveUpAfter)
+	}
+	var all report.Report
+	var troubles []string
+	for _, c := range o.cases {
+		figures, err := runCase(ctx, c, o)
+		switch {
+		case ctx.Err() != nil:
+			return errors.New("interrupted")
+		case errors.Is(err, harness.ErrUnavailable):
+			fmt.Fprintf(out, "\n%s: skipped: %v\n", c.name, err)
+			continue
+		case err != nil:
+			fmt.Fprintf(out, "\n%s: BROKE: %v\n", c.name, err)
+			troubles = append(troubles, c.name+" broke")
+			continue
+		}
+		if err := printCase(out, c, figures); err != nil {
+			return err
+		}
+		if c.misses(figures) {
+			troubles = append(troubles, c.name+" missed a target")
+		}
+		if all.Figures = append(all.Figures, figures.Figures...); o.jsonPath != "" {
+			if err := all.WriteJSONFile(o.jsonPath); err != nil {
+				return err
+			}
+		}
+	}
+	if troubles != nil {
+		return errors.New(strings.Join(troubles, "; "))
+	}
+	return nil
+}
+
+func runCase(ctx context.Context, c drillCase, o options) (*report.Report, error) {
+	if o.binaries != "" && c.scenario == nil && !c.real {
+		return nil, fmt.Errorf("%w: only the simulator can run it", harness.ErrUnavailable)
+	}
 	var figures report.Report
-	for range max(1, c.rounds) {
-		for _, path := range slices.Concat([]string{directPath}, c.extraPaths, []string{sidecarPath}) {
-			if (onlyPath != "" && path != onlyPath) || (c.sidecarOnly && path != sidecarPath) {
-				continue
-			}
-			fmt.Fprintf(os.Stderr, "%s: measuring the path %s\n", c.name, path)
-			if err := c.measure(ctx, path, recorder{&figures, c.name, path}); err != nil {
-				return nil, fmt.Errorf("%s on the path %s: %w", c.name, path, err)
-			}
+	for round, rounds := 1, max(1, c.rounds); round <= rounds; round++ {
+		if err := runRound(ctx, c, o, &figures); err != nil {
+			return nil, err
+		}
+		if c.scenario != nil && !o.once && c.misses(&figures) {
+			rounds = roundsAfterMiss
 		}
 	}
 	return summarise(figures), nil
+}
+
+func runRound(ctx context.Context, c drillCase, o options, figures *report.Report) error {
+	if c.scenario != nil && o.path != killedPath {
+		return c.scenario.measure(ctx, c.name, o, figures)
+	}
+	for _, path := range slices.Concat([]string{directPath}, c.extraPaths, []string{sidecarPath}) {
+		if (o.path != "" && path != o.path) || (c.sidecarOnly && path != sidecarPath) {
+			continue
+		}
+		fmt.Fprintf(os.Stderr, "%s: measuring the path %s\n", c.name, path)
+		if err := c.measure(ctx, path, recorder{figures, c.name, path}); err != nil {
+			return fmt.Errorf("on the path %s: %w", path, err)
+		}
+	}
+	return nil
 }

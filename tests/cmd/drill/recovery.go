@@ -15,19 +15,19 @@ const (
 	stores            = 5
 	illStore          = 1
 	defaultIllRegions = 1000
-	moveAfter         = time.Second
+	evictionTime      = time.Second
+	electionTime      = 10 * time.Second // TiKV's shortest.
 	giveUpAfter       = 60 * time.Second
 	healthySweeps     = 5
 )
 
-// recovery is a drill in which one store falls ill, and its leaders move a second later.
+// recovery is a drill in which one store falls ill, and all its leaders move at once.
 type recovery struct {
 	fault      func(*cluster.Store)
 	verdict    string        // The state in which the sidecar should put the store.
 	illRegions int           // How many regions the store leads: 1,000.
 	pdDelay    time.Duration // How long after the move PD learns of it: 100 ms.
-	// hibernated moves each leader a second after its region is woken, and so no sooner than usual.
-	hibernated bool
+	byElection bool          // The leaders move after electionTime, and not after evictionTime.
 	tls        bool
 }
 
@@ -39,16 +39,13 @@ func (d recovery) measure(ctx context.Context, path string, figures recorder) er
 		Stores:          stores,
 		Regions:         stores * cmp.Or(d.illRegions, defaultIllRegions),
 		HeartbeatDelay:  cmp.Or(d.pdDelay, 100*time.Millisecond),
-		ManualElections: !d.hibernated, // Every fault then gets its new leaders at the same, known time.
+		ManualElections: true, // Every fault then gets its new leaders at the same, known time.
 	}
 	return rigPlan{cluster: config, tls: d.tls}.with(path, func(r rig) error {
 		keys := r.cluster.KeysLedBy(illStore)
 		healthySweep, err := warmUp(ctx, r, keys)
 		if err != nil {
 			return err
-		}
-		if d.hibernated {
-			r.cluster.Hibernate()
 		}
 		return d.strike(ctx, r, keys, healthySweep, figures)
 	})
@@ -76,7 +73,10 @@ func warmUp(ctx context.Context, r rig, keys [][]byte) (time.Duration, error) {
 }
 
 func (d recovery) strike(ctx context.Context, r rig, keys [][]byte, healthySweep time.Duration, figures recorder) error {
-	store := r.cluster.Store(illStore)
+	store, moveAfter := r.cluster.Store(illStore), evictionTime
+	if d.byElection {
+		moveAfter = electionTime
+	}
 	lookupsBefore, requestsBefore := r.cluster.CountRegionLookups(), r.cluster.CountRequests(cluster.Requests{})
 	sweepCtx, endSweep := context.WithTimeout(ctx, moveAfter+giveUpAfter)
 	defer endSweep()
@@ -89,9 +89,7 @@ func (d recovery) strike(ctx context.Context, r rig, keys [][]byte, healthySweep
 	time.AfterFunc(time.Until(faultAt.Add(moveAfter)), func() {
 		defer close(moved)
 		s.open() // First, so that no read from a new leader is taken for an early one.
-		if !d.hibernated {
-			store.MoveLeaders()
-		}
+		store.MoveLeaders()
 	})
 	s.run(sweepCtx, keys, r.read)
 	endSweep()
@@ -111,7 +109,7 @@ func (d recovery) strike(ctx context.Context, r rig, keys [][]byte, healthySweep
 	figures.add("worst_op_ms", milliseconds(s.worstOp))
 	figures.add("longest_op_ms", milliseconds(s.longestOp))
 	figures.add("pd_lookups", float64(r.cluster.CountRegionLookups()-lookupsBefore))
-	figures.add("store_requests", float64(r.cluster.CountRequests(cluster.Requests{})-requestsBefore))
+	figures.add("sweep_requests", float64(r.cluster.CountRequests(cluster.Requests{})-requestsBefore))
 	if at, reached := <-verdict; reached {
 		// The sidecar's clock has whole milliseconds.
 		figures.add("detect_ms", float64(max(0, at.UnixMilli()-faultAt.UnixMilli())))

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"tikv-sidecar/tests/harness/wait"
+	"tikv-sidecar/tests/testbed"
+	"tikv-sidecar/tests/testbed/network"
+)
+
+const leaderPollPeriod = 100 * time.Millisecond
+
+// stage is the cluster that a script acts on.
+type stage struct {
+	*testbed.Cluster
+	leaders *testbed.Leaders
+}
+
+func (s *stage) setLink(addr string, condition network.Condition) error {
+	if err := s.Link.Usable(); err != nil {
+		return err
+	}
+	s.Link.Set(addr, condition)
+	return nil
+}
+
+// awaitNoLeaders returns once PD knows of no leader on the store.
+func (s *stage) awaitNoLeaders(ctx context.Context, store int) error {
+	for {
+		if count, err := s.leaders.CountOn(ctx, store); err == nil && count == 0 {
+			return nil
+		}
+		if err := wait.Sleep(ctx, leaderPollPeriod); err != nil {
+			return err
+		}
+	}
+}
+
+// heal ends the faults of the links and the stores.
+func (s *stage) heal(ctx context.Context) (err error) {
+	addrs := slices.Clone(s.PDAddrs())
+	for store := 1; store <= testbed.Stores; store++ {
+		addrs = append(addrs, s.StoreAddr(store))
+		err = errors.Join(err, s.Heal(ctx, store))
+	}
+	for _, addr := range addrs {
+		s.setLink(addr, network.Condition{}) // A link that cannot have faults has none to end.
+	}
+	return err
+}
