@@ -60,19 +60,22 @@ func (c command) refusal(regionError *errorpb.Error) any {
 	return response.Interface()
 }
 
-// failure returns the command's response with an error that is not about the region. A response that
+// failure returns the command's response with an error that is only a text.
+func (c command) failure(text string) any { return c.keyError(&kvrpcpb.KeyError{Abort: text}) }
+
+// keyError returns the command's response with an error that is not about the region. A response that
 // has no field for one stays empty.
-func (c command) failure(text string) any {
+func (c command) keyError(failure *kvrpcpb.KeyError) any {
 	response := reflect.New(c.responseType)
 	for _, name := range []string{"Error", "Errors"} {
 		if field := response.Elem().FieldByName(name); field.IsValid() {
 			switch target := field.Addr().Interface().(type) {
 			case *string:
-				*target = text
+				*target = failure.Abort
 			case **kvrpcpb.KeyError:
-				*target = &kvrpcpb.KeyError{Abort: text}
+				*target = failure
 			case *[]*kvrpcpb.KeyError:
-				*target = []*kvrpcpb.KeyError{{Abort: text}}
+				*target = []*kvrpcpb.KeyError{failure}
 			}
 		}
 	}

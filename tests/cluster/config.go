@@ -29,6 +29,8 @@ type Config struct {
 	// FullRaft adds what makes TiKV's elections late and uneven, in proportion to ElectionTimeout:
 	// random timeouts, followers that doze, leases, and leaders that a restart deposes.
 	FullRaft bool
+	// RaftKeepalive is how long after a store falls silent its peers notice, and wake its followers: never.
+	RaftKeepalive time.Duration
 	// HeartbeatDelay is how late PD learns of a new leader, split or moved peer: at once.
 	HeartbeatDelay time.Duration
 	// ManualElections leaves a dead store's regions without a leader until Store.MoveLeaders.
@@ -71,6 +73,7 @@ func (c Config) WithTiKVTimeouts() Config {
 	c.FullRaft = true
 	c.ElectionTimeout = 10 * time.Second
 	c.CampaignTime = 50 * time.Millisecond
+	c.RaftKeepalive = 13 * time.Second // A ping after 10 s of silence, and 3 s for its answer.
 	c.HeartbeatDelay = 10 * time.Millisecond
 	c.PDElectionTime = 10 * time.Second // etcd's election, and then the old leader's renewed lease.
 	c.InspectInterval = 100 * time.Millisecond
@@ -103,6 +106,7 @@ func (c Config) timing() regions.Timing {
 		ElectionTimeout: c.ElectionTimeout,
 		CampaignTime:    c.CampaignTime,
 		FullRaft:        c.FullRaft,
+		Keepalive:       c.RaftKeepalive,
 		HeartbeatDelay:  c.HeartbeatDelay,
 		ManualElections: c.ManualElections,
 	}

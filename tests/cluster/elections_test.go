@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	quickRaft = cluster.Config{Stores: 3, FullRaft: true, ElectionTimeout: 20 * time.Millisecond, CampaignTime: time.Millisecond}
+	quickRaft = cluster.Config{Stores: 3, FullRaft: true, ElectionTimeout: 20 * time.Millisecond, RaftKeepalive: time.Millisecond}
 	// No timeout of this one ends within a test.
 	endlessRaft = cluster.Config{Stores: 3, FullRaft: true, ElectionTimeout: time.Hour}
 )

@@ -54,6 +54,7 @@ type storeProcess struct {
 	life     context.Context
 	end      context.CancelFunc
 
+	memoryLocks memoryLocks
 	pools       readPools
 	health      *health.Server
 	slowScore   atomic.Int32

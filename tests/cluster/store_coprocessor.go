@@ -1,9 +1,11 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/pingcap/kvproto/pkg/coprocessor"
 	"github.com/pingcap/kvproto/pkg/kvrpcpb"
@@ -44,7 +46,8 @@ func (p *storeProcess) coprocess(ctx context.Context, cmd command, request *copr
 	return response, nil
 }
 
-// runPlan parses the request before it queues it, so that such an error says nothing of the pool.
+// runPlan parses the request and looks for locks in memory before it queues it, so those errors say
+// nothing of the pool.
 func (p *storeProcess) runPlan(ctx context.Context, cmd command, request *coprocessor.Request) (*coprocessor.Response, error) {
 	if request.Tp < firstPlanType || request.Tp > lastPlanType {
 		return &coprocessor.Response{OtherError: fmt.Sprintf("unsupported tp %d", request.Tp)}, nil
@@ -55,6 +58,14 @@ func (p *storeProcess) runPlan(ctx context.Context, cmd command, request *coproc
 			return &coprocessor.Response{OtherError: protowire.ParseError(size).Error()}, nil
 		}
 		plan = plan[size:]
+	}
+	isRead := func(key []byte) bool {
+		return slices.ContainsFunc(request.Ranges, func(r *coprocessor.KeyRange) bool {
+			return bytes.Compare(r.Start, key) <= 0 && (len(r.End) == 0 || bytes.Compare(key, r.End) < 0)
+		})
+	}
+	if lock := p.memoryLocks.blocking(request, isRead); lock != nil {
+		return &coprocessor.Response{Locked: lock}, nil
 	}
 	response, err := p.read(ctx, cmd, request)
 	if err != nil {

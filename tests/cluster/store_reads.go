@@ -1,9 +1,13 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"math/rand/v2"
+	"slices"
 	"time"
+
+	"github.com/pingcap/kvproto/pkg/kvrpcpb"
 )
 
 // read takes a read through its pool: a first turn on a thread, the wait for a snapshot, and a second
@@ -47,7 +51,20 @@ func (p *storeProcess) beginRead(ctx context.Context, cmd command, request regio
 	if response := p.cluster.config.checkAPIVersion(cmd, request); response != nil {
 		return response, nil
 	}
-	return nil, p.waitWhile(ctx, func(f Faults) bool { return f.PointReadsBlock && cmd.isPointRead() })
+	if !cmd.isPointRead() {
+		return nil, nil
+	}
+	if err := p.waitWhile(ctx, func(f Faults) bool { return f.PointReadsBlock }); err != nil {
+		return nil, err
+	}
+	keys := keysOf(request)
+	isRead := func(key []byte) bool {
+		return slices.ContainsFunc(keys, func(k []byte) bool { return bytes.Equal(k, key) })
+	}
+	if lock := p.memoryLocks.blocking(request, isRead); lock != nil {
+		return cmd.keyError(&kvrpcpb.KeyError{Locked: lock}), nil
+	}
+	return nil, nil
 }
 
 func (p *storeProcess) finishRead(ctx context.Context, cmd command, request regionRequest, region Region, arrived time.Time) (any, error) {

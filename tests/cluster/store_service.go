@@ -62,7 +62,7 @@ func (t *tikvService) route(ctx context.Context) (*storeProcess, caller, error) 
 		}
 	}
 	sleep(ctx, cluster.config.ForwardTimeout)
-	return nil, from, status.Errorf(codes.Unavailable, "cannot forward to %s: connection refused", host)
+	return nil, from, status.Error(codes.Canceled, "CANCELLED") // TiKV drops the call.
 }
 
 // whileAlive derives a context that also ends when the store is stopped.

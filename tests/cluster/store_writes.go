@@ -34,6 +34,7 @@ func (p *storeProcess) write(ctx context.Context, cmd command, request regionReq
 		apply()
 		return response, err
 	}
+	defer p.memoryLocks.hold(request, c.Now())()
 	entry := c.backlog.add(region, p, apply)
 	sleep(ctx, untilPersisted)
 	p.waitWhile(ctx, func(f Faults) bool { return f.ApplyHangs })

@@ -46,8 +46,8 @@ func (t *Table) SetPresence(storeID uint64, presence Presence) {
 		t.rejoin(storeID, old.Presence == Killed && t.timing.FullRaft)
 	case presence == Killed:
 		t.wakeFollowersOf(storeID, dozeTicks)
-	case presence == Silent && t.timing.FullRaft:
-		t.after(t.timing.ticks(keepaliveTicks), func() {
+	case presence == Silent && t.timing.Keepalive > 0:
+		t.after(t.timing.Keepalive, func() {
 			if t.absent[storeID] == current {
 				t.wakeFollowersOf(storeID, dozeTicks)
 			}

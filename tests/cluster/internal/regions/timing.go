@@ -13,6 +13,8 @@ type Timing struct {
 	CampaignTime time.Duration
 	// FullRaft adds random timeouts, followers that doze, leases, and leaders that a restart deposes.
 	FullRaft bool
+	// Keepalive is how long after a store falls silent its peers' connections break. Zero is never.
+	Keepalive time.Duration
 	// HeartbeatDelay is how long after a change PD learns of it.
 	HeartbeatDelay time.Duration
 	// ManualElections leaves a dead store's regions as they are until leaders are moved by hand.
@@ -28,8 +30,6 @@ const (
 	dozeTicks = 7
 	// A leader asks its followers at one check, and sleeps at the next: after 10 to 20.
 	hibernateTicks = 15
-	// A ping after 10 s of silence, and 3 s for its answer.
-	keepaliveTicks = 13
 )
 
 func (t Timing) ticks(count int) time.Duration {

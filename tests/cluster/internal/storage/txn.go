@@ -49,6 +49,8 @@ func (d *txnData) execute(request any, region span) (response any) {
 		start, end := region.clip(r.StartKey, r.EndKey)
 		locks, err := d.engine.MvccStore.ScanLock(start, end, r.MaxVersion)
 		return &kvrpcpb.ScanLockResponse{Locks: locks, Error: abort(err)}
+	case *kvrpcpb.MvccGetByKeyRequest:
+		return call[kvrpcpb.MvccGetByKeyResponse](d.engine, tikvrpc.CmdMvccGetByKey, r)
 	case *kvrpcpb.PrewriteRequest:
 		return d.prewrite(r)
 	case *kvrpcpb.CommitRequest:
