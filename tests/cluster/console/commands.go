@@ -22,6 +22,12 @@ var commands = []struct {
 		addFault(func(f *cluster.Faults, _ arguments) { f.ReadPool = cluster.ReadsBusy })},
 	{"hang STORE", "never finish a read",
 		addFault(func(f *cluster.Faults, _ arguments) { f.ReadPool = cluster.ReadsHang })},
+	{"stall STORE", "stop the raftstore, and nothing else",
+		addFault(func(f *cluster.Faults, _ arguments) { f.RaftStalled = true })},
+	{"hang-apply STORE", "commit writes and never apply them",
+		addFault(func(f *cluster.Faults, _ arguments) { f.ApplyHangs = true })},
+	{"slow-disk STORE DURATION", "take this long for each write of the Raft log",
+		addFault(func(f *cluster.Faults, a arguments) { f.LogWriteTime = a.duration })},
 	{"throttle STORE", "answer every write busy",
 		addFault(func(f *cluster.Faults, _ arguments) { f.ThrottleWrites = true })},
 	{"hang-writes STORE", "never finish a write",
@@ -117,6 +123,9 @@ func describe(store *cluster.Store) string {
 	add("half-dead", faults.ReadPool == cluster.ReadsBusy)
 	add("hang", faults.ReadPool == cluster.ReadsHang)
 	add("hang-writes", faults.WritesHang)
+	add("stall", faults.RaftStalled)
+	add("hang-apply", faults.ApplyHangs)
+	add("slow-disk", faults.LogWriteTime > 0)
 	add("throttle", faults.ThrottleWrites)
 	add("slow", faults.Delay > 0)
 	add("overload", faults.ReadsPerSecond > 0)

@@ -23,9 +23,13 @@ func main() {
 	flag.IntVar(&config.Regions, "regions", 100, "number of regions")
 	flag.DurationVar(&config.ElectionTimeout, "election-timeout", 900*time.Millisecond, "how long followers go on naming a dead leader")
 	flag.DurationVar(&config.HeartbeatDelay, "pd-delay", 100*time.Millisecond, "how late PD learns of a change")
+	tikvTimeouts := flag.Bool("tikv-timeouts", false, "use TiKV's and PD's own timeouts, in place of --election-timeout and --pd-delay")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		program.ExitOnMisuse(fmt.Errorf("unexpected argument %q", flag.Arg(0)), nil)
+	}
+	if *tikvTimeouts {
+		config = config.WithTiKVTimeouts()
 	}
 	program.ExitOn(run(config))
 }
