@@ -3,6 +3,7 @@
 # sets ROOT and BUILD_DIR.
 
 CLIENTS=(python rust java ycsb)
+DRIVERLESS_CLIENTS='juicefs|feed-model'
 CLIENT_SOURCES=$ROOT/tests/clients
 CLIENTS_DIR=$BUILD_DIR/clients
 # Holds one program for each client that could be installed.
@@ -59,14 +60,14 @@ install_ycsb_client() {
     write_launcher ycsb "$CLIENTS_DIR/ycsb"
 }
 
-# install_clients DRILL_ARGUMENT...: installs the clients that are named, or else all. One that
+# install_clients DRILL_ARGUMENT...: installs the clients that are named, or all if none is. One that
 # fails is left without a driver, and the drill skips it.
 install_clients() {
   local client named=()
   for client in "${CLIENTS[@]}"; do
     [[ " $* " != *" $client "* ]] || named+=("$client")
   done
-  ((${#named[@]} > 0)) || named=("${CLIENTS[@]}")
+  ((${#named[@]} > 0)) || [[ " $* " =~ \ ($DRIVERLESS_CLIENTS)\  ]] || named=("${CLIENTS[@]}")
   mkdir -p "$DRIVERS_DIR"
   for client in "${named[@]}"; do
     say "installing the $client client"

@@ -9,6 +9,7 @@ import (
 
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
+	"tikv-sidecar/tests/harness/certs"
 	"tikv-sidecar/tests/report"
 )
 
@@ -48,8 +49,8 @@ type Run struct {
 
 // rig is a new cluster and a new client, so that no run inherits from another.
 type rig struct {
+	*driver
 	cluster *cluster.Cluster
-	client  *driver
 
 	run     Run
 	rowName string
@@ -76,12 +77,12 @@ func (c Case) Measure(ctx context.Context, run Run) (err error) {
 		}()
 		pdAddrs = []string{sidecar.Addr}
 	}
-	if r.client, err = startDriver(run.Program, pdAddrs); err != nil {
+	if r.driver, err = startDriver(run.Program, pdAddrs, certs.Files{}); err != nil {
 		return err
 	}
 	defer func() {
-		r.client.close()
-		showIfAsked(r.client.process.Output())
+		r.close()
+		showIfAsked(r.process.Output())
 	}()
 	return c.measure(ctx, r)
 }

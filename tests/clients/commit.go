@@ -23,7 +23,7 @@ func loseCommitForGood(ctx context.Context, r rig) error { return r.loseCommit(c
 // committed, so a client that says neither "done" nor "undetermined" misleads its caller.
 func (r rig) loseCommit(ctx context.Context, electAfter time.Duration) error {
 	k, store := key(illStore-1, "key"), r.cluster.Store(illStore)
-	if err := errors.Join(r.awaitClient(ctx), r.take(ctx, do("txn", "put", k, "old"))); err != nil {
+	if err := errors.Join(r.awaitClient(ctx, len(r.cluster.Stores())), r.take(ctx, do("txn", "put", k, "old"))); err != nil {
 		return err
 	}
 	deciding := "Commit"

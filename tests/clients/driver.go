@@ -1,5 +1,6 @@
-// Package clients drills other people's TiKV clients on the simulated cluster. Each client sits in
-// a small driver in a folder below, so that the cases are written once, here.
+// Package clients drills other people's TiKV clients on the simulated cluster and, in the real_
+// files, on real servers. Each client library sits in a small driver in a folder below, so that the
+// cases are written once, here.
 //
 // A driver gets the PD addresses as its arguments and reads one request a line, which it answers
 // concurrently and in any order:
@@ -10,6 +11,7 @@
 // The API is raw, or else txn or pessimistic for a transaction of that one statement. The verbs are
 // get, put, delete, batch-get, batch-put, scan START END LIMIT, delete-range START END and
 // swap KEY OLD NEW. A read returns the values that it found, and swap returns true or false.
+// TLS_CA, TLS_CERT and TLS_KEY in its environment name the files for mutual TLS.
 package clients
 
 import (
@@ -23,6 +25,7 @@ import (
 	"strings"
 	"sync"
 
+	"tikv-sidecar/tests/harness/certs"
 	"tikv-sidecar/tests/harness/child"
 )
 
@@ -46,7 +49,7 @@ type driver struct {
 	waiting map[string]chan reply
 }
 
-func startDriver(program string, pdAddrs []string) (*driver, error) {
+func startDriver(program string, pdAddrs []string, tls certs.Files) (*driver, error) {
 	requestsOut, requestsIn, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -60,6 +63,9 @@ func startDriver(program string, pdAddrs []string) (*driver, error) {
 	// child collects both outputs, so the shell turns the replies aside.
 	cmd := exec.Command("sh", append([]string{"-c", `exec "$0" "$@" >&3`, program}, pdAddrs...)...)
 	cmd.Stdin, cmd.ExtraFiles = requestsOut, []*os.File{repliesIn}
+	if tls.CA != "" {
+		cmd.Env = append(cmd.Environ(), "TLS_CA="+tls.CA, "TLS_CERT="+tls.Cert, "TLS_KEY="+tls.Key)
+	}
 	process, err := child.Start(cmd)
 	if err != nil {
 		return nil, errors.Join(err, requestsIn.Close(), repliesOut.Close())

@@ -29,8 +29,7 @@ func commonSteps(api string, region int) []step {
 	}
 }
 
-// scripts returns sequences of steps on keys of their own. A client skips the rest of one at the
-// first call that it lacks.
+// scripts returns sequences of steps on keys of their own.
 func scripts() [][]step {
 	swapped, first, last := key(12, "swapped"), key(13, "first"), key(14, "last")
 	return [][]step{
@@ -51,35 +50,38 @@ func scripts() [][]step {
 	}
 }
 
-// runOperations runs the scripts, and then reads through a cache that a split and a moved leader
-// have made stale.
-func runOperations(ctx context.Context, r rig) error {
-	if err := r.awaitClient(ctx); err != nil {
-		return err
-	}
-	passed := 0
-	follow := func(script ...step) error {
+// follow returns how many steps passed. A client skips the rest of a script at the first call that it
+// lacks.
+func (d *driver) follow(ctx context.Context, scripts ...[]step) (passed int, err error) {
+	for _, script := range scripts {
 		for _, s := range script {
-			if err := r.take(ctx, s); errors.Is(err, errUnsupported) {
+			if err := d.take(ctx, s); errors.Is(err, errUnsupported) {
 				break
 			} else if err != nil {
-				return err
+				return passed, err
 			}
 			passed++
 		}
-		return nil
 	}
-	for _, script := range scripts() {
-		if err := follow(script...); err != nil {
-			return err
-		}
+	return passed, nil
+}
+
+// runOperations runs the scripts, and then reads through a cache that a split and a moved leader
+// have made stale.
+func runOperations(ctx context.Context, r rig) error {
+	if err := r.awaitClient(ctx, len(r.cluster.Stores())); err != nil {
+		return err
+	}
+	passed, err := r.follow(ctx, scripts()...)
+	if err != nil {
+		return err
 	}
 	time.Sleep(settleTime)
 	if err := r.cluster.Split([]byte(key(4, "m"))); err != nil {
 		return err
 	}
 	r.cluster.Store(r.cluster.RegionOf([]byte(key(1, "a"))).Leader.GetStoreId()).MoveLeaders()
-	err := follow(do("txn", "get", key(4, "a")).expect("1"), do("raw", "get", key(1, "a")).expect("1"))
-	r.add("passed_ops", passed)
+	stale, err := r.follow(ctx, []step{do("txn", "get", key(4, "a")).expect("1"), do("raw", "get", key(1, "a")).expect("1")})
+	r.add("passed_ops", passed+stale)
 	return err
 }

@@ -60,7 +60,7 @@ func recovery(fault func(*cluster.Store)) func(context.Context, rig) error {
 // warmUp fills the client's caches. It returns a step for each region of the ill store, by turns a
 // raw read, a transactional read and a raw write, and how long they take on the healthy cluster.
 func (r rig) warmUp(ctx context.Context) ([]step, time.Duration, error) {
-	if err := r.awaitClient(ctx); err != nil {
+	if err := r.awaitClient(ctx, len(r.cluster.Stores())); err != nil {
 		return nil, 0, err
 	}
 	var writes, steps []step

@@ -31,8 +31,11 @@ func (s step) expect(values ...string) step {
 
 var errWrongAnswer = errors.New("wrong answer")
 
-func (r rig) take(ctx context.Context, s step) error {
-	got, err := r.client.call(ctx, s.request)
+// isFatal tells the errors that no retry can make good.
+func isFatal(err error) bool { return errors.Is(err, errWrongAnswer) || errors.Is(err, errDriverEnded) }
+
+func (d *driver) take(ctx context.Context, s step) error {
+	got, err := d.call(ctx, s.request)
 	if err != nil {
 		return fmt.Errorf("%.60s: %w", s.request, err)
 	}
@@ -44,21 +47,21 @@ func (r rig) take(ctx context.Context, s step) error {
 
 // awaitClient reads from every store until that works. A JVM that has just started can miss its own
 // deadlines.
-func (r rig) awaitClient(ctx context.Context) error {
+func (d *driver) awaitClient(ctx context.Context, stores int) error {
 	var reads []step
-	for region := range r.cluster.Stores() {
+	for region := range stores {
 		reads = append(reads, do("raw", "get", key(region, "unused")), do("txn", "get", key(region, "unused")))
 	}
-	return r.insist(ctx, reads...)
+	return d.insist(ctx, reads...)
 }
 
 // insist repeats each step until it succeeds.
-func (r rig) insist(ctx context.Context, steps ...step) error {
+func (d *driver) insist(ctx context.Context, steps ...step) error {
 	ctx, cancel := context.WithTimeout(ctx, giveUpAfter)
 	defer cancel()
 	open := make(chan struct{})
 	close(open)
-	if result := r.sweep(ctx, steps, open); result.undone > 0 {
+	if result := d.sweep(ctx, steps, open); result.undone > 0 {
 		return errors.Join(result.fatal, result.lastFailure, ctx.Err())
 	}
 	return nil
@@ -74,7 +77,7 @@ type sweepResult struct {
 
 // sweep shares the steps out among the callers. A step is repeated if it fails, or if it returns
 // before open is closed. The sweep stops at a wrong answer, or if the driver ends.
-func (r rig) sweep(ctx context.Context, steps []step, open <-chan struct{}) sweepResult {
+func (d *driver) sweep(ctx context.Context, steps []step, open <-chan struct{}) sweepResult {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	queue := make(chan step, len(steps))
@@ -87,12 +90,12 @@ func (r rig) sweep(ctx context.Context, steps []step, open <-chan struct{}) swee
 	result := sweepResult{undone: len(steps)}
 	try := func(s step) (done bool) {
 		start := time.Now()
-		err := r.take(ctx, s)
+		err := d.take(ctx, s)
 		mu.Lock()
 		defer mu.Unlock()
 		result.worst = max(result.worst, time.Since(start))
 		switch {
-		case errors.Is(err, errWrongAnswer) || errors.Is(err, errDriverEnded):
+		case isFatal(err):
 			result.fatal = err
 			stop()
 		case err != nil && ctx.Err() == nil:

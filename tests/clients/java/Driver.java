@@ -38,13 +38,23 @@ public final class Driver {
   private final KVClient snapshots;
 
   private Driver(String pd) {
-    raw = TiSession.create(TiConfiguration.createRawDefault(pd)).createRawClient();
+    raw = connect(TiConfiguration.createRawDefault(pd)).createRawClient();
     // Compare-and-set is off by default, so it gets a session of its own.
     TiConfiguration atomicConfiguration = TiConfiguration.createRawDefault(pd);
     atomicConfiguration.setEnableAtomicForCAS(true);
-    atomicRaw = TiSession.create(atomicConfiguration).createRawClient();
-    txnSession = TiSession.create(TiConfiguration.createDefault(pd));
+    atomicRaw = connect(atomicConfiguration).createRawClient();
+    txnSession = connect(TiConfiguration.createDefault(pd));
     snapshots = txnSession.createKVClient();
+  }
+
+  private static TiSession connect(TiConfiguration configuration) {
+    if (System.getenv("TLS_CA") != null) {
+      configuration.setTlsEnable(true);
+      configuration.setTrustCertCollectionFile(System.getenv("TLS_CA"));
+      configuration.setKeyCertChainFile(System.getenv("TLS_CERT"));
+      configuration.setKeyFile(System.getenv("TLS_KEY"));
+    }
+    return TiSession.create(configuration);
   }
 
   public static void main(String[] pd) throws IOException {

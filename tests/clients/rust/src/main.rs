@@ -1,7 +1,8 @@
 //! Runs the requests of ../driver.go with the tikv-client crate, at its default settings.
 
 use tikv_client::{
-    CheckLevel, Error, KvPair, RawClient, Transaction, TransactionClient, TransactionOptions, Value,
+    CheckLevel, Config, Error, KvPair, RawClient, Transaction, TransactionClient,
+    TransactionOptions, Value,
 };
 
 /// The values that a request returns, or None if the client has no such call.
@@ -12,12 +13,19 @@ const UNSUPPORTED: Outcome = Ok(None);
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let pd: Vec<String> = std::env::args().skip(1).collect();
-    let raw = RawClient::new(pd.clone()).await?;
-    let txn = TransactionClient::new(pd).await?;
+    let raw = RawClient::new_with_config(pd.clone(), config()).await?;
+    let txn = TransactionClient::new_with_config(pd, config()).await?;
     for line in std::io::stdin().lines() {
         tokio::spawn(answer(raw.clone(), txn.clone(), line?));
     }
     Ok(())
+}
+
+fn config() -> Config {
+    match ["TLS_CA", "TLS_CERT", "TLS_KEY"].map(std::env::var) {
+        [Ok(ca), Ok(cert), Ok(key)] => Config::default().with_security(ca, cert, key),
+        _ => Config::default(),
+    }
 }
 
 async fn answer(raw: RawClient, txn: TransactionClient, line: String) {

@@ -1,0 +1,127 @@
+package clients
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"time"
+
+	"tikv-sidecar/tests/harness"
+	"tikv-sidecar/tests/harness/certs"
+	"tikv-sidecar/tests/harness/child"
+	"tikv-sidecar/tests/harness/ports"
+	"tikv-sidecar/tests/harness/wait"
+	"tikv-sidecar/tests/report"
+	"tikv-sidecar/tests/testbed"
+)
+
+// seat is one client on one path to real servers, with a sidecar and keys of its own.
+type seat struct {
+	realClient
+	path      string
+	cluster   *testbed.Cluster
+	tls       certs.Files
+	isHealthy bool // No fault will strike.
+
+	pdAddrs []string
+	dir     string
+	ports   *ports.Block
+
+	operations []*operation
+	audits     []func(context.Context) error // They run once the store is healed.
+	closers    []func() error
+}
+
+func (s *seat) String() string { return s.name + "-" + s.path }
+
+func (s *seat) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", s, err)
+}
+
+func (s *seat) open(ctx context.Context, sidecarTLS certs.Files) (err error) {
+	if s.dir, err = os.MkdirTemp("", "tikv-sidecar-client-"); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, func() error { return os.RemoveAll(s.dir) })
+	if s.ports, err = ports.Reserve(); err != nil {
+		return err
+	}
+	s.onClose(s.ports.Release)
+	s.pdAddrs = s.cluster.PDAddrs()
+	if s.path == Sidecar {
+		options := harness.Options{PD: s.pdAddrs}
+		if sidecarTLS.CA != "" {
+			options.Args = sidecarTLS.Flags()
+		}
+		sidecar, err := harness.Start(options)
+		if err != nil {
+			return err
+		}
+		s.showLogOnClose("sidecar", sidecar.Log)
+		s.closers = append(s.closers, sidecar.Close)
+		s.pdAddrs = []string{sidecar.Addr}
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return s.start(s, ctx)
+}
+
+func (s *seat) onClose(action func()) {
+	s.closers = append(s.closers, func() error { action(); return nil })
+}
+
+func (s *seat) showLogOnClose(whose string, log func() string) {
+	s.onClose(func() { showIfAsked(fmt.Sprintf("--- %s: the log of %s\n%s", s, whose, log())) })
+}
+
+func (s *seat) close() (err error) {
+	for _, closer := range slices.Backward(s.closers) {
+		err = errors.Join(err, closer())
+	}
+	return err
+}
+
+// serve starts a program that runs until the seat is closed, and waits until it passes a check.
+func (s *seat) serve(ctx context.Context, check func() error, program string, arguments ...string) error {
+	process, err := child.Start(exec.Command(s.programs[program], arguments...))
+	if err != nil {
+		return err
+	}
+	s.showLogOnClose(program, process.Output)
+	s.onClose(process.Kill)
+	for err = check(); err != nil; err = check() {
+		if isClosed(process.Exited()) || wait.Sleep(ctx, time.Second/4) != nil {
+			return fmt.Errorf("%s did not start: %w\n%s", program, err, process.Output())
+		}
+	}
+	return nil
+}
+
+// conclude records the figures and runs the audits. Direct's figures must be there already.
+func (s *seat) conclude(ctx context.Context, caseName string, figures *report.Report) (err error) {
+	for _, o := range s.operations {
+		row := caseName + "/" + s.name + "/" + o.kind
+		failed := float64(o.record(figures, row, s.path))
+		if said := o.firstError(func(err error) bool { return err != errGivenUp }); said != nil {
+			fmt.Fprintf(os.Stderr, "%s, %s: the client said: %.300s\n", row, s.path, said)
+		}
+		err = errors.Join(err, o.firstError(isFatal))
+		if direct, found := figures.Value(row, Direct, "failed"); s.isHealthy && failed > 0 {
+			err = errors.Join(err, fmt.Errorf("%s: %.0f failed without a fault", o.kind, failed))
+		} else if found && failed > direct {
+			err = errors.Join(err, fmt.Errorf("%s: %.0f failed, against %.0f directly", o.kind, failed, direct))
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for _, audit := range s.audits {
+		err = errors.Join(err, audit(ctx))
+	}
+	return err
+}
