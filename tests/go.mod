@@ -4,6 +4,7 @@ go 1.25.12
 
 require (
 	github.com/anishathalye/porcupine v1.3.1
+	github.com/go-sql-driver/mysql v1.9.3
 	github.com/google/btree v1.1.2
 	github.com/google/uuid v1.6.0
 	github.com/pingcap/kvproto v0.0.0-20260608025309-50b863799195
@@ -23,6 +24,7 @@ require (
 )
 
 require (
+	filippo.io/edwards25519 v1.1.0 // indirect
 	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/cloudfoundry/gosigar v1.3.6 // indirect

@@ -27,6 +27,8 @@ var realClients = []realClient{
 	{name: "java", start: (*seat).startLibrary, hasDriver: true, hasTLS: true},
 	{name: "ycsb", start: (*seat).startLibrary, hasDriver: true},
 	{name: "juicefs", start: (*seat).startJuiceFS, needs: []string{"juicefs"}, hasTLS: true},
+	{name: "tidb", start: (*seat).startTiDB, needs: []string{"tidb-server"}},
+	{name: "ticdc", start: (*seat).startTiCDC, needs: []string{"cdc", "tidb-server"}, hasFeed: true},
 	{name: "feed-model", start: (*seat).startFeedModel, hasFeed: true},
 }
 
