@@ -16,6 +16,10 @@ namespace {
 
 constexpr size_t kMaxVectors = 128;
 
+// client-go drops a connection whose data has gone unacknowledged for so long. Its own now ends at
+// the sidecar, where that never happens.
+constexpr int kUnacknowledgedLimitMs = 3000;
+
 void SetOption(const Fd& fd, int level, int option, int value) {
   setsockopt(fd.get(), level, option, &value, sizeof value);
 }
@@ -36,6 +40,8 @@ Socket::Socket(Loop& loop, Fd accepted) : loop_(loop), fd_(std::move(accepted)) 
 Socket::Socket(Loop& loop, Fd dialled, const std::string& host, Protocol protocol)
     : loop_(loop), fd_(std::move(dialled)), dialled_(true) {
   SetUp();
+  if (protocol == Protocol::kHttp2)
+    SetOption(fd_, IPPROTO_TCP, TCP_USER_TIMEOUT, kUnacknowledgedLimitMs);
   ++tallies.upstream_connections;
   if (const Credentials::Shared& credentials = loop.network()->credentials) {
     tls_ = std::make_unique<TlsSession>(credentials, host, protocol == Protocol::kHttp2);
