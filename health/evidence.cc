@@ -42,28 +42,41 @@ ProbeOutcome ClassifyRawGetError(std::string_view text) {
   return ProbeOutcome::kInconclusive;
 }
 
+// The coprocessor parses a request and checks the locks in memory before it queues it.
+bool IsCoprocessorError(std::string_view response) {
+  return FindBytes(response, pb::CoprocessorResponse::kLockedFieldNumber) ||
+         FindBytes(response, pb::CoprocessorResponse::kOtherErrorFieldNumber);
+}
+
 }  // namespace
 
 Reply ClassifyReply(const Command& command, std::string_view response) {
   const uint32_t number = command.region_error_field;
-  return FindBytes(response, number) ? ClassifyRegionError(response, number) : Reply{};
+  if (FindBytes(response, number)) return ClassifyRegionError(response, number);
+  return {.may_skip_pool = command.queue == Queue::kCoprocessor && IsCoprocessorError(response)};
 }
 
-ProbeResult ClassifyProbeReply(std::string_view raw_get_response) {
-  constexpr uint32_t kRegionError = pb::RawGetResponse::kRegionErrorFieldNumber;
-  if (!FindBytes(raw_get_response, kRegionError)) {
-    const auto text = FindBytes(raw_get_response, pb::RawGetResponse::kErrorFieldNumber);
+ProbeResult ClassifyProbeReply(const ReadClass& probe, std::string_view response) {
+  const uint32_t number = probe.coprocessor
+                              ? uint32_t{pb::CoprocessorResponse::kRegionErrorFieldNumber}
+                              : uint32_t{pb::RawGetResponse::kRegionErrorFieldNumber};
+  if (!FindBytes(response, number)) {
+    if (probe.coprocessor) {
+      return {IsCoprocessorError(response) ? ProbeOutcome::kInconclusive : ProbeOutcome::kLeads};
+    }
+    const auto text = FindBytes(response, pb::RawGetResponse::kErrorFieldNumber);
     return {ClassifyRawGetError(text.value_or(""))};
   }
-  const Reply reply = ClassifyRegionError(raw_get_response, kRegionError);
+  const Reply reply = ClassifyRegionError(response, number);
   switch (reply.kind) {
     case ReplyKind::kStaleRange:
       return {ProbeOutcome::kLeads};
     case ReplyKind::kWrongStore:
       return {ProbeOutcome::kWrongStore};
     case ReplyKind::kBusyNoWait:
-    case ReplyKind::kBusyWithWait:
       return {ProbeOutcome::kRejected};
+    case ReplyKind::kBusyWithWait:
+      return {ProbeOutcome::kQueueIsLong};
     default:
       return {ProbeOutcome::kAnswered, reply.leader};
   }
@@ -75,6 +88,7 @@ std::string_view NameOf(ProbeOutcome outcome) {
     case ProbeOutcome::kAnswered:
       return "ok";
     case ProbeOutcome::kRejected:
+    case ProbeOutcome::kQueueIsLong:
       return "rejected";
     case ProbeOutcome::kInconclusive:
     case ProbeOutcome::kWrongApi:
@@ -89,9 +103,10 @@ std::string_view NameOf(ProbeOutcome outcome) {
   return "";
 }
 
-std::optional<Signal> SignalOf(const Command& command, ReplyKind reply) {
-  if (!command.is_read()) return std::nullopt;
-  switch (reply) {
+std::optional<Signal> SignalOf(const Command& command, const Reply& reply) {
+  if (!command.is_read() || command.queue == Queue::kOther || reply.may_skip_pool)
+    return std::nullopt;
+  switch (reply.kind) {
     // An evicted store leads nothing, so being turned away is the best that a read can do there.
     case ReplyKind::kServed:
     case ReplyKind::kNotLeader:

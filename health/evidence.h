@@ -8,6 +8,7 @@
 #include "health/time.h"
 #include "proto/commands.h"
 #include "proto/ids.h"
+#include "proto/read_class.h"
 
 namespace sidecar {
 
@@ -25,6 +26,7 @@ enum class ReplyKind : uint8_t {
 struct Reply {
   ReplyKind kind = ReplyKind::kServed;
   std::optional<Peer> leader;  // With kNotLeader.
+  bool may_skip_pool = false;  // The store can give this reply while its read pools are stuck.
 };
 
 Reply ClassifyReply(const Command& command, std::string_view response);
@@ -34,6 +36,7 @@ enum class ProbeOutcome : uint8_t {
   kLeads,         // It went through the read pool, and the peer is the leader.
   kAnswered,      // It went through the read pool, and the peer is not known to lead.
   kRejected,      // Busy, or timed out inside the store.
+  kQueueIsLong,   // It was not to wait in a long queue, and there is one.
   kInconclusive,  // An answer that says nothing about the read path.
   kWrongApi,      // The read pool works, but the store speaks the other API version.
   kWrongStore,    // Another store answered.
@@ -47,7 +50,7 @@ struct ProbeResult {
   std::optional<Peer> leader;  // The peer's view, if it does not lead itself.
 };
 
-ProbeResult ClassifyProbeReply(std::string_view raw_get_response);
+ProbeResult ClassifyProbeReply(const ReadClass& probe, std::string_view response);
 std::string_view NameOf(ProbeOutcome outcome);
 
 // A request with no reply for this long makes the sidecar look at its store.
@@ -57,13 +60,13 @@ inline constexpr Duration kOverdue = 300ms;
 enum class Signal : uint8_t { kReadServed, kReadBusy, kOverdue, kTransportFailed };
 inline constexpr size_t kSignalCount = 4;
 
-// Nothing for writes and for throttling, which say nothing about the read path.
-std::optional<Signal> SignalOf(const Command& command, ReplyKind reply);
+// Nothing for writes, for throttling and for whatever else says nothing about the read pools.
+std::optional<Signal> SignalOf(const Command& command, const Reply& reply);
 
 // A read that the store should be able to answer, so that probes fare as the client's reads do.
 struct ProbeTarget {
   Route route;
-  uint64_t priority = 0;
+  ReadClass read_class;
 };
 
 struct Evidence {

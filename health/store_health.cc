@@ -13,6 +13,8 @@ constexpr Duration kQuickProbePeriod = 40ms;
 constexpr Duration kOverdueProbePeriod = 1s;
 
 constexpr int kRejectionsToCondemn = 3;
+// A shared pool that is merely overloaded admits one of so many.
+constexpr int kRejectionsToCondemnOnePool = 12;
 constexpr int kReadsToEndProbation = 3;
 constexpr Duration kProbationProbePeriod = 400ms;
 
@@ -31,6 +33,12 @@ StoreHealth::StoreHealth(Instant now, Jitter& jitter)
     : jitter_(jitter), since_(now), next_probe_(now + jitter.UpTo(kIdleProbePeriod)) {}
 
 void StoreHealth::OnEvidence(const Evidence& evidence, Instant now) {
+  const ReadClass& read_class = evidence.target.read_class;
+  const bool other_pool = DoubtsAPool() && read_class.pool() != target_.read_class.pool();
+  if (other_pool && evidence.signal == Signal::kReadServed) {
+    storage_serves_ |= !read_class.coprocessor;
+    return;
+  }
   // A reply that was on its way when the state changed describes the store as it was before. A
   // request that is still overdue is news whenever it was sent.
   if (evidence.sent_at < since_ && evidence.signal != Signal::kOverdue && state_ != kHealthy) {
@@ -38,9 +46,12 @@ void StoreHealth::OnEvidence(const Evidence& evidence, Instant now) {
     if (state_ == kSuspect && evidence.signal == Signal::kReadServed) failed_probes_ = 0;
     return;
   }
-  if (evidence.target.route.region != 0) target_ = evidence.target;
+  if (evidence.target.route.region != 0 && (IsServing(state_) || !other_pool)) {
+    target_ = evidence.target;
+  }
   switch (evidence.signal) {
     case Signal::kReadServed:
+      silent_ = false;
       OnReadServed(now);
       break;
     case Signal::kReadBusy:
@@ -48,11 +59,12 @@ void StoreHealth::OnEvidence(const Evidence& evidence, Instant now) {
       break;
     case Signal::kOverdue:
       // Long scans and lock waits are normal, so only the probe's fate can make it suspect.
-      if (IsServing(state_)) ProbeBy(std::max(now, last_probe_ + kOverdueProbePeriod));
+      if (!IsServing(state_)) break;
+      request_overdue_ = true;
+      ProbeBy(std::max(now, last_probe_ + kOverdueProbePeriod));
       break;
     case Signal::kTransportFailed:
-      Doubt(evidence.signal, "a connection failed", now);
-      if (state_ == kHalfDead) ProbeBy(std::max(now, last_probe_ + kQuickProbePeriod));
+      OnConnectionFailed(now);
       break;
   }
 }
@@ -63,16 +75,18 @@ void StoreHealth::OnProbeResult(ProbeOutcome outcome, Instant now) {
   const bool predates_doubt =
       state_ == kSuspect && doubt_ != Signal::kOverdue && probe_->sent_at < since_;
   probe_.reset();
+  silent_ &= outcome == ProbeOutcome::kUnanswered;
 
   switch (outcome) {
     case ProbeOutcome::kInconclusive:
     case ProbeOutcome::kWrongStore:
       if (target_.route.region != 0) {
-        target_ = {};  // Perhaps the region is the trouble: try the read pool alone.
+        target_.route = {};  // Perhaps the region is the trouble: try the read pool alone.
         next_probe_ = now + kQuickProbePeriod;
         return;
       }
-      [[fallthrough]];  // With nothing to hold against it, the client is better off going there.
+      OnProbeInconclusive(now);
+      return;
     case ProbeOutcome::kLeads:
     case ProbeOutcome::kAnswered:
     case ProbeOutcome::kWrongApi:
@@ -81,6 +95,15 @@ void StoreHealth::OnProbeResult(ProbeOutcome outcome, Instant now) {
         return;
       }
       OnReadServed(now);
+      break;
+    case ProbeOutcome::kQueueIsLong:
+      if (IsServing(state_)) break;
+      // Only the shared pool gives an estimate, so any read that it serves shows that it drains.
+      if (storage_serves_) {
+        OnReadServed(now);
+      } else {
+        OnProbeRejected(now);
+      }
       break;
     case ProbeOutcome::kRejected:
       OnProbeRejected(now);
@@ -100,10 +123,19 @@ void StoreHealth::OnProbeResult(ProbeOutcome outcome, Instant now) {
 
 void StoreHealth::OnPingResult(bool answered, Instant now) {
   ping_out_ = false;
+  silent_ &= !answered;
   if (!probe_ || probe_->ping != Ping::kOut) return;
   probe_->ping = answered ? Ping::kAnswered : Ping::kFailed;
   // A store that has just woken up answers the probe too, given a moment.
-  if (answered && state_ == kDown) probe_->next_look = now + kProbeOverdue;
+  if (probe_->next_look == kNever) probe_->next_look = now;
+  if (answered) probe_->next_look = std::max(probe_->next_look, now + kProbeOverdue);
+}
+
+ProbeOrder StoreHealth::probe_order() const {
+  ProbeOrder order{target_, !probe_ || probe_->may_queue};
+  // Resource control may be refusing this one group, which is throttling and no illness.
+  if (failed_probes_ % 2 == 1) order.target.read_class.group = {};
+  return order;
 }
 
 void StoreHealth::ProbeAfresh(Instant now) {
@@ -114,28 +146,44 @@ void StoreHealth::ProbeAfresh(Instant now) {
 StoreHealth::Check StoreHealth::Wake(Instant now) {
   if (now < next_wake()) return Check::kNone;
   if (probe_) return OnProbeOverdue(*probe_, now);
-  probe_ = Probe{.sent_at = now, .next_look = now + kProbeOverdue};
+  // Only a probe that queues can find out why requests are late, or that a store is back.
+  const bool may_queue = std::exchange(request_overdue_, false) ||
+                         (!IsServing(state_) && doubt_ != Signal::kReadBusy) || state_ == kDown;
+  probe_ = Probe{.sent_at = now, .next_look = now + kProbeOverdue, .may_queue = may_queue};
   last_probe_ = now;
   return Check::kProbe;
 }
 
 Instant StoreHealth::next_wake() const { return probe_ ? probe_->next_look : next_probe_; }
 
-void StoreHealth::OnReadServed(Instant now) {
+bool StoreHealth::DoubtsAPool() const {
+  return state_ == kHalfDead ||
+         (state_ != kHealthy && state_ != kDown && doubt_ != Signal::kTransportFailed);
+}
+
+void StoreHealth::OnConnectionFailed(Instant now) {
+  Doubt(Signal::kTransportFailed, "a connection failed", now);
+  if (IsServing(state_)) return;
+  connection_failed_ = true;
+  if (state_ == kHalfDead) ProbeBy(std::max(now, last_probe_ + kQuickProbePeriod));
+  if (probe_ && probe_->ping == Ping::kOut && probe_->next_look == kNever) probe_->next_look = now;
+}
+
+void StoreHealth::OnReadServed(Instant now, std::string_view reason) {
   switch (state_) {
     case kHealthy:
       return;
     case kSuspect:
       false_alarms_ = now < deaf_until_ + kFalseAlarmMemory ? false_alarms_ + 1 : 0;
       deaf_until_ = now + Doubled(kFirstDeafness, false_alarms_, kLongestDeafness);
-      Enter(on_probation_ ? kProbation : kHealthy, "a read succeeded", now);
+      Enter(on_probation_ ? kProbation : kHealthy, reason, now);
       break;
     case kHalfDead:
     case kDown:
       on_probation_ = true;
       probation_ends_ = now + ProbationLength();
       deaf_until_ = kLongAgo;
-      Enter(kProbation, "a read succeeded", now);
+      Enter(kProbation, reason, now);
       break;
     case kProbation:
       if (++served_reads_ < kReadsToEndProbation || now < probation_ends_) return;
@@ -147,12 +195,23 @@ void StoreHealth::OnReadServed(Instant now) {
   next_probe_ = now + Pause(false, now);
 }
 
+// It shows that something answers, and nothing about the read pools.
+void StoreHealth::OnProbeInconclusive(Instant now) {
+  if (state_ == kDown || (state_ == kSuspect && doubt_ == Signal::kTransportFailed)) {
+    OnReadServed(now, "it answers again");
+  }
+  const Duration longest = state_ == kSuspect ? kOverdueProbePeriod : kIdleProbePeriod;
+  next_probe_ =
+      now + std::max(Pause(false, now), Doubled(kQuickProbePeriod, ++failed_probes_, longest));
+}
+
 void StoreHealth::OnProbeRejected(Instant now) {
+  const int enough = storage_serves_ ? kRejectionsToCondemnOnePool : kRejectionsToCondemn;
   if (state_ == kHealthy || state_ == kProbation) {
     doubt_ = Signal::kReadBusy;
     Enter(kSuspect, "a probe was rejected as busy", now);
-  } else if (state_ == kDown || (state_ == kSuspect &&
-                                 (on_probation_ || failed_probes_ + 1 >= kRejectionsToCondemn))) {
+  } else if (state_ == kDown || (state_ == kSuspect && ((on_probation_ && !storage_serves_) ||
+                                                        failed_probes_ + 1 >= enough))) {
     Condemn(kHalfDead, "it answers, but rejects every read as busy", now);
     return;
   }
@@ -182,13 +241,16 @@ StoreHealth::Check StoreHealth::OnProbeOverdue(Probe& probe, Instant now) {
       Enter(kSuspect, "a probe is overdue", now);
     }
     probe.ping = Ping::kOut;
+    silent_ = true;
     probe.next_look = now + kPingOverdue;
     return std::exchange(ping_out_, true) ? Check::kNone : Check::kPing;
   }
   probe.next_look = kNever;
   if (probe.ping == Ping::kAnswered) {
     Condemn(kHalfDead, "it answers pings, but reads never finish", now);
-  } else {
+  } else if (probe.ping == Ping::kFailed || connection_failed_) {
+    // Until then it may only be pausing, which a direct client would sit out. Requests that were
+    // held meanwhile would have to be failed when it goes on.
     Condemn(kDown, "it is silent to reads and pings", now);
   }
   return Check::kNone;
@@ -215,6 +277,8 @@ void StoreHealth::Enter(StoreState state, std::string_view reason, Instant now) 
   since_ = now;
   failed_probes_ = 0;
   served_reads_ = 0;
+  connection_failed_ = false;
+  storage_serves_ = false;
 }
 
 void StoreHealth::ProbeBy(Instant when) { next_probe_ = std::min(next_probe_, when); }

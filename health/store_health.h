@@ -26,6 +26,14 @@ inline constexpr Duration kPingOverdue = 750ms;
 inline constexpr Duration kProbeTimeout = 5s;
 inline constexpr Duration kPingTimeout = 4s;
 
+struct ProbeOrder {
+  ProbeTarget target;
+  // Otherwise a store with a long queue is to refuse it at the door. In a full pool it could take
+  // the place of a user's read.
+  bool may_queue = true;
+  Duration timeout = kProbeTimeout;
+};
+
 class StoreHealth {
  public:
   enum class Check : uint8_t { kNone, kProbe, kPing };
@@ -46,8 +54,10 @@ class StoreHealth {
   StoreState state() const { return state_; }
   std::string_view reason() const { return reason_; }
   Instant since() const { return since_; }
-  // Region 0 until traffic has named one that the store hosts.
-  const ProbeTarget& probe_target() const { return target_; }
+  // Nothing has come from it since a probe and a ping went out, not even a refusal.
+  bool silent() const { return silent_; }
+  // For the probe that Wake() has just asked for. Its region is 0 until traffic has named one.
+  ProbeOrder probe_order() const;
 
  private:
   enum class Ping : uint8_t { kNotSent, kOut, kAnswered, kFailed };
@@ -56,9 +66,13 @@ class StoreHealth {
     Instant sent_at;
     Instant next_look;  // When to act on its still being unanswered.
     Ping ping = Ping::kNotSent;
+    bool may_queue = true;
   };
 
-  void OnReadServed(Instant now);
+  bool DoubtsAPool() const;
+  void OnConnectionFailed(Instant now);
+  void OnReadServed(Instant now, std::string_view reason = "a read succeeded");
+  void OnProbeInconclusive(Instant now);
   void OnProbeRejected(Instant now);
   void OnProbeUnreachable(Instant now);
   Check OnProbeOverdue(Probe& probe, Instant now);
@@ -77,12 +91,17 @@ class StoreHealth {
 
   std::optional<Probe> probe_;
   bool ping_out_ = false;
+  bool silent_ = false;
+  bool request_overdue_ = false;  // Since the last probe was sent.
   Instant last_probe_ = kLongAgo;
   Instant next_probe_;
 
   // Since the state was entered:
   int failed_probes_ = 0;
   int served_reads_ = 0;
+  bool connection_failed_ = false;
+  bool storage_serves_ =
+      false;  // In another pool than the one in doubt, which may share its threads.
 
   Signal doubt_ = Signal::kReadServed;  // What last made it suspect.
   int false_alarms_ = 0;                // In a row, each soon after the last.

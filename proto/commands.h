@@ -19,6 +19,9 @@ enum class Effect : uint8_t {
   kStore,       // Addresses the store, not a region.
 };
 
+// Where a command waits for a thread in the store.
+enum class Queue : uint8_t { kStorage, kCoprocessor, kOther };
+
 struct Command {
   std::string_view method;  // Under kKvServicePrefix; empty if it exists in batches only.
   uint32_t batch_tag = 0;   // 0 if it cannot be batched.
@@ -26,6 +29,7 @@ struct Command {
   uint32_t region_error_field = 1;  // In the response; 0 if it has none.
   uint32_t timestamp_field = 0;     // In the request, for the reads that a follower may serve.
   uint32_t tasks_field = 0;         // In the request, for sub-requests that name their own peers.
+  Queue queue = Queue::kStorage;    // Of a read.
   // client-rust never retries this command after a gRPC error, but does after RegionNotFound.
   bool gives_up_on_transport_error = false;
 

@@ -20,10 +20,30 @@ struct ContextFacts {
   bool snapshot_isolation = true;
 };
 
+// Probes copy these numbers, so one that TiKV does not define is taken to be unset.
+uint8_t NoMoreThan(uint8_t highest, uint64_t value) {
+  return value <= highest ? static_cast<uint8_t>(value) : 0;
+}
+
+void ReadResourceControl(std::string_view control, ReadClass& out) {
+  WireReader reader(control);
+  for (WireField field; reader.Next(field);) {
+    if (field.IsBytes(Context::ResourceControl::kResourceGroupNameFieldNumber)) {
+      out.group = GroupName(field.bytes);
+    } else if (field.IsVarint(Context::ResourceControl::kOverridePriorityFieldNumber)) {
+      out.group_priority = NoMoreThan(ReadClass::kHighestGroupPriority, field.value);
+    }
+  }
+}
+
 void ReadNumber(const WireField& field, ContextFacts& out) {
   switch (field.number) {
     case Context::kRegionIdFieldNumber:
       out.facts.route.region = field.value;
+      break;
+    case Context::kPriorityFieldNumber:
+      out.facts.read_class.priority =
+          NoMoreThan(ReadClass::kPriorities - 1, static_cast<uint32_t>(field.value));
       break;
     case Context::kIsolationLevelFieldNumber:
       out.snapshot_isolation = static_cast<uint32_t>(field.value) == 0;
@@ -62,8 +82,7 @@ bool ReadContext(std::string_view context, ContextFacts& out) {
                     FindVarint(field.bytes, pb::Peer::kStoreIdFieldNumber)};
     } else if (field.IsBytes(Context::kResourceControlContextFieldNumber)) {
       ++controls;
-      out.facts.priority =
-          FindVarint(field.bytes, Context::ResourceControl::kOverridePriorityFieldNumber);
+      ReadResourceControl(field.bytes, out.facts.read_class);
     }
   }
   return !reader.malformed() && epochs <= 1 && peers <= 1 && controls <= 1;
@@ -109,6 +128,7 @@ RequestFacts InspectRequest(const Command& command, std::string_view request) {
   if (reader.malformed()) return {};
 
   RequestFacts facts = context.facts;
+  facts.read_class.coprocessor = command.queue == Queue::kCoprocessor;
   facts.for_leader = facts.route.region != 0 && !context.replica_read && !context.stale_read;
   // The maximum timestamp reads "the latest", and a follower can apply a write before its leader
   // does, so a later read at the leader could go back in time. Weaker isolation levels skip the

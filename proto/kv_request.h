@@ -7,13 +7,14 @@
 
 #include "proto/commands.h"
 #include "proto/ids.h"
+#include "proto/read_class.h"
 
 namespace sidecar {
 
 struct RequestFacts {
   Route route;
   uint64_t time_limit_ms = 0;  // The client's limit for this attempt; 0 if it gave none.
-  uint64_t priority = 0;       // Resource control's override, by which the read pool admits.
+  ReadClass read_class;
   // For one region's leader, and answerable with a region error. Nothing else is ever steered.
   bool for_leader = false;
   // A read that gives the same result on any replica that has caught up with the leader.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "health/evidence.h"
-#include "health/store_state.h"
+#include "health/store_health.h"
 #include "routing/question.h"
 
 namespace sidecar {
@@ -12,8 +12,8 @@ class Effects {
  public:
   virtual ~Effects() = default;
 
-  // Router::OnProbeResult, within kProbeTimeout.
-  virtual void Probe(StoreId store, const ProbeTarget& target) = 0;
+  // Router::OnProbeResult, within the order's timeout.
+  virtual void Probe(StoreId store, const ProbeOrder& order) = 0;
   // Router::OnPingResult, within kPingTimeout.
   virtual void Ping(StoreId store) = 0;
   // Has `neighbour` forward a read to `store`. Router::OnNeighbourResult.

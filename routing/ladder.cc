@@ -67,8 +67,9 @@ Verdict AsDirect(const Question& question, const Situation& situation) {
   const bool read = question.command->is_read();
   const bool down = situation.state == StoreState::kDown;
   // The client would have sent this read again by now, and it would have worked.
-  if (read && question.sendable && question.stage != Stage::kStuck && situation.held_while_ill &&
-      IsServing(situation.state)) {
+  const bool retry_would_work = question.stage == Stage::kBounced ||
+                                (question.stage != Stage::kStuck && situation.held_while_ill);
+  if (read && question.sendable && retry_would_work && IsServing(situation.state)) {
     return {kForward};
   }
   switch (question.stage) {
@@ -116,8 +117,9 @@ Verdict Decide(const Question& question, const Situation& situation, Instant now
   if (MayHaveApplied(question) && question.command->effect == Effect::kWrite) return {kPassOn};
 
   if (situation.region.leader) {
-    if (MayHaveApplied(question)) return {kFail, reasons::kMovedInFlight};
-    return {kHint, reasons::kLeaderMoved, *situation.region.leader};
+    if (!MayHaveApplied(question)) return {kHint, reasons::kLeaderMoved, *situation.region.leader};
+    // A store that is only suspect is probably sound, and about to say the same without a failure.
+    return IsIll(situation.state) ? Verdict{kFail, reasons::kMovedInFlight} : Verdict{kPassOn};
   }
 
   if (WantsFollower(question, situation) && situation.follower_budget) {

@@ -140,9 +140,8 @@ void LeaderFinder::OnReplicaLookup(const Route& asked, const ProbeResult& result
   replica_lookups_.Finish(asked.region, found, now);
   if (found) {
     ConsiderScan(asked.region, now);
-  } else if (const Search* search = searches_.Find(asked.region);
-             search != nullptr && search->away_from != 0 && search->replicas_asked == 1) {
-    WakeOthers(search->away_from, now);
+  } else if (HasFollowerToWake(asked.region)) {
+    replica_lookups_.WantAsFirst(asked.region, now);
   }
 }
 
@@ -155,8 +154,6 @@ void LeaderFinder::Wake(Instant now) {
   while (const auto region = pd_lookups_.Start(now)) effects_.AskPd(*region);
   if (now >= next_ageing_) {
     next_ageing_ = now + kAgeingPeriod;
-    alarm_clock_.ForgetUnless(
-        [&](StoreId store) { return stores_.StateOf(store) == StoreState::kDown; });
     beliefs_.Age();
     searches_.Age();
     pd_lookups_.Age();
@@ -196,7 +193,6 @@ bool LeaderFinder::EndSearchIfFound(RegionId region, Instant now) {
   if (search == nullptr || search->away_from == 0) return false;
   const std::optional<Peer> leader = beliefs_.LeaderOf(region, now);
   if (!leader || leader->store == search->away_from) return false;
-  alarm_clock_.OnLeaderFound(search->away_from, now);
   // Leaders move together, so the regions that wait their turn are likely to have moved too.
   replica_lookups_.Hasten(now);
   searches_.Write(region).away_from = 0;
@@ -210,21 +206,14 @@ void LeaderFinder::ConsiderScan(RegionId region, Instant now) {
   if (scans_.Start(now)) effects_.ScanPd(next_page_ != 0 ? std::exchange(next_page_, 0) : region);
 }
 
-void LeaderFinder::WakeOthers(StoreId store, Instant now) {
-  const StoreStatus status = stores_.StatusOf(store);
-  if (status.state != StoreState::kDown) return;
-  const auto led_by_it = [&] {
-    std::vector<RegionId> regions;
-    regions_.ForEach([&](RegionId region, const Description& description) {
-      if (description.leader_store == store && searches_.Find(region) == nullptr)
-        regions.push_back(region);
-    });
-    return regions;
-  };
-  for (const RegionId region :
-       alarm_clock_.OnStillLeaderless(store, status.since, now, led_by_it)) {
-    AskReplica(region, store, 0);
-  }
+// A follower that still sleeps refuses its vote. TiKV wakes them all at once when a store is
+// killed, but only after 13 s when it falls silent.
+bool LeaderFinder::HasFollowerToWake(RegionId region) const {
+  const Search* search = searches_.Find(region);
+  const Description* description = regions_.Find(region);
+  return search != nullptr && description != nullptr &&
+         stores_.StatusOf(search->away_from).silent &&
+         search->replicas_asked + 1 < description->replicas.voters.size();
 }
 
 bool LeaderFinder::AskReplica(RegionId region, StoreId store, uint32_t turn) {

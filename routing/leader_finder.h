@@ -8,7 +8,6 @@
 #include <optional>
 #include <span>
 
-#include "routing/alarm_clock.h"
 #include "routing/effects.h"
 #include "routing/ladder.h"
 #include "routing/leader_beliefs.h"
@@ -75,7 +74,7 @@ class LeaderFinder {
   bool Learn(const RegionReport& report, Instant now);
   bool EndSearchIfFound(RegionId region, Instant now);
   void ConsiderScan(RegionId region, Instant now);
-  void WakeOthers(StoreId store, Instant now);
+  bool HasFollowerToWake(RegionId region) const;
   // False if the region has no serving replica other than on `store`.
   bool AskReplica(RegionId region, StoreId store, uint32_t turn);
 
@@ -89,7 +88,6 @@ class LeaderFinder {
   LookupPacer replica_lookups_{kFirstReplicaLookups, kRepeatedReplicaLookups};
   ScanPacer scans_;
   RegionId next_page_ = 0;  // Where a run of useful pages goes on.
-  AlarmClock alarm_clock_;
   Instant next_ageing_ = kLongAgo;
 };
 

@@ -23,6 +23,11 @@ void LookupPacer::Want(RegionId region, Duration period, bool awaited, Instant n
   lane.agenda.Set(region, std::min(due, lane.agenda.TimeOf(region)));
 }
 
+void LookupPacer::WantAsFirst(RegionId region, Instant now) {
+  repeats_.agenda.Cancel(region);
+  firsts_.agenda.Set(region, now);
+}
+
 void LookupPacer::Cancel(RegionId region) {
   firsts_.agenda.Cancel(region);
   repeats_.agenda.Cancel(region);

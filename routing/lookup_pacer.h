@@ -22,6 +22,8 @@ class LookupPacer {
   // Plans a lookup `period` after the last, unless one is planned or out. One that no request is
   // waiting for is dropped when there is a queue.
   void Want(RegionId region, Duration period, bool awaited, Instant now);
+  // Plans one for now, from the budget of first lookups.
+  void WantAsFirst(RegionId region, Instant now);
   void Cancel(RegionId region);
   // Brings the next two repeats forward to now.
   void Hasten(Instant now);

@@ -12,6 +12,10 @@ constexpr Duration kNeighbourPeriod = 1s;
 constexpr Duration kSecondSightingAfterRefusal = 100ms;
 constexpr int kSightingsOfCutLink = 2;
 
+// Such a store keeps its leaders, so every moment after the link's return counts, and a connection
+// that is being tried waits ever longer. client-go would dial as often.
+constexpr Duration kCutLinkProbeTimeout = 1s;
+
 }  // namespace
 
 StoreState StoreMonitor::Entry::state() const {
@@ -80,6 +84,7 @@ void StoreMonitor::OnEvidence(StoreId store, const Evidence& evidence, Instant n
 void StoreMonitor::OnProbeResult(StoreId store, ProbeOutcome outcome, Instant now) {
   Update(store, [&](Entry& entry) {
     entry.health.OnProbeResult(outcome, now);
+    if (entry.cut_off && entry.health.silent()) entry.health.ProbeAfresh(now);
     if (entry.neighbour_sightings == 1 && outcome == ProbeOutcome::kUnreachable) {
       entry.ask_neighbour_at = std::min(entry.ask_neighbour_at, now + kSecondSightingAfterRefusal);
     }
@@ -119,7 +124,11 @@ void StoreMonitor::Wake(Instant now) {
         entry.pin_changed_at = now;
       }
       const StoreHealth::Check check = entry.health.Wake(now);
-      if (check == StoreHealth::Check::kProbe) effects_.Probe(*store, entry.health.probe_target());
+      if (check == StoreHealth::Check::kProbe) {
+        ProbeOrder order = entry.health.probe_order();
+        if (entry.cut_off && entry.health.silent()) order.timeout = kCutLinkProbeTimeout;
+        effects_.Probe(*store, order);
+      }
       if (check == StoreHealth::Check::kPing) effects_.Ping(*store);
     });
   }
@@ -129,8 +138,8 @@ StoreStatus StoreMonitor::StatusOf(StoreId store) const {
   const auto found = stores_.find(store);
   if (found == stores_.end()) return {};
   const auto& [id, entry] = *found;
-  return {entry.state(), entry.reason(), entry.since,
-          entry.cut_off, entry.pin,      entry.health.state()};
+  return {entry.state(), entry.reason(),       entry.since,          entry.cut_off,
+          entry.pin,     entry.health.state(), entry.health.silent()};
 }
 
 }  // namespace sidecar

@@ -19,6 +19,7 @@ struct StoreStatus {
   bool cut_off = false;  // Down from here, but other stores reach it, so no election will come.
   Pin pin;
   StoreState judged = state;  // Without the pin.
+  bool silent = false;
 };
 
 class StoreMonitor {

@@ -176,8 +176,10 @@ class ClusterCheck {
              FailCall(finding, pong.status());
              return;
            }
-           const ProbeRead read{at, {.route = {.peer = {.store = id}}}, kTimeout};
-           Call(at, kRawGetMethod, RawGetOf(read, false),
+           const ProbeOrder order{.target = {.route = {.peer = {.store = id}}},
+                                  .timeout = kTimeout};
+           const Rpc read = RpcOf({at, order}, false);
+           Call(at, read.method, read.request,
                 [&finding, at](const auto& answer) { OnRead(at.ToString(), answer, finding); });
          });
   }
@@ -189,7 +191,7 @@ class ClusterCheck {
     if (!answer.ok()) {
       Fail(finding, at + " answers pings, but a read did not finish: " + MessageOf(answer.status()),
            kFix);
-    } else if (const ProbeOutcome outcome = ClassifyProbeReply(*answer).outcome;
+    } else if (const ProbeOutcome outcome = ClassifyProbeReply({}, *answer).outcome;
                outcome == ProbeOutcome::kRejected) {
       Fail(finding, at + " answers, but rejects reads as busy: it is half-dead or overloaded",
            kFix);

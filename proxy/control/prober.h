@@ -3,7 +3,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "health/evidence.h"
+#include "health/store_health.h"
 #include "proxy/control/batch_reader.h"
 #include "proxy/control/rpc_client.h"
 
@@ -11,14 +11,13 @@ namespace sidecar {
 
 struct ProbeRead {
   Address server;
-  ProbeTarget target;  // With region 0, it tries the read pool alone.
-  Duration timeout;
+  ProbeOrder order;        // With region 0, it tries the read pool alone.
   std::string forward_to;  // The real address of the store that `server` is to pass it on to.
 };
 
-inline constexpr std::string_view kRawGetMethod = "/tikvpb.Tikv/RawGet";
-
-std::string RawGetOf(const ProbeRead& read, bool api_v2);
+// A RawGet, or for the coprocessor's pool a checksum of no ranges. Each goes through the pool and
+// the leader check as a client's read does, but reads no key and touches no lock.
+Rpc RpcOf(const ProbeRead& read, bool api_v2);
 
 class Prober {
  public:
@@ -26,23 +25,30 @@ class Prober {
 
   Prober(Loop& loop, RpcClient& rpc) : loop_(loop), rpc_(rpc) {}
 
-  // A RawGet, which goes through the read pool and the leader check as a client's read does, but
-  // touches no lock and no timestamp.
+  // A store has one out at a time.
+  void Probe(ProbeRead read, OnRead on_read);
   void Read(ProbeRead read, OnRead on_read) { Send(std::move(read), true, std::move(on_read)); }
-  // The same read, batched with others for that store.
+  // A RawGet, batched with others for that store.
   void LookUp(const Address& server, const Route& route, OnRead on_read);
-  // Any answer at all counts.
-  void Ping(const Address& server, Duration timeout,
-            absl::AnyInvocable<void(bool answered)> on_done);
+  // For a store whose probe is overdue. Any answer at all counts.
+  void Ping(StoreId store, const Address& server, absl::AnyInvocable<void(bool answered)> on_done);
   void HangUp(const Address& server) { rpc_.Redial(server); }
 
  private:
+  struct OpenProbe {
+    ProbeRead read;
+    OnRead on_read;  // Empty once it has been called.
+    bool on_old_connection = false;
+  };
+
+  void Attempt(const std::shared_ptr<OpenProbe>& probe);
   void Send(ProbeRead read, bool may_switch_api, OnRead on_read);
   void LogNewFailure(const ProbeRead& read, ProbeOutcome outcome, const absl::Status& status);
 
   Loop& loop_;
   RpcClient& rpc_;
   absl::flat_hash_map<StoreId, std::unique_ptr<BatchReader>> batches_;
+  absl::flat_hash_map<StoreId, std::weak_ptr<OpenProbe>> probes_;
   absl::flat_hash_map<StoreId, absl::Status> failures_;  // As last logged.
   bool api_v2_ = false;  // All stores of a cluster speak the same version.
 };

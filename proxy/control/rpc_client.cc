@@ -94,6 +94,11 @@ class RpcClient::Engine {
     call.reader->Finish(&call.answer, &call.status, &call);
   }
 
+  bool IsConnectedTo(const Address& server) const {
+    const auto cached = channels_.find(server.ToString());
+    return cached != channels_.end() && IsIn(GRPC_CHANNEL_READY, cached->second.channel);
+  }
+
   void Redial(const Address& server) { channels_.erase(server.ToString()); }
 
  private:
@@ -189,6 +194,10 @@ RpcClient::RpcClient(Loop& loop) : engine_(std::make_unique<Engine>(loop)) {}
 RpcClient::~RpcClient() = default;
 
 void RpcClient::Call(const Rpc& rpc, OnDone on_done) { engine_->Start(rpc, std::move(on_done)); }
+
+bool RpcClient::IsConnectedTo(const Address& server) const {
+  return engine_->IsConnectedTo(server);
+}
 
 void RpcClient::Redial(const Address& server) { engine_->Redial(server); }
 

@@ -33,6 +33,7 @@ class RpcClient {
 
   // `on_done` is called once, on the loop, and never from here.
   void Call(const Rpc& rpc, OnDone on_done);
+  bool IsConnectedTo(const Address& server) const;
   // The next call to `server` resolves and dials afresh.
   void Redial(const Address& server);
 

@@ -63,29 +63,29 @@ StoreStatus Steering::StatusOf(StoreId store) const {
           parts_.directory.stores().at(store).named_at};
 }
 
-void Steering::Probe(StoreId store, const ProbeTarget& target) {
-  ProbeRead read{AddressOf(store), target, kProbeTimeout};
-  read.target.route.peer.store = store;
-  prober_.Read(std::move(read), [this, store](ProbeResult result) {
+void Steering::Probe(StoreId store, const ProbeOrder& order) {
+  ProbeRead read{AddressOf(store), order};
+  read.order.target.route.peer.store = store;
+  prober_.Probe(std::move(read), [this, store](ProbeResult result) {
     parts_.metrics.CountProbe(store, result.outcome);
     Feed([&](Router& router, Instant now) { router.OnProbeResult(store, result.outcome, now); });
   });
 }
 
 void Steering::Ping(StoreId store) {
-  prober_.Ping(AddressOf(store), kPingTimeout, [this, store](bool answered) {
+  prober_.Ping(store, AddressOf(store), [this, store](bool answered) {
     Feed([&](Router& router, Instant now) { router.OnPingResult(store, answered, now); });
   });
 }
 
 void Steering::ProbeThrough(StoreId neighbour, StoreId store) {
-  const ProbeTarget target{.route = {.peer = {.store = store}}};
-  prober_.Read(
-      {AddressOf(neighbour), target, kLookupTimeout, AddressOf(store).ToString()},
-      [this, store](ProbeResult result) {
-        const bool reached = result.outcome == ProbeOutcome::kAnswered;
-        Feed([&](Router& router, Instant now) { router.OnNeighbourResult(store, reached, now); });
-      });
+  const ProbeOrder order{.target = {.route = {.peer = {.store = store}}},
+                         .timeout = kLookupTimeout};
+  prober_.Read({AddressOf(neighbour), order, AddressOf(store).ToString()}, [this, store](
+                                                                               ProbeResult result) {
+    const bool reached = result.outcome == ProbeOutcome::kAnswered;
+    Feed([&](Router& router, Instant now) { router.OnNeighbourResult(store, reached, now); });
+  });
 }
 
 void Steering::AskPd(RegionId region) {

@@ -51,7 +51,7 @@ class Steering final : Effects {
   const Router& router() const { return router_; }
 
  private:
-  void Probe(StoreId store, const ProbeTarget& target) override;
+  void Probe(StoreId store, const ProbeOrder& order) override;
   void Ping(StoreId store) override;
   void ProbeThrough(StoreId neighbour, StoreId store) override;
   void AskPd(RegionId region) override;

@@ -78,10 +78,10 @@ bool KvCall::OnReply(const BatchEntry& entry) {
   Withdraw(request);
 
   if (entry.tag == command.batch_tag && command.region_error_field != 0) {
-    const ReplyKind reply = ClassifyReply(command, entry.body).kind;
+    const Reply reply = ClassifyReply(command, entry.body);
     store_.ObserveReply(command, request.facts, request.sent_at, reply);
-    if (reply == ReplyKind::kWrongStore) SuspectWrongServer();
-    if (reply == ReplyKind::kBusyNoWait && !request.answered && request.facts.for_leader &&
+    if (reply.kind == ReplyKind::kWrongStore) SuspectWrongServer();
+    if (reply.kind == ReplyKind::kBusyNoWait && !request.answered && request.facts.for_leader &&
         (command.is_read() || !IsServing(store_.view().state))) {
       Observe(request, Stage::kRejected);
       if (store_.steers()) request.busy_reply = KeptBytes::Of(entry, store_.adapter().kept_bytes());
@@ -194,7 +194,8 @@ Question KvCall::QuestionAbout(const Request& request) const {
           .stage = request.stage,
           .deadline = request.deadline,
           .sendable = request.bytes && may_resend_ && !request.resent,
-          .follower_may_serve = request.bytes && request.facts.snapshot_read,
+          .follower_may_serve = request.bytes && request.facts.snapshot_read &&
+                                store_.follower_gate().IsOpen(loop().Now()),
           .short_timeout = request.facts.short_timeout};
 }
 
@@ -248,12 +249,14 @@ void KvCall::ReadFromFollower(uint64_t id, Request& request, const Peer& followe
     if (header.name != ":path" && header.name != "grpc-timeout") headers.Add(header);
   }
   if (request.stage != Stage::kStuck) request.sent_at = loop().Now();
+  store_.follower_gate().OnAsked(loop().Now());
   request.follower_read = std::make_unique<SideCall>(
       other->side_upstream(), headers, AsFollowerRead(request.bytes.body(), follower),
       [this, id, other,
        command = request.command](const absl::StatusOr<std::string_view>& response) {
         const ReplyKind reply =
             response.ok() ? ClassifyReply(*command, *response).kind : ReplyKind::kOtherRejection;
+        store_.follower_gate().OnAnswered();
         if (reply == ReplyKind::kWrongStore) other->side_upstream().Redial();
         OnFollowerDone(id, reply == ReplyKind::kServed ? std::optional(*response) : std::nullopt);
       });

@@ -27,7 +27,7 @@ StoreService::StoreService(Loop& loop, KvAdapter& adapter, Dispatch dispatch, St
 void StoreService::Update(const StoreView& view) {
   const bool moved = view.address != view_.address;
   view_ = view;
-  next_report_.fill(kLongAgo);
+  next_report_ = {};
   if (view.tombstone) DisconnectClients();
   if (view.tombstone || moved) {
     constexpr std::string_view kCause = "the store has left this address";
@@ -42,24 +42,26 @@ void StoreService::RecordFailure(const Command& command, RegionId region,
 }
 
 void StoreService::ObserveReply(const Command& command, const RequestFacts& facts, Instant sent_at,
-                                ReplyKind reply) {
+                                const Reply& reply) {
   last_reply_ = loop().Now();
-  traffic_.of(command).CountReply(reply, last_reply_ - sent_at);
-  if (command.is_read()) last_read_reply_ = last_reply_;
+  traffic_.of(command).CountReply(reply.kind, last_reply_ - sent_at);
   // Posted before the client can act on the reply, so that the same hint is not given again.
-  if (facts.for_leader && (reply == ReplyKind::kNotLeader || reply == ReplyKind::kNoSuchRegion)) {
+  if (facts.for_leader &&
+      (reply.kind == ReplyKind::kNotLeader || reply.kind == ReplyKind::kNoSuchRegion)) {
     adapter_.control().ReportNotLeader(facts.route.region, view_.id);
   }
   const std::optional<Signal> signal = SignalOf(command, reply);
-  if (signal && IsNews(*signal, sent_at, view_)) {
-    Report({*signal, sent_at, {facts.route, facts.priority}});
-  }
+  if (!signal) return;
+  last_read_reply_.at(facts.read_class.pool()) = last_reply_;
+  if (IsNews(*signal, sent_at, view_)) Report({*signal, sent_at, {facts.route, facts.read_class}});
 }
 
 void StoreService::ObserveOverdue(const Command& command, const RequestFacts& facts,
                                   Instant sent_at) {
-  if ((command.is_read() ? last_read_reply_ : last_reply_) + kOverdue > loop().Now()) return;
-  Report({Signal::kOverdue, sent_at, {facts.route, facts.priority}});
+  const Instant last =
+      command.is_read() ? last_read_reply_.at(facts.read_class.pool()) : last_reply_;
+  if (last + kOverdue > loop().Now()) return;
+  Report({Signal::kOverdue, sent_at, {facts.route, facts.read_class}});
 }
 
 void StoreService::ObserveSilence() {
@@ -81,7 +83,8 @@ bool StoreService::HasFailedReplicaRead() const {
 bool StoreService::steers() const { return adapter_.mode() == Mode::kEnforce; }
 
 void StoreService::Report(const Evidence& evidence) {
-  Instant& next = next_report_.at(static_cast<size_t>(evidence.signal));
+  Instant& next =
+      next_report_.at(evidence.target.read_class.pool()).at(static_cast<size_t>(evidence.signal));
   if (loop().Now() < next) return;
   next = loop().Now() + kReportPeriod;
   adapter_.control().Report(view_.id, evidence);

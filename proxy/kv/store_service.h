@@ -7,6 +7,7 @@
 #include "proto/kv_request.h"
 #include "proxy/link/views.h"
 #include "proxy/relay/service.h"
+#include "routing/follower_gate.h"
 #include "routing/reasons.h"
 
 namespace sidecar {
@@ -25,7 +26,7 @@ class StoreService final : public Service {
   // A request or feed was failed without asking the router.
   void RecordFailure(const Command& command, RegionId region, const Reason& reason) const;
   void ObserveReply(const Command& command, const RequestFacts& facts, Instant sent_at,
-                    ReplyKind reply);
+                    const Reply& reply);
   // Ignored if the store has since answered others of its kind: then this one is merely long.
   void ObserveOverdue(const Command& command, const RequestFacts& facts, Instant sent_at);
   // A change feed has gone quiet.
@@ -43,6 +44,7 @@ class StoreService final : public Service {
   KvAdapter& adapter() const { return adapter_; }
   // For calls on behalf of other stores' clients.
   Upstream& side_upstream() { return side_upstream_; }
+  FollowerGate& follower_gate() { return follower_gate_; }
 
  private:
   std::unique_ptr<Call> NewCall(CallStart start) override {
@@ -57,8 +59,10 @@ class StoreService final : public Service {
   Traffic& traffic_;
   Upstream side_upstream_;
   Instant last_reply_ = kLongAgo;
-  Instant last_read_reply_ = kLongAgo;
-  std::array<Instant, kSignalCount> next_report_{};
+  FollowerGate follower_gate_;
+  // By the read pool, since one can be stuck while the others serve.
+  std::array<Instant, ReadClass::kPools> last_read_reply_{};
+  std::array<std::array<Instant, kSignalCount>, ReadClass::kPools> next_report_{};
 };
 
 }  // namespace sidecar

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"tikv-sidecar/tests/cluster"
+	"tikv-sidecar/tests/harness/wire"
 )
 
 func TestSlowStoreKeepsItsRequests(t *testing.T) {
@@ -28,6 +29,27 @@ func TestSlowStoreKeepsItsRequests(t *testing.T) {
 				e.requireNobodyEjected()
 			}
 		})
+	})
+}
+
+// A write that was held would have to be failed, and its client would sleep into the next pause.
+func TestWritesSitOutAStoresPause(t *testing.T) {
+	t.Parallel()
+	onBothPaths(t, cluster.Config{ManualElections: true}, func(e *env) {
+		e.warmClient()
+		stream, address := e.openStream(), e.atIllStore(illKey)
+		stream.Send(1, wire.RawPut(address, illKey, "before"))
+		e.requireServed(stream.expect(1)[1])
+
+		e.cluster.Store(illStore).SetFaults(silent)
+		stream.Send(2, wire.RawGet(address, illKey))
+		e.pause(2 * time.Second)
+		stream.Send(3, wire.RawPut(address, illKey, "during"))
+		e.pause(100 * time.Millisecond)
+		e.NoError(e.cluster.Store(illStore).Heal())
+		for _, got := range stream.expect(2, 3) {
+			e.requireServed(got)
+		}
 	})
 }
 

@@ -114,18 +114,26 @@ bool IsAmbiguousRequest(std::string_view request) {
 template <typename Request>
 RequestFacts FactsOf(const Request& request) {
   const reference::Context& context = request.context();
+  const auto& control = context.resource_control_context();
   RequestFacts facts{
       .route = {context.region_id(),
                 {context.region_epoch().conf_ver(), context.region_epoch().version()},
                 PeerOf(context.peer())},
       .time_limit_ms = context.max_execution_duration_ms(),
-      .priority = context.resource_control_context().override_priority(),
+      .read_class = {.priority =
+                         static_cast<uint8_t>(context.priority() <= 2 ? context.priority() : 0),
+                     .group_priority = static_cast<uint8_t>(
+                         control.override_priority() <= 16 ? control.override_priority() : 0),
+                     .group = GroupName(control.resource_group_name())},
       .for_leader = context.region_id() != 0 && !context.replica_read() && !context.stale_read()};
   if constexpr (requires { request.timestamp(); }) {
     facts.snapshot_read = facts.for_leader && context.isolation_level() == 0 &&
                           request.timestamp() != 0 && request.timestamp() != UINT64_MAX;
   }
-  if constexpr (requires { request.tasks(); }) facts.snapshot_read &= request.tasks().empty();
+  if constexpr (requires { request.tasks(); }) {
+    facts.snapshot_read &= request.tasks().empty();
+    facts.read_class.coprocessor = true;
+  }
   return facts;
 }
 
@@ -139,7 +147,7 @@ Verdict OnRequest(std::string_view method, std::string_view bytes) {
   const RequestFacts expected = IsAmbiguousRequest(bytes) ? RequestFacts() : FactsOf(request);
   if (facts.route != expected.route) return Differs("a request's route");
   if (facts.time_limit_ms != expected.time_limit_ms) return Differs("a request's time limit");
-  if (facts.priority != expected.priority) return Differs("a request's priority");
+  if (facts.read_class != expected.read_class) return Differs("a request's read class");
   if (facts.for_leader != expected.for_leader) return Differs("whether it is for the leader");
   if (facts.snapshot_read != expected.snapshot_read) return Differs("whether a follower may serve");
   if (!facts.snapshot_read) return Agreed();
@@ -252,11 +260,11 @@ Verdict OnPrewrite(std::string_view bytes) {
 }
 
 Verdict OnResponse(std::string_view bytes) {
-  const ProbeResult probe = ClassifyProbeReply(bytes);
+  const ProbeResult probe = ClassifyProbeReply({}, bytes);
   reference::Response response;
   Verdict verdict = OnReply("KvCommit", bytes, response);
   if (!verdict.compared || !verdict.disagreement.empty()) return verdict;
-  const ProbeResult expected = ClassifyProbeReply(response.SerializeAsString());
+  const ProbeResult expected = ClassifyProbeReply({}, response.SerializeAsString());
   return probe.outcome == expected.outcome && probe.leader == expected.leader
              ? Agreed()
              : Differs("a probe's outcome");

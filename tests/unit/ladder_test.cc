@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "routing/follower_gate.h"
+
 namespace sidecar {
 namespace {
 
@@ -29,6 +31,34 @@ TEST(Ladder, OnlyAReadWithAShortTimeoutIsLeftToTimeOut) {
     EXPECT_EQ(ActionAt(1900ms, read, StoreState::kDown, cut_off), Action::kHold);
     EXPECT_EQ(ActionAt(2s, read, StoreState::kDown, cut_off), Action::kFail);
   }
+}
+
+TEST(Ladder, ASentWriteIsFailedOnlyAtAStoreThatIsKnownToBeIll) {
+  const Question commit{.command = FindCommand("KvCommit"), .stage = Stage::kStuck};
+  Situation moved{.state = StoreState::kSuspect, .region = {.leader = Peer{72, 2}}};
+  EXPECT_EQ(Decide(commit, moved, {}).action, Action::kPassOn);
+  moved.state = StoreState::kHalfDead;
+  EXPECT_EQ(Decide(commit, moved, {}).action, Action::kFail);
+}
+
+TEST(Ladder, OnlyAReadIsSentAgainAfterItsConnectionToASoundStoreBreaks) {
+  Question lost{.command = FindCommand("KvGet"), .stage = Stage::kBounced, .sendable = true};
+  EXPECT_EQ(ActionAt(0s, lost, StoreState::kHealthy), Action::kForward);
+  lost.command = FindCommand("RawPut");
+  EXPECT_EQ(ActionAt(0s, lost, StoreState::kHealthy), Action::kFail);
+}
+
+TEST(FollowerGate, ClosesWhileFollowersAnswerNothingButForATrial) {
+  FollowerGate gate;
+  gate.OnAsked(Instant(10s));
+  gate.OnAsked(Instant(10900ms));
+  EXPECT_TRUE(gate.IsOpen(Instant(10999ms)));
+  EXPECT_FALSE(gate.IsOpen(Instant(11s)));
+  EXPECT_TRUE(gate.IsOpen(Instant(12900ms)));
+  gate.OnAsked(Instant(12900ms));
+  EXPECT_FALSE(gate.IsOpen(Instant(12901ms)));
+  gate.OnAnswered();
+  EXPECT_TRUE(gate.IsOpen(Instant(12902ms)));
 }
 
 }  // namespace

@@ -133,13 +133,26 @@ TEST(MadeUpReplies, SitInEachCommandsOwnField) {
 TEST(Evidence, OnlyAReadThatIsBusyWithNoWaitCountsAgainstAStore) {
   const auto signal = [](std::string_view method, uint64_t wait_ms) {
     const Command& command = *FindCommand(method);
-    return SignalOf(
-        command,
-        ClassifyReply(command, BytesField(1, BytesField(6, VarintField(3, wait_ms)))).kind);
+    return SignalOf(command,
+                    ClassifyReply(command, BytesField(1, BytesField(6, VarintField(3, wait_ms)))));
   };
   EXPECT_EQ(signal("RawGet", 0), Signal::kReadBusy);
   EXPECT_EQ(signal("RawGet", 20), std::nullopt);
   EXPECT_EQ(signal("RawPut", 0), std::nullopt);
+}
+
+TEST(Evidence, AReplyThatMayHaveSkippedTheReadPoolIsNone) {
+  const auto signal = [](std::string_view method, const std::string& response) {
+    return SignalOf(*FindCommand(method), ClassifyReply(*FindCommand(method), response));
+  };
+  EXPECT_EQ(signal("Coprocessor", BytesField(1, "rows")), Signal::kReadServed);
+  EXPECT_EQ(signal("Coprocessor", BytesField(3, "")), std::nullopt) << "locked";
+  EXPECT_EQ(signal("Coprocessor", BytesField(4, "unsupported")), std::nullopt);
+  EXPECT_EQ(signal("KvGet", BytesField(4, "value")), Signal::kReadServed);
+  for (const std::string& response : {std::string(), BytesField(1, BytesField(6, ""))}) {
+    EXPECT_EQ(signal("MvccGetByKey", response), std::nullopt);
+    EXPECT_EQ(signal("MvccGetByStartTs", response), std::nullopt);
+  }
 }
 
 TEST(Address, IsReadAsPeopleTypeIt) {

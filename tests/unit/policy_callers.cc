@@ -82,7 +82,7 @@ void Caller::OnTreated(const Treatment& treatment) {
     return;
   }
   const Reply& reply = treatment.reply;
-  if (const auto signal = SignalOf(*command_, reply.kind)) Report(*signal);
+  if (const auto signal = SignalOf(*command_, reply)) Report(*signal);
   if (reply.kind == ReplyKind::kServed) {
     Succeed();
   } else if (reply.kind == ReplyKind::kBusyNoWait) {

@@ -146,10 +146,10 @@ void World::Require(bool holds, std::string_view invariant) {
                " ms, not true: " + std::string(invariant);
 }
 
-void World::Probe(StoreId store, const ProbeTarget& target) {
+void World::Probe(StoreId store, const ProbeOrder& order) {
   Require(!std::exchange(probe_out_.at(store), true), "a store has one probe out at most");
   ++traffic_.probes.at(store)[second()];
-  Read(store, target.route.region, kProbeTimeout, [this, store](ProbeResult result) {
+  Read(store, order.target.route.region, order.timeout, [this, store](ProbeResult result) {
     probe_out_.at(store) = false;
     router_.OnProbeResult(store, result.outcome, now_);
   });

@@ -92,7 +92,7 @@ class World final : Effects {
     bool held = false;
   };
 
-  void Probe(StoreId store, const ProbeTarget& target) override;
+  void Probe(StoreId store, const ProbeOrder& order) override;
   void Ping(StoreId store) override;
   void ProbeThrough(StoreId neighbour, StoreId store) override;
   void AskPd(RegionId region) override;

@@ -8,7 +8,7 @@ namespace {
 
 class MockEffects : public Effects {
  public:
-  MOCK_METHOD(void, Probe, (StoreId, const ProbeTarget&), (override));
+  MOCK_METHOD(void, Probe, (StoreId, const ProbeOrder&), (override));
   MOCK_METHOD(void, Ping, (StoreId), (override));
   MOCK_METHOD(void, ProbeThrough, (StoreId, StoreId), (override));
   MOCK_METHOD(void, AskPd, (RegionId), (override));
@@ -83,6 +83,38 @@ TEST_F(RouterTest, ADoubtAboutTheFollowersEndsNoHoldButALostQuorumDoes) {
   Refuses(2);
   EXPECT_CALL(effects_, Tell(1, _, testing::Field(&Verdict::action, Action::kFail)));
   router_.Wake(now_ + 1s);
+}
+
+TEST_F(RouterTest, BothFollowersOfASilentStoreAreWokenThoughNobodyWaits) {
+  const RegionReport region{.id = 8, .replicas = {.voters = {{84, 4}, {82, 2}, {83, 3}}}};
+  router_.OnPdAnswerOverheard({&region, 1}, now_);
+  router_.WatchStore(4, now_);
+  router_.OnEvidence(4, {Signal::kOverdue, now_}, now_);
+  router_.Wake(now_);
+  router_.Wake(now_ += kProbeOverdue);
+
+  std::vector<Route> asked;
+  ON_CALL(effects_, AskReplica).WillByDefault([&](const Route& route) { asked.push_back(route); });
+  router_.Ask(
+      1, {.store = 4, .region = 8, .command = FindCommand("RawPut"), .stage = Stage::kStuck}, now_);
+  for (size_t answered = 0; router_.Wake(now_), answered < asked.size(); ++answered) {
+    router_.OnReplicaLookup(Route(asked[answered]), {ProbeOutcome::kAnswered, Peer{84, 4}}, now_);
+  }
+  ASSERT_EQ(asked.size(), 2U);
+  EXPECT_EQ(asked[0].peer.store + asked[1].peer.store, 2U + 3U);
+}
+
+TEST_F(RouterTest, AStoreBehindACutLinkIsProbedWithoutAPause) {
+  for (int sighting = 0; sighting < 2; ++sighting) router_.OnNeighbourResult(1, true, now_);
+  Duration timeout{};
+  ON_CALL(effects_, Probe(1, testing::_)).WillByDefault([&](StoreId, const ProbeOrder& order) {
+    timeout = order.timeout;
+  });
+  router_.Wake(now_);
+  router_.Wake(now_ += kProbeOverdue);
+  router_.OnProbeResult(1, ProbeOutcome::kUnanswered, now_);
+  router_.Wake(now_);
+  EXPECT_EQ(timeout, 1s);
 }
 
 }  // namespace

@@ -13,6 +13,16 @@ class StoreHealthTest : public testing::Test {
  protected:
   void See(Signal signal) { health_.OnEvidence({signal, now_}, now_); }
 
+  void See(Signal signal, const ReadClass& read_class) {
+    health_.OnEvidence({signal, now_, {{.region = 7}, read_class}}, now_);
+  }
+
+  void LetAProbeAndItsPingGoOverdue() {
+    EXPECT_EQ(Wake(), Check::kProbe);
+    EXPECT_EQ(Wake(), Check::kPing);
+    EXPECT_EQ(Wake(), Check::kNone);
+  }
+
   Check Wake() {
     now_ = std::max(now_, health_.next_wake());
     return health_.Wake(now_);
@@ -102,10 +112,92 @@ TEST_F(StoreHealthTest, APingTellsAHungReadFromSilenceAndClearsNobody) {
   EXPECT_EQ(health_.state(), kHalfDead);
   health_.OnProbeResult(kUnanswered, now_);
 
-  EXPECT_EQ(Wake(), Check::kProbe);
-  EXPECT_EQ(Wake(), Check::kPing);
+  LetAProbeAndItsPingGoOverdue();
+  health_.OnPingResult(false, now_);
   Wake();
   EXPECT_EQ(health_.state(), kDown);
+}
+
+TEST_F(StoreHealthTest, AStoreThatPausesAgainAndAgainIsNeverCondemned) {
+  for (int pause = 0; pause < 20; ++pause) {
+    See(Signal::kOverdue);
+    LetAProbeAndItsPingGoOverdue();
+    now_ += 2s;
+    EXPECT_EQ(health_.Wake(now_), Check::kNone);
+    EXPECT_EQ(health_.state(), kSuspect);
+    EXPECT_TRUE(health_.silent());
+    health_.OnPingResult(true, now_);
+    health_.Wake(now_ += 100ms);
+    health_.OnProbeResult(kLeads, now_);
+    EXPECT_EQ(health_.state(), kHealthy);
+    EXPECT_FALSE(health_.silent());
+  }
+}
+
+TEST_F(StoreHealthTest, ASilentStoreIsDownOnceAConnectionFailsToo) {
+  LetAProbeAndItsPingGoOverdue();
+  See(Signal::kTransportFailed);
+  health_.Wake(now_);
+  EXPECT_EQ(health_.state(), kDown);
+}
+
+TEST_F(StoreHealthTest, AnInconclusiveProbeEndsOnlyADoubtAboutTheConnection) {
+  See(Signal::kReadBusy);
+  for (int i = 0; i < 5; ++i) EXPECT_EQ(Probe(kInconclusive), kSuspect);
+  ProbeUntil(kHalfDead, kRejected);
+  for (int i = 0; i < 5; ++i) EXPECT_EQ(Probe(kInconclusive), kHalfDead);
+  ProbeUntil(kDown, kUnreachable);
+  for (int i = 0; i < 20; ++i) EXPECT_EQ(Probe(kInconclusive), kProbation);
+}
+
+TEST_F(StoreHealthTest, OnlyThePoolInDoubtCanClearItself) {
+  for (const ReadClass& stuck :
+       {ReadClass{.coprocessor = true}, {.priority = 2}, {.group_priority = 16}}) {
+    now_ += 1min;
+    See(Signal::kReadBusy, stuck);
+    for (int i = 0; i < 20; ++i) {
+      See(Signal::kReadServed, {});
+      See(Signal::kOverdue, {});
+      EXPECT_EQ(health_.probe_order().target.read_class, stuck);
+      EXPECT_FALSE(IsServing(Probe(kRejected)));
+    }
+    EXPECT_EQ(health_.state(), kHalfDead);
+    See(Signal::kReadServed, stuck);
+    EXPECT_EQ(health_.state(), kProbation);
+    ProbeUntil(kHealthy, kLeads);
+  }
+}
+
+TEST_F(StoreHealthTest, ASharedPoolThatServesOtherReadsIsOnlyOverloaded) {
+  See(Signal::kReadBusy, {.coprocessor = true});
+  See(Signal::kReadServed, {});
+  EXPECT_EQ(Probe(kQueueIsLong), kHealthy);
+}
+
+TEST_F(StoreHealthTest, ProbesTakeTurnsWithAndWithoutTheRefusedGroup) {
+  See(Signal::kReadBusy, {.group_priority = 1, .group = GroupName("reports")});
+  for (const std::string_view group : {"reports", "", "reports"}) {
+    const ReadClass probed = health_.probe_order().target.read_class;
+    EXPECT_EQ(probed.group.view(), group);
+    EXPECT_EQ(probed.group_priority, 1);
+    Probe(kRejected);
+  }
+}
+
+TEST_F(StoreHealthTest, OnlyAProbeThatLooksIntoLateRequestsJoinsALongQueue) {
+  const auto next_may_queue = [&](ProbeOutcome outcome) {
+    EXPECT_EQ(Wake(), Check::kProbe);
+    const bool may_queue = health_.probe_order().may_queue;
+    health_.OnProbeResult(outcome, now_);
+    return may_queue;
+  };
+  EXPECT_FALSE(next_may_queue(kQueueIsLong));
+  EXPECT_EQ(health_.state(), kHealthy);
+  See(Signal::kOverdue);
+  EXPECT_TRUE(next_may_queue(kLeads));
+  See(Signal::kReadBusy);
+  for (int i = 0; i < 5; ++i) EXPECT_FALSE(next_may_queue(kQueueIsLong));
+  EXPECT_EQ(health_.state(), kHalfDead);
 }
 
 TEST_F(StoreHealthTest, ProbationGrowsWithEachRelapse) {
