@@ -30,13 +30,18 @@ const (
 	lockWaitMS        = 100
 )
 
-// client-go's limits are scaled down like the faults. With its defaults no commit would run out of
-// retries, and each lost rollback would close a bank for 20 s.
-func init() {
+// ScaleDownClient shortens client-go's limits like the faults, for the whole process. Call it around Run.
+// With the defaults no commit would run out of retries, and each lost rollback would close a bank for 20 s.
+func ScaleDownClient() (restore func()) {
 	const lockTTLMS, retryBudgetMS = 2000, 1000
-	transaction.ManagedLockTTL = lockTTLMS
-	transaction.CommitMaxBackoff = retryBudgetMS
-	transaction.PrewriteMaxBackoff.Store(retryBudgetMS)
+	lockTTL := atomic.SwapUint64(&transaction.ManagedLockTTL, lockTTLMS)
+	commitBudget := atomic.SwapUint64(&transaction.CommitMaxBackoff, retryBudgetMS)
+	prewriteBudget := transaction.PrewriteMaxBackoff.Swap(retryBudgetMS)
+	return func() {
+		atomic.StoreUint64(&transaction.ManagedLockTTL, lockTTL)
+		atomic.StoreUint64(&transaction.CommitMaxBackoff, commitBudget)
+		transaction.PrewriteMaxBackoff.Store(prewriteBudget)
+	}
 }
 
 // bank is a set of accounts with a constant total. They lie in pairs in neighbouring regions, so a

@@ -58,6 +58,7 @@ func measureRealHistory(ctx context.Context, binaries string, figures recorder) 
 }
 
 func checkHistory(ctx context.Context, c history.Cluster, sidecar *harness.Sidecar, operations, faults int, figures recorder) error {
+	defer history.ScaleDownClient()()
 	result, err := history.Run(ctx, history.Options{
 		Cluster: c, Sidecar: sidecar, Seed: *historySeed,
 		Until: func(p history.Progress) bool { return p.Operations >= operations && p.Faults >= faults && p.EveryFault },
