@@ -3,6 +3,7 @@ package conformance
 import (
 	"github.com/tikv/client-go/v2/tikvrpc"
 
+	"tikv-sidecar/tests/harness/wait"
 	"tikv-sidecar/tests/harness/wire"
 	"tikv-sidecar/tests/testbed"
 )
@@ -62,6 +63,9 @@ func applyHungAtFollower(e *env) {
 }
 
 func raftStalled(e *env) {
+	// The followers have just been asked for their leader. They doze again once they hear from it.
+	e.expect(done, leader, e.rawPut(leader, "old"))
+	e.must(wait.Sleep(e.ctx, briefWait))
 	e.strike(leader, testbed.RaftStalled)
 	e.waitUntil("the health service notices", func() bool { return e.health(leader) == "SERVICE_UNKNOWN" })
 	put := e.expectToWait(leader, e.rawPut(leader, "raw"))

@@ -28,12 +28,16 @@ func (t *Table) openVacancies() {
 	for _, region := range t.selectLocked(func(r Region) bool { return !t.hasLivingLeader(r) && t.vacancies[r.Meta.Id] == nil }) {
 		v := &vacancy{voters: map[uint64]*voter{}}
 		t.vacancies[region.Meta.Id] = v
-		if t.isAsleep(region, now) {
-			continue
+		lastHeartbeat := later(t.activityOf(region).renewed, now.Add(-t.timing.randomTicks(heartbeatTicks)))
+		asleep := t.isAsleep(region, now)
+		if !asleep {
+			v.lastHeard = lastHeartbeat
 		}
-		v.lastHeard = later(t.activityOf(region).renewed, now.Add(-t.timing.randomTicks(heartbeatTicks)))
-		if !t.timing.FullRaft {
-			t.wakeAll(region, dozeTicks)
+		// A follower that a request has woken stays so until it next hears from its leader.
+		for _, peer := range t.candidates(region) {
+			if !asleep && !t.timing.FullRaft || t.stirred[peer.Id].After(lastHeartbeat) {
+				t.wake(v, peer.StoreId, dozeTicks)
+			}
 		}
 	}
 }

@@ -24,7 +24,12 @@ func (t *Table) Contact(regionID, storeID uint64) Region {
 		if t.wake(v, storeID, dozeTicks); v.voters[storeID].leaderless {
 			region.Leader = nil
 		}
-	} else if region.hibernating {
+		return region
+	}
+	if t.timing.FullRaft && region.Leader.GetStoreId() != storeID {
+		t.stirred[region.PeerOn(storeID).Id] = time.Now()
+	}
+	if region.hibernating {
 		region.hibernating = false
 		t.index.put(region)
 	}

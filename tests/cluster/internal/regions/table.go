@@ -23,9 +23,10 @@ type Table struct {
 	mu         sync.RWMutex
 	index      index
 	timing     Timing
-	absent     map[uint64]absence  // By store.
-	vacancies  map[uint64]*vacancy // By region.
-	activities map[uint64]activity // By region. One that is missing has had none since the start.
+	absent     map[uint64]absence   // By store.
+	vacancies  map[uint64]*vacancy  // By region.
+	activities map[uint64]activity  // By region. One that is missing has had none since the start.
+	stirred    map[uint64]time.Time // By peer: when a request last woke a follower whose leader was sound.
 	started    time.Time
 	nextReview time.Time // Zero unless a review of the vacancies is due.
 	closed     bool
@@ -44,6 +45,7 @@ func NewTable(splitKeys [][]byte, storeIDs []uint64, firstLeader func(i int) int
 		absent:     map[uint64]absence{},
 		vacancies:  map[uint64]*vacancy{},
 		activities: map[uint64]activity{},
+		stirred:    map[uint64]time.Time{},
 		started:    time.Now(),
 		lastID:     firstID - 1,
 		changed:    make(chan struct{}),
