@@ -75,7 +75,7 @@ func (c Config) WithTiKVTimeouts() Config {
 	c.CampaignTime = 50 * time.Millisecond
 	c.RaftKeepalive = 13 * time.Second // A ping after 10 s of silence, and 3 s for its answer.
 	c.HeartbeatDelay = 10 * time.Millisecond
-	c.PDElectionTime = 10 * time.Second // etcd's election, and then the old leader's renewed lease.
+	c.PDElectionTime = 11 * time.Second // etcd's election, and then the old leader's renewed lease.
 	c.InspectInterval = 100 * time.Millisecond
 	c.ForwardTimeout = 3 * time.Second
 	return c

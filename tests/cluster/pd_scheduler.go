@@ -12,6 +12,8 @@ const (
 	scheduleInterval  = 50 * time.Millisecond
 	evictionsPerRound = 15
 	operatorLifetime  = time.Minute
+	// A scheduler that has had nothing to do looks only every 5 s.
+	inspectionsPerIdleRound = 50
 	// From this score on PD has the other stores wake the slow store's followers, at most this often.
 	awakeningScore    = 80
 	awakeningInterval = 10 * time.Minute
@@ -21,12 +23,13 @@ const (
 type scheduler struct {
 	started sync.Once
 
-	mu         sync.Mutex
-	evicted    map[uint64]bool
-	transfers  map[uint64]transfer // By region.
-	slowScores map[uint64]uint64
-	slowStore  uint64 // The one store that is evicted for its score, or 0.
-	awakenedAt time.Time
+	mu            sync.Mutex
+	evicted       map[uint64]bool
+	transfers     map[uint64]transfer // By region.
+	slowScores    map[uint64]uint64
+	slowStore     uint64 // The one store that is evicted for its score, or 0.
+	slowNoticedAt time.Time
+	awakenedAt    time.Time
 }
 
 type transfer struct {
@@ -57,7 +60,7 @@ func (c *Cluster) hearSlowScore(storeID, score uint64) {
 	c.schedule(func(pd *scheduler) {
 		pd.slowScores[storeID] = score
 		if score == worstSlowScore && pd.slowStore == 0 {
-			pd.slowStore = storeID
+			pd.slowStore, pd.slowNoticedAt = storeID, time.Now().Add(rand.N(inspectionsPerIdleRound*c.config.InspectInterval))
 		}
 		if score >= awakeningScore && time.Since(pd.awakenedAt) > awakeningInterval {
 			pd.awakenedAt = time.Now()
@@ -99,7 +102,8 @@ func (c *Cluster) moveLeaders(pd *scheduler) {
 	if len(pd.evicted) == 0 && pd.slowStore == 0 {
 		return
 	}
-	mayLead := func(storeID uint64) bool { return !pd.evicted[storeID] && storeID != pd.slowStore }
+	noticed := time.Now().After(pd.slowNoticedAt)
+	mayLead := func(storeID uint64) bool { return !pd.evicted[storeID] && !(noticed && storeID == pd.slowStore) }
 	moved := 0
 	for _, region := range c.regions.Select(func(r Region) bool { return r.Leader != nil && !mayLead(r.Leader.StoreId) }) {
 		if moved < evictionsPerRound && c.regions.HandOver(region.Meta.Id, mayLead) {
