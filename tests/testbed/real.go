@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -38,6 +39,7 @@ type realServers struct {
 	storeIDs        map[string]uint64 // By address.
 	description     string
 	hasFailpoints   bool
+	struck          sync.Map // Each storeFault whose failpoint is set.
 }
 
 func startReal(ctx context.Context, options Options, link *network.Link) (Servers, error) {

@@ -19,6 +19,11 @@ var failpoints = map[Fault]struct{ name, action string }{
 	ApplyHung:           {"on_handle_apply", "pause"},
 }
 
+type storeFault struct {
+	store int
+	fault Fault
+}
+
 func (r *realServers) Supports(fault Fault) error {
 	if failpoint, needed := failpoints[fault]; needed && !r.hasFailpoints {
 		return fmt.Errorf("%w: it needs the failpoint %s, and this tikv-server was built without failpoints",
@@ -44,6 +49,7 @@ func (r *realServers) Strike(store int, fault Fault) error {
 	if err := r.Supports(fault); err != nil {
 		return err
 	}
+	r.struck.Store(storeFault{store, fault}, true)
 	return r.askStore(ctx, store, http.MethodPut, "/fail/"+failpoints[fault].name, failpoints[fault].action)
 }
 
@@ -52,10 +58,13 @@ func (r *realServers) Heal(ctx context.Context, store int) error {
 	if err := s.signal(syscall.SIGCONT); err != nil {
 		return fmt.Errorf("%s: %w", s.name, err)
 	}
-	if err := s.start(ctx); err != nil || !r.hasFailpoints {
+	if err := s.start(ctx); err != nil {
 		return err
 	}
-	for _, failpoint := range failpoints {
+	for fault, failpoint := range failpoints {
+		if _, struck := r.struck.LoadAndDelete(storeFault{store, fault}); !struck {
+			continue
+		}
 		if err := r.askStore(ctx, store, http.MethodDelete, "/fail/"+failpoint.name, ""); err != nil {
 			return err
 		}

@@ -54,6 +54,7 @@ func (s *server) start(ctx context.Context) error {
 		}
 	}()
 	if err := retry(ctx, s.serves); err != nil {
+		s.kill() // So that it can be started again.
 		lines := strings.Split(process.Output(), "\n")
 		return fmt.Errorf("%s did not start: %w\n%s", s.name, err, strings.Join(lines[max(0, len(lines)-10):], "\n"))
 	}

@@ -34,7 +34,7 @@ var scenarioCases = []drillCase{
 		named("starved", "a store is frozen for 2 s in every 2.5, and is evicted after 25 s"),
 	scenario{before: leadNothingOnStore2, script: lasting(20, strikeStore(2, testbed.ApplyHung)), replicaRead: kv.ReplicaReadMixed}.
 		named("lagging-follower", "a follower applies nothing, and the clients ask for mixed replica reads"),
-	scenario{script: lasting(25, degradeLink(network.Cut))}.named("cut-link", "only the clients' host loses a store"),
+	scenario{script: lasting(15, degradeLink(network.Cut))}.named("cut-link", "only the clients' host loses a store"),
 	scenario{script: lasting(20, degradeLink(network.Condition{Delay: 150 * time.Millisecond}))}.
 		named("slow-link", "that link takes 150 ms each way"),
 	scenario{script: lasting(25, degradeLink(network.Condition{Loss: 0.15}))}.named("lossy-link", "that link drops 15% of packets"),

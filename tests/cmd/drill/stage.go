@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"tikv-sidecar/tests/harness/wait"
@@ -16,7 +15,8 @@ const leaderPollPeriod = 100 * time.Millisecond
 // stage is the cluster that a script acts on.
 type stage struct {
 	*testbed.Cluster
-	leaders *testbed.Leaders
+	leaders  *testbed.Leaders
+	degraded []string // The servers whose links have a fault.
 }
 
 func (s *stage) setLink(addr string, condition network.Condition) error {
@@ -24,6 +24,7 @@ func (s *stage) setLink(addr string, condition network.Condition) error {
 		return err
 	}
 	s.Link.Set(addr, condition)
+	s.degraded = append(s.degraded, addr)
 	return nil
 }
 
@@ -41,13 +42,11 @@ func (s *stage) awaitNoLeaders(ctx context.Context, store int) error {
 
 // heal ends the faults of the links and the stores.
 func (s *stage) heal(ctx context.Context) (err error) {
-	addrs := slices.Clone(s.PDAddrs())
-	for store := 1; store <= testbed.Stores; store++ {
-		addrs = append(addrs, s.StoreAddr(store))
-		err = errors.Join(err, s.Heal(ctx, store))
+	for _, addr := range s.degraded {
+		s.Link.Set(addr, network.Condition{})
 	}
-	for _, addr := range addrs {
-		s.setLink(addr, network.Condition{}) // A link that cannot have faults has none to end.
+	for store := 1; store <= testbed.Stores; store++ {
+		err = errors.Join(err, s.Heal(ctx, store))
 	}
 	return err
 }
