@@ -64,4 +64,11 @@ inline bool PassesHealthCheckWhileDown(bool cut_off, bool gets_replica_reads, In
   return !cut_off && !gets_replica_reads && now < down_since + kElectionWindow;
 }
 
+// Across a cut link a direct check would hang, and pass as soon as the link is back. The first ones
+// are failed at once, so that the client's own forwarding starts no later than it would directly.
+inline bool HealthCheckWaits(bool cut_off, Instant down_since, Instant asked_at, Instant now) {
+  constexpr Duration kConnectTimeout = 20s;  // gRPC's.
+  return cut_off && asked_at > down_since + 2s && now < asked_at + kConnectTimeout;
+}
+
 }  // namespace sidecar

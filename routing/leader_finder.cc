@@ -76,11 +76,14 @@ void LeaderFinder::Seek(RegionId region, StoreId store, bool awaited, Instant no
   }
   search.last_wanted = now;
 
-  const Duration waited = now - std::max(search.started, stores_.StatusOf(store).since);
+  const StoreStatus status = stores_.StatusOf(store);
+  const Duration waited = now - std::max(search.started, status.since);
+  // A silent store hands over no leader, and an election takes seconds.
+  const Duration shortest = status.silent ? kLongestAwaitedPeriod : kShortestPeriod;
   const Duration longest =
       awaited && waited < kElectionWindow ? kLongestAwaitedPeriod : kLongestPeriod;
   const Duration period =
-      jitter_.Around(std::clamp(waited / kWaitPerPeriod, kShortestPeriod, longest));
+      jitter_.Around(std::clamp(waited / kWaitPerPeriod, shortest, longest));
 
   // PD is left alone until the replicas have had their say.
   const bool has_replica = Locate(region, store, now).follower.has_value();

@@ -1,24 +1,29 @@
 #include "proxy/cdc/feed_call.h"
 #include "proxy/kv/batch_call.h"
+#include "proxy/kv/health_check_call.h"
 #include "proxy/kv/kv_adapter.h"
 #include "proxy/kv/opaque_calls.h"
 #include "proxy/kv/unary_call.h"
 #include "proxy/log.h"
 #include "proxy/relay/grpc_headers.h"
 #include "proxy/worker/dispatch.h"
-#include "routing/ladder.h"
 
 namespace sidecar {
 namespace {
 
 constexpr std::string_view kForwardedHost = "tikv-forwarded-host";
-constexpr std::string_view kServing = "\x08\x01";  // HealthCheckResponse{status: SERVING}
 
 std::unique_ptr<Call> NewOpaqueCall(CallStart start, StoreService& store) {
   if (PathOf(start.request).ends_with(kBatchMethod)) {
     return std::make_unique<OpaqueBatchCall>(std::move(start), store);
   }
   return std::make_unique<OpaqueCall>(std::move(start), store);
+}
+
+const Command* UnaryCommandOf(const Headers& request) {
+  const std::string_view path = PathOf(request);
+  if (!path.starts_with(kKvServicePrefix) || !HasKnownEncoding(request)) return nullptr;
+  return FindCommand(path.substr(kKvServicePrefix.size()));
 }
 
 // The client is going round a store by itself, so the call is only readdressed. Its replies are
@@ -31,20 +36,17 @@ std::unique_ptr<Call> NewForwardedCall(CallStart start, StoreService& store,
                        absl::UnavailableError(fmt::format(
                            "cannot forward to {}: PD names no such store", Printable(target))));
   }
+  // Java's client takes a read that times out for a cut link. No neighbour can get it through a
+  // stuck pool, and this host reaches the store, so the read is treated as one sent there.
+  if (const Command* command = UnaryCommandOf(start.request);
+      command != nullptr && command->is_read() && other->state == StoreState::kHalfDead &&
+      store.steers()) {
+    StoreService& ill = *store.adapter().FindStore(other->id);
+    return std::make_unique<UnaryCall>(
+        CallStart{start.client, std::move(start.request), ill.side_upstream()}, ill, *command);
+  }
   start.request.Add({kForwardedHost, other->address.ToString()});
   return NewOpaqueCall(std::move(start), store);
-}
-
-std::unique_ptr<Call> NewHealthCheckOfDownStore(CallStart start, const StoreService& store) {
-  const StoreView& view = store.view();
-  if (!PassesHealthCheckWhileDown(view.cut_off, store.HasFailedReplicaRead(), view.since,
-                                  store.loop().Now())) {
-    return RefusedCall(std::move(start),
-                       absl::UnavailableError(fmt::format("store {} is down", view.id)));
-  }
-  auto call = std::make_unique<Call>(std::move(start));
-  call->FinishWithReply(kServing);
-  return call;
 }
 
 }  // namespace
@@ -58,18 +60,19 @@ std::unique_ptr<Call> NewStoreCall(CallStart start, StoreService& store) {
   }
   const std::string_view path = PathOf(start.request);
   if (store.adapter().mode() != Mode::kPassthrough && HasKnownEncoding(start.request)) {
-    if (path.starts_with(kKvServicePrefix)) {
-      const std::string_view method = path.substr(kKvServicePrefix.size());
-      if (method == kBatchMethod) return std::make_unique<BatchCall>(std::move(start), store);
-      if (const Command* command = FindCommand(method)) {
-        return std::make_unique<UnaryCall>(std::move(start), store, *command);
-      }
-    } else if (path == kEventFeed || path == kEventFeedV2) {
+    if (const Command* command = UnaryCommandOf(start.request)) {
+      return std::make_unique<UnaryCall>(std::move(start), store, *command);
+    }
+    if (path.starts_with(kKvServicePrefix) &&
+        path.substr(kKvServicePrefix.size()) == kBatchMethod) {
+      return std::make_unique<BatchCall>(std::move(start), store);
+    }
+    if (path == kEventFeed || path == kEventFeedV2) {
       return std::make_unique<FeedCall>(std::move(start), store);
     }
   }
   if (store.shunned() && path == kHealthCheckPath) {
-    return NewHealthCheckOfDownStore(std::move(start), store);
+    return std::make_unique<HealthCheckCall>(std::move(start), store);
   }
   return NewOpaqueCall(std::move(start), store);
 }

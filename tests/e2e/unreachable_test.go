@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc/health/grpc_health_v1"
+
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness/clients"
 	"tikv-sidecar/tests/harness/wire"
@@ -56,6 +58,22 @@ func TestClientForwardsAroundACutLink(t *testing.T) {
 	})
 }
 
+// Java's client does this once a read has timed out.
+func TestAReadThatItsClientForwardsToAHalfDeadStoreIsHinted(t *testing.T) {
+	t.Parallel()
+	onBothPaths(t, cluster.Config{}, func(e *env) {
+		read := wire.RawGet(e.atIllStore(illKey), illKey)
+		e.makeHalfDead()
+		e.cluster.Store(illStore).MoveLeaders()
+		forwarding := withHeader(e.ctx, "tikv-forwarded-host", e.storeAddr(illStore))
+		if got := e.attempt(forwarding, e.storeAddr(followerStore), wire.Unary, read); e.sidecar == nil {
+			e.requireBusy(got)
+		} else {
+			e.requireHint(got, illKey)
+		}
+	})
+}
+
 func TestHoldsAndHealthChecksFailOnceFollowersShowThatTheLeaderLives(t *testing.T) {
 	t.Parallel()
 	e := newSidecarEnv(t, cluster.Config{}, "enforce")
@@ -68,6 +86,28 @@ func TestHoldsAndHealthChecksFailOnceFollowersShowThatTheLeaderLives(t *testing.
 	e.False(e.checkHealth(e.storeAddr(illStore)))
 	e.Contains(e.stores()[illStore].Reason, "other stores reach it")
 	e.requireNothingRerouted()
+}
+
+// A client that was refused would only ask again a second later.
+func TestAHealthCheckAcrossACutLinkPassesWhenTheLinkReturns(t *testing.T) {
+	t.Parallel()
+	onBothPaths(t, cluster.Config{}, func(e *env) {
+		addr := e.storeAddr(illStore)
+		e.cluster.Store(illStore).SetFaults(linkCut)
+		if e.sidecar != nil {
+			e.waitForVerdict("down")
+			e.Error(e.send(wire.Batch, wire.RawGet(e.atIllStore(illKey), illKey)).failure)
+			e.pause(2 * time.Second)
+		}
+		checking := inBackground(func() grpc_health_v1.HealthCheckResponse_ServingStatus {
+			health, _ := grpc_health_v1.NewHealthClient(e.wire.Conn(addr)).Check(e.ctx, &grpc_health_v1.HealthCheckRequest{})
+			return health.GetStatus()
+		})
+		e.pause(briefWait)
+		e.Empty(checking)
+		e.NoError(e.cluster.Store(illStore).Heal())
+		e.Equal(grpc_health_v1.HealthCheckResponse_SERVING, <-checking)
+	})
 }
 
 // 200 sidecars may dial 40 times a second in all.

@@ -1,0 +1,23 @@
+// A client's health check of a store that is down. The sidecar answers it, and never dials for it.
+#pragma once
+
+#include "proxy/kv/store_service.h"
+#include "proxy/kv/sweeper.h"
+#include "proxy/relay/call.h"
+
+namespace sidecar {
+
+class HealthCheckCall final : public Call, Swept {
+ public:
+  HealthCheckCall(CallStart start, StoreService& store);
+  ~HealthCheckCall() override;
+
+  void Start() override { Sweep(); }
+  bool Sweep() override;
+
+ private:
+  StoreService& store_;
+  Instant asked_at_ = loop().Now();
+};
+
+}  // namespace sidecar
