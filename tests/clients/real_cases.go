@@ -114,10 +114,14 @@ func (c RealCase) measureTogether(ctx context.Context, run RealRun, together []r
 	if failure := c.load(ctx, cluster, seats); failure != nil {
 		return errors.Join(err, failure)
 	}
-	for _, s := range seats {
-		err = errors.Join(err, s.blame(s.conclude(ctx, c.Name, run.Figures)))
+	findings := make([]error, len(seats))
+	var auditing sync.WaitGroup
+	for i, s := range seats {
+		err = errors.Join(err, s.blame(s.record(c.Name, run.Figures)))
+		auditing.Go(func() { findings[i] = s.blame(s.audit(ctx)) })
 	}
-	return err
+	auditing.Wait()
+	return errors.Join(err, errors.Join(findings...))
 }
 
 // load runs every operation through the fault, and then heals the store.

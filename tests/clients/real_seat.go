@@ -103,8 +103,8 @@ func (s *seat) serve(ctx context.Context, check func() error, program string, ar
 	return nil
 }
 
-// conclude records the figures and runs the audits. Direct's figures must be there already.
-func (s *seat) conclude(ctx context.Context, caseName string, figures *report.Report) (err error) {
+// record adds the figures, and judges them. Direct's figures must be there already.
+func (s *seat) record(caseName string, figures *report.Report) (err error) {
 	for _, o := range s.operations {
 		row := caseName + "/" + s.name + "/" + o.kind
 		failed := float64(o.record(figures, row, s.path))
@@ -118,6 +118,10 @@ func (s *seat) conclude(ctx context.Context, caseName string, figures *report.Re
 			err = errors.Join(err, fmt.Errorf("%s: %.0f failed, against %.0f directly", o.kind, failed, direct))
 		}
 	}
+	return err
+}
+
+func (s *seat) audit(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for _, audit := range s.audits {
