@@ -44,6 +44,7 @@ install_rust_client() {
   cargo_for_driver build --quiet && write_launcher rust "$CLIENTS_DIR/rust/debug/rust-driver"
 }
 
+# The JVM's optimising compiler would take a core from the servers while they are measured.
 install_java_client() {
   local output=$CLIENTS_DIR/java
   need_program javac default-jdk-headless
@@ -52,7 +53,8 @@ install_java_client() {
     org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies &&
     javac -Xlint:all,-classfile -Werror -proc:none -cp "$output/lib/*" -d "$output/classes" \
       "$CLIENT_SOURCES/java/Driver.java" &&
-    write_launcher java java -cp "$output/classes:$output/lib/*" Driver
+    write_launcher java java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC \
+      -cp "$output/classes:$output/lib/*" Driver
 }
 
 install_ycsb_client() {
