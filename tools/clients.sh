@@ -3,7 +3,7 @@
 # sets ROOT and BUILD_DIR.
 
 CLIENTS=(python rust java ycsb)
-DRIVERLESS_CLIENTS='juicefs|tidb|ticdc|feed-model'
+DRIVERLESS_CLIENTS='juicefs|tidb|ticdc'
 CLIENT_SOURCES=$ROOT/tests/clients
 CLIENTS_DIR=$BUILD_DIR/clients
 # Holds one program for each client that could be installed.

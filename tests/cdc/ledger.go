@@ -123,15 +123,3 @@ func (l *ledger) record(change Change, from *subscription) bool {
 	l.changes[change] = from
 	return earlier != from
 }
-
-// HasReceived reports whether a commit of the value has arrived.
-func (l *ledger) HasReceived(key, value string) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for change := range l.changes {
-		if change.Key == key && change.Value == value {
-			return true
-		}
-	}
-	return false
-}

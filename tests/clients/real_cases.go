@@ -50,29 +50,22 @@ type RealRun struct {
 // each with the reason. A wrong or lost value is an error. So is a failed call without a fault, and
 // with one, more failed calls than direct has.
 func (c RealCase) Measure(ctx context.Context, run RealRun) (skipped []string, err error) {
-	var withoutFeed, withFeed []realClient
+	var together []realClient
 	for _, client := range realClients {
 		if !slices.Contains(run.Clients, client.name) {
 			continue
 		}
 		if why := client.locate(run, c.tls); why != nil {
 			skipped = append(skipped, fmt.Sprintf("%s: %v", client.name, why))
-		} else if client.hasFeed {
-			withFeed = append(withFeed, client)
 		} else {
-			withoutFeed = append(withoutFeed, client)
+			together = append(together, client)
 		}
 	}
-	// Feeds get a cluster of their own, since a lock that another client leaves would hold them back.
-	for _, together := range [][]realClient{withoutFeed, withFeed} {
-		if len(together) == 0 || ctx.Err() != nil {
-			continue
-		}
-		if failure := c.measureTogether(ctx, run, together); errors.Is(failure, harness.ErrUnavailable) {
-			return append(skipped, failure.Error()), err
-		} else if failure != nil {
-			err = errors.Join(err, failure)
-		}
+	if len(together) == 0 {
+		return skipped, nil
+	}
+	if err = c.measureTogether(ctx, run, together); errors.Is(err, harness.ErrUnavailable) {
+		return append(skipped, err.Error()), nil
 	}
 	return skipped, err
 }

@@ -15,8 +15,8 @@ type realClient struct {
 	// start runs it, and gives the seat its operations and audits.
 	start func(*seat, context.Context) error
 	// needs names the programs that must lie beside the servers.
-	needs                      []string
-	hasDriver, hasTLS, hasFeed bool
+	needs             []string
+	hasDriver, hasTLS bool
 
 	programs map[string]string // The paths of what it needs, and of its driver under its own name.
 }
@@ -28,8 +28,7 @@ var realClients = []realClient{
 	{name: "ycsb", start: (*seat).startLibrary, hasDriver: true},
 	{name: "juicefs", start: (*seat).startJuiceFS, needs: []string{"juicefs"}, hasTLS: true},
 	{name: "tidb", start: (*seat).startTiDB, needs: []string{"tidb-server"}},
-	{name: "ticdc", start: (*seat).startTiCDC, needs: []string{"cdc", "tidb-server"}, hasFeed: true},
-	{name: "feed-model", start: (*seat).startFeedModel, hasFeed: true},
+	{name: "ticdc", start: (*seat).startTiCDC, needs: []string{"cdc", "tidb-server"}},
 }
 
 // RealClients names the clients that RealCase.Measure knows.

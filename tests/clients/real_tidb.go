@@ -16,12 +16,18 @@ import (
 
 func (s *seat) startTiDB(ctx context.Context) error {
 	b, err := s.openBank(ctx)
-	if err != nil {
-		return err
+	if err == nil {
+		_, err = s.addBanking(ctx, b)
 	}
+	return err
+}
+
+// addBanking adds sums, point reads and transfers, and returns the last.
+func (s *seat) addBanking(ctx context.Context, b bank) (*entries, error) {
 	s.addOperation("sum", b.checkSum)
 	s.audits = append(s.audits, func(ctx context.Context) error { return persist(ctx, b.checkSum, 0) })
-	return s.addEntries(ctx, "account", &entries{put: b.transfer, check: b.checkTransfer})
+	transfers := &entries{put: b.transfer, check: b.checkTransfer}
+	return transfers, s.addEntries(ctx, "account", transfers)
 }
 
 // openBank starts a TiDB server, and makes a bank in it whose leaders are spread over the stores.
