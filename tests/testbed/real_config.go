@@ -23,6 +23,8 @@ disable = true
 [[schedule.schedulers]]
 type = "hot-region"
 disable = true
+[[schedule.schedulers]]
+type = "evict-slow-store"
 `
 	if options.APIV2 {
 		config += fmt.Sprintf("[keyspace]\npre-alloc = [%q]\n", Keyspace)
