@@ -1,6 +1,7 @@
 #include "proxy/control/rpc_client.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <grpc/grpc.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/security/credentials.h>
@@ -66,7 +67,11 @@ bool IsAboutTls(const std::string& message) {
 
 class RpcClient::Engine {
  public:
-  explicit Engine(Loop& loop) : loop_(loop), thread_([this] { Drain(); }) {}
+  explicit Engine(Loop& loop) : loop_(loop), thread_([this] { Drain(); }) {
+    // Never undone. A connection attempt can outlive its channel, and gRPC would then shut down on
+    // a detached thread, in a race with the process's exit.
+    grpc_init();
+  }
 
   ~Engine() {
     for (const auto& [key, call] : calls_) call->context.TryCancel();
