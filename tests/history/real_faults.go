@@ -18,6 +18,7 @@ const (
 	// A step of a fault can meet the fault of another lane, such as a PD without a leader.
 	stepTimeout  = 20 * time.Second
 	stepPatience = 3 * time.Minute
+	maxStarts    = 3
 )
 
 // The coprocessor's pool is not among them, since the workloads do not use it.
@@ -91,11 +92,11 @@ func (c realCluster) storeFaults(ctx context.Context, p placement) (deck []fault
 				}
 				last()
 			}
-			if err := c.Heal(ctx, store); err != nil {
+			if err := c.heal(ctx, store, kind); err != nil {
 				return fmt.Errorf("heal store %d, which was %s: %w", store, kind, err)
 			}
 			if evicted {
-				if err := persist(ctx, "readmit a store", func(ctx context.Context) error { return c.Readmit(ctx, store) }); err != nil {
+				if err := c.readmit(ctx, store); err != nil {
 					return err
 				}
 			}
@@ -104,6 +105,30 @@ func (c realCluster) storeFaults(ctx context.Context, p placement) (deck []fault
 		})
 	}
 	return deck
+}
+
+// heal starts a killed store again if need be, as its supervisor would: TiKV exits if it starts while
+// PD has no leader.
+func (c realCluster) heal(ctx context.Context, store int, kind testbed.Fault) error {
+	for starts := 1; ; starts++ {
+		err := c.Heal(ctx, store)
+		if err == nil || kind != testbed.Killed || starts == maxStarts || ctx.Err() != nil {
+			return err
+		}
+		if err := c.Strike(store, testbed.Killed); err != nil {
+			return err
+		}
+	}
+}
+
+func (c realCluster) readmit(ctx context.Context, store int) error {
+	return persist(ctx, "readmit a store", func(ctx context.Context) error {
+		err := c.Readmit(ctx, store)
+		if err != nil {
+			c.Evict(ctx, store) // Only the answer may have been lost, and PD refuses to readmit twice.
+		}
+		return err
+	})
 }
 
 func (c realCluster) linkFaults() []fault {
