@@ -1,14 +1,20 @@
 package testbed
 
 import (
+	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
+	"github.com/pingcap/kvproto/pkg/metapb"
+	"github.com/tikv/client-go/v2/util/codec"
 	pd "github.com/tikv/pd/client"
 	"github.com/tikv/pd/client/clients/router"
 
+	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness/certs"
 	"tikv-sidecar/tests/harness/clients"
 )
@@ -17,26 +23,68 @@ import (
 type Leaders struct {
 	servers Servers
 	pd      pd.Client
+	starts  map[string]int // As from firstLeaders.
 }
 
 // Leaders connects to PD. Close the result before the cluster.
 func (c *Cluster) Leaders() (*Leaders, error) {
 	client, err := dialPD(c.PDAddrs(), c.Options)
-	return &Leaders{c.Servers, client}, err
+	if err != nil {
+		return nil, err
+	}
+	starts, err := firstLeaders(context.Background(), client, c.Options)
+	if err != nil {
+		client.Close()
+		return nil, err
+	}
+	return &Leaders{c.Servers, client, starts}, nil
 }
 
 // Close ends the connection to PD.
 func (l *Leaders) Close() { l.pd.Close() }
 
-// CountOn returns how many regions a store leads, as far as PD knows.
+// CountOn returns how many of the clients' regions a store leads, as far as PD knows. A real PD splits
+// off a few more, which hold no election until something wakes them.
 func (l *Leaders) CountOn(ctx context.Context, store int) (count int, err error) {
 	regions, err := allRegions(ctx, l.pd)
 	for _, region := range regions {
-		if region.Leader.GetStoreId() == l.servers.StoreID(store) {
+		if region.Leader.GetStoreId() == l.servers.StoreID(store) && l.isUsed(region.Meta) {
 			count++
 		}
 	}
 	return count, err
+}
+
+func (l *Leaders) isUsed(region *metapb.Region) bool {
+	for start := range l.starts {
+		if string(region.StartKey) <= start && (len(region.EndKey) == 0 || start < string(region.EndKey)) {
+			return true
+		}
+	}
+	return false
+}
+
+// firstLeaders returns the store that first leads each of the clients' regions, by its encoded start key.
+func firstLeaders(ctx context.Context, client pd.Client, options Options) (map[string]int, error) {
+	prefixes := [][]byte{nil}
+	if options.APIV2 {
+		if err := retry(ctx, func(ctx context.Context) error {
+			keyspace, err := client.LoadKeyspace(ctx, Keyspace)
+			id := binary.BigEndian.AppendUint32(nil, keyspace.GetId())[1:]
+			prefixes = [][]byte{append([]byte("r"), id...), append([]byte("x"), id...)}
+			return err
+		}); err != nil {
+			return nil, err
+		}
+	}
+	leaders := map[string]int{}
+	for _, prefix := range prefixes {
+		for index := range options.Regions {
+			start := bytes.TrimSuffix(cluster.Key(index, ""), []byte("/"))
+			leaders[string(codec.EncodeBytes(nil, slices.Concat(prefix, start)))] = index%Stores + 1
+		}
+	}
+	return leaders, nil
 }
 
 // Spread shares out all leaders among the stores, and returns once PD has seen them there.

@@ -8,11 +8,8 @@ import (
 	"slices"
 
 	"github.com/pingcap/kvproto/pkg/metapb"
-	"github.com/tikv/client-go/v2/util/codec"
 	pd "github.com/tikv/pd/client"
 	"github.com/tikv/pd/client/clients/router"
-
-	"tikv-sidecar/tests/cluster"
 )
 
 // layOut gives a new cluster the regions and leaders that the simulator starts with.
@@ -26,39 +23,14 @@ func (r *realServers) layOut(ctx context.Context) error {
 	if err := retry(ctx, func(ctx context.Context) error { return checkReplicated(ctx, client) }); err != nil {
 		return err
 	}
-	prefixes, err := r.keyPrefixes(ctx, client)
+	leaders, err := firstLeaders(ctx, client, r.options)
 	if err != nil {
 		return err
-	}
-	leaders := map[string]int{} // By each region's start key.
-	for _, prefix := range prefixes {
-		for index := range r.options.Regions {
-			start := bytes.TrimSuffix(cluster.Key(index, ""), []byte("/"))
-			if prefix == nil && index == 0 {
-				leaders[""] = 1
-			} else {
-				leaders[string(codec.EncodeBytes(nil, slices.Concat(prefix, start)))] = index%Stores + 1
-			}
-		}
 	}
 	if err := retry(ctx, func(ctx context.Context) error { return split(ctx, client, leaders) }); err != nil {
 		return err
 	}
 	return placeLeaders(ctx, r, client, func(region *router.Region) int { return leaders[string(region.Meta.StartKey)] })
-}
-
-// keyPrefixes is what TiKV puts before the clients' keys.
-func (r *realServers) keyPrefixes(ctx context.Context, client pd.Client) (prefixes [][]byte, err error) {
-	if !r.options.APIV2 {
-		return [][]byte{nil}, nil
-	}
-	err = retry(ctx, func(ctx context.Context) error {
-		keyspace, err := client.LoadKeyspace(ctx, Keyspace)
-		id := keyspace.GetId()
-		prefixes = [][]byte{{'r', byte(id >> 16), byte(id >> 8), byte(id)}, {'x', byte(id >> 16), byte(id >> 8), byte(id)}}
-		return err
-	})
-	return prefixes, err
 }
 
 func checkReplicated(ctx context.Context, client pd.Client) error {
