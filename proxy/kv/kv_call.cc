@@ -18,6 +18,10 @@ constexpr uint64_t kLongestTimeLimitMs = uint64_t{24} * 3600 * 1000;
 // A follower's read index waits for the leader, so it can hang with it.
 constexpr Duration kFollowerReadLimit = 30s;
 
+// A request that takes longer is slow for another reason than a lost packet.
+constexpr Duration kFirstNudge = 20ms;
+constexpr Duration kLastNudge = 3s;
+
 Instant DeadlineOf(const RequestFacts& facts, Instant call_deadline, Instant now) {
   if (facts.time_limit_ms == 0 || facts.time_limit_ms > kLongestTimeLimitMs) return call_deadline;
   return std::min(call_deadline, now + std::chrono::milliseconds(facts.time_limit_ms));
@@ -292,7 +296,9 @@ void KvCall::Look(uint64_t id, Request& request, Instant now) {
 
   const StoreView& store = store_.view();
   const bool read = request.command->is_read();
-  const bool overdue = now - request.sent_at >= kOverdue;
+  const Duration waited = now - request.sent_at;
+  if (waited >= kFirstNudge && waited < kLastNudge && upstream() != nullptr) upstream()->Nudge();
+  const bool overdue = waited >= kOverdue;
   if (overdue) store_.ObserveOverdue(*request.command, request.facts, request.sent_at);
   if (IsServing(store.state) || request.ticket != 0) return;
   if (!overdue && !(read && IsIll(store.state))) return;

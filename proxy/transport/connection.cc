@@ -18,6 +18,9 @@ constexpr Duration kClientHandshakeTimeout = 20s;
 constexpr Duration kPingAfter = 10s;
 constexpr Duration kPingAnswerTimeout = 3s;
 
+constexpr Duration kNudgePause = 50ms;
+constexpr Duration kLossMemory = 30s;
+
 // For each of the client's two turns in a drain.
 constexpr Duration kFarewellPatience = 1s;
 
@@ -100,6 +103,18 @@ void Connection::Linger() {
   farewell_ = Farewell::kLingering;
   socket_->ShutDownWriting();
   liveness_.FireIn(kFarewellPatience);
+}
+
+void Connection::Nudge() {
+  const Instant now = loop_.Now();
+  if (closed_ || !established_ || now < std::max(last_heard_, nudged_at_) + kNudgePause) return;
+  nudged_at_ = now;
+  const uint32_t retransmissions = socket_->Retransmissions();
+  if (std::exchange(retransmissions_, retransmissions) != retransmissions)
+    lossy_until_ = now + kLossMemory;
+  if (now >= lossy_until_) return;
+  nghttp2_submit_ping(session(), NGHTTP2_FLAG_NONE, nullptr);
+  ScheduleFlush();
 }
 
 void Connection::CloseWhenIdle() {

@@ -54,6 +54,11 @@ class Connection {
   void Drain();
   void ForEachHandler(absl::FunctionRef<void(StreamHandler&)> visit);
 
+  // A reply is late. On a link that loses packets, this sends a ping: TCP notices a gap before a
+  // later packet at once, but a lost last one only after 200 ms. gRPC's own clients get the same
+  // from the pings that size their windows. It is paced, and only for servers that allow any pings.
+  void Nudge();
+
   void CloseWhenIdle();
   // Must not be called from a stream's callback.
   void Close(std::string_view cause);
@@ -99,6 +104,9 @@ class Connection {
   Deferred flush_{loop_, [this] { Flush(); }};
   Timer liveness_{loop_, [this] { CheckLiveness(); }};
   Instant last_heard_;
+  Instant nudged_at_;
+  Instant lossy_until_;
+  uint32_t retransmissions_ = 0;
   bool pinged_ = false;
   bool established_ = false;  // The peer has shown that it speaks HTTP/2.
   bool close_when_idle_ = false;

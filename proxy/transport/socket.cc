@@ -42,6 +42,8 @@ Socket::Socket(Loop& loop, Fd dialled, const std::string& host, Protocol protoco
   SetUp();
   if (protocol == Protocol::kHttp2)
     SetOption(fd_, IPPROTO_TCP, TCP_USER_TIMEOUT, kUnacknowledgedLimitMs);
+  // With few packets on their way, a loss is no sign of congestion, so the wait need not double.
+  SetOption(fd_, IPPROTO_TCP, TCP_THIN_LINEAR_TIMEOUTS, 1);
   ++tallies.upstream_connections;
   if (const Credentials::Shared& credentials = loop.network()->credentials) {
     tls_ = std::make_unique<TlsSession>(credentials, host, protocol == Protocol::kHttp2);
@@ -176,6 +178,13 @@ void Socket::Close() {
   event_del(read_event_.get());
   event_del(write_event_.get());
   fd_ = Fd();
+}
+
+uint32_t Socket::Retransmissions() const {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  getsockopt(fd_.get(), IPPROTO_TCP, TCP_INFO, &info, &size);
+  return info.tcpi_total_retrans;
 }
 
 std::string Socket::PeerName() const {

@@ -43,6 +43,8 @@ class Socket {
 
   // Some of what it was given is not with the kernel yet, or it cannot take any yet.
   bool blocked() const { return blocked_; }
+  // How many segments the kernel has sent again, so far.
+  uint32_t Retransmissions() const;
   std::string PeerName() const;
 
  private:

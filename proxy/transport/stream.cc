@@ -35,6 +35,8 @@ void Stream::ResetLike(const StreamLoss& loss) {
   Wake();
 }
 
+void Stream::Nudge() const { connection_.Nudge(); }
+
 void Stream::BreakConnection() {
   connection_.broken_ = true;
   connection_.ScheduleFlush();

@@ -63,6 +63,8 @@ class Stream {
   void ResetLike(const StreamLoss& loss);
   // Closes the whole connection, with all its streams.
   void BreakConnection();
+  // As in Connection.
+  void Nudge() const;
   // Gives up a stream that was opened from here, cancelling it unless both sides have finished.
   // Its handler is not called again, and must not use it again.
   void Release();
