@@ -100,6 +100,7 @@ func (w *banks) callers() (callers []caller) {
 		var turns atomic.Int64
 		for range callersPerBank {
 			callers = append(callers, func(ctx context.Context, random *rand.Rand) error {
+				time.Sleep(w.run.bankPause)
 				ctx, cancel := context.WithTimeout(ctx, txnTimeout)
 				defer cancel()
 				b := bank{first + regions*int(turns.Add(1)/operationsPerBank), regions}

@@ -53,6 +53,7 @@ type realCluster struct{ *testbed.Cluster }
 func (realCluster) pace() pace {
 	return pace{
 		regions: realRegions, callerPause: 40 * time.Millisecond, impatientTimeout: 200 * time.Millisecond,
+		rawReadShare: 0.8, bankPause: 500 * time.Millisecond,
 		faultPause: 12 * time.Second, shortFault: 5 * time.Second, longFault: 12 * time.Second,
 	}
 }

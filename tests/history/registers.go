@@ -72,12 +72,12 @@ func (w *registers) caller(client *rawkv.Client, region int, turns *atomic.Int64
 		defer cancel()
 		turn := turns.Add(1)
 		key, unique := cluster.Key(region, fmt.Sprint(turn/operationsPerRawKey)), fmt.Append(nil, turn)
-		switch roll := random.IntN(20); {
-		case roll < 10:
+		switch roll := random.IntN(10); {
+		case random.Float64() < w.run.rawReadShare:
 			lastSeen, err = client.Get(ctx, key)
-		case roll < 15:
+		case roll < 5:
 			err = client.Put(ctx, key, unique)
-		case roll < 19:
+		case roll < 9:
 			lastSeen, _, err = client.CompareAndSwap(ctx, key, lastSeen, unique)
 		default:
 			err = client.Delete(ctx, key)

@@ -31,6 +31,9 @@ type pace struct {
 	regions int // There is a raw key and a bank in use for each.
 	// callerPause leaves the machine some room for the faults and the sidecar's probes.
 	callerPause time.Duration
+	// A write costs real servers many times what a read does, so their run has fewer.
+	rawReadShare float64
+	bankPause    time.Duration // After callerPause.
 	// Some callers abandon a request that is held or stuck, and go on to write something newer.
 	impatientTimeout time.Duration
 	// These are upper limits. Most faults are short, and end while the sidecar is still making up

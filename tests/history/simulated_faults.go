@@ -23,7 +23,8 @@ type simulated struct{ *cluster.Cluster }
 
 func (simulated) pace() pace {
 	return pace{
-		regions: ClusterConfig.Regions, callerPause: 2 * time.Millisecond, impatientTimeout: 50 * time.Millisecond,
+		rawReadShare: 0.5,
+		regions:      ClusterConfig.Regions, callerPause: 2 * time.Millisecond, impatientTimeout: 50 * time.Millisecond,
 		faultPause: 1500 * time.Millisecond, shortFault: 500 * time.Millisecond, longFault: 2500 * time.Millisecond,
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"time"
 
 	"tikv-sidecar/tests/harness"
 	"tikv-sidecar/tests/history"
@@ -59,9 +60,16 @@ func measureRealHistory(ctx context.Context, binaries string, figures recorder) 
 
 func checkHistory(ctx context.Context, c history.Cluster, sidecar *harness.Sidecar, operations, faults int, figures recorder) error {
 	defer history.ScaleDownClient()()
+	reportedAt := time.Now()
 	result, err := history.Run(ctx, history.Options{
 		Cluster: c, Sidecar: sidecar, Seed: *historySeed,
-		Until: func(p history.Progress) bool { return p.Operations >= operations && p.Faults >= faults && p.EveryFault },
+		Until: func(p history.Progress) bool {
+			if time.Since(reportedAt) > time.Minute {
+				reportedAt = time.Now()
+				fmt.Fprintf(os.Stderr, "history: %d operations and %d faults so far\n", p.Operations, p.Faults)
+			}
+			return p.Operations >= operations && p.Faults >= faults && p.EveryFault
+		},
 	})
 	for _, violation := range result.Violations[:min(violationsShown, len(result.Violations))] {
 		fmt.Fprintln(os.Stderr, "violation:", violation)
