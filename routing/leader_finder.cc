@@ -82,8 +82,7 @@ void LeaderFinder::Seek(RegionId region, StoreId store, bool awaited, Instant no
   const Duration shortest = status.silent ? kLongestAwaitedPeriod : kShortestPeriod;
   const Duration longest =
       awaited && waited < kElectionWindow ? kLongestAwaitedPeriod : kLongestPeriod;
-  const Duration period =
-      jitter_.Around(std::clamp(waited / kWaitPerPeriod, shortest, longest));
+  const Duration period = jitter_.Around(std::clamp(waited / kWaitPerPeriod, shortest, longest));
 
   // PD is left alone until the replicas have had their say.
   const bool has_replica = Locate(region, store, now).follower.has_value();

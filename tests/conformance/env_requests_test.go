@@ -35,7 +35,14 @@ func (e *env) probe(address kvrpcpb.Context) *tikvrpc.Request {
 func (e *env) poolProbe(store int) *tikvrpc.Request { return e.probe(e.nowhere(store)) }
 
 func (e *env) coprocessorProbe(store int) *tikvrpc.Request {
-	return tikvrpc.NewRequest(tikvrpc.CmdCop, &coprocessor.Request{Tp: wire.DAG}, e.nowhere(store))
+	return tikvrpc.NewRequest(tikvrpc.CmdCop, &coprocessor.Request{Tp: wire.Checksum, StartTs: 1}, e.nowhere(store))
+}
+
+// coprocessorProbeOfRegion succeeds at the leader, having read nothing.
+func (e *env) coprocessorProbeOfRegion(store int) *tikvrpc.Request {
+	request := e.coprocessorProbe(store)
+	request.Context = e.at(store, e.txnKey)
+	return request
 }
 
 // plan has no ranges, so it must never be sent as a replica read: that can abort the follower.

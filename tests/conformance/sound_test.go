@@ -31,6 +31,11 @@ func healthy(e *env) {
 	e.expectError("invalid cf name", leader, e.probe(e.at(leader, e.rawKey)))
 	e.expect(regionNotFound, leader, e.poolProbe(leader))
 	e.expect(regionNotFound, leader, e.coprocessorProbe(leader))
+	e.expect(done, leader, e.coprocessorProbeOfRegion(leader))
+	e.expect(hintTo(leader), follower, e.coprocessorProbeOfRegion(follower))
+	choosy := withGroupPriority(1, e.poolProbe(leader))
+	choosy.BusyThresholdMs, choosy.ResourceControlContext.ResourceGroupName = 10, "no such group"
+	e.expect(regionNotFound, leader, choosy)
 	e.expectError(wrongAPI, leader, withAPIVersion(kvrpcpb.APIVersion_V2, e.poolProbe(leader)))
 
 	e.Equal("SERVING", e.health(leader))
@@ -63,7 +68,8 @@ func healthyOnAPIV2(e *env) {
 	e.expectError(wrongAPI, follower, withAPIVersion(kvrpcpb.APIVersion_V1, e.probe(e.at(follower, e.rawKey))))
 	e.expectError("Key mode mismatched", leader, wire.RawGet(e.nowhere(leader), e.txnKey))
 	e.expect(regionNotFound, leader, e.coprocessorProbe(leader))
-	e.expect(regionNotFound, leader, withAPIVersion(kvrpcpb.APIVersion_V1, e.coprocessorProbe(leader)))
+	e.expect(done, leader, e.coprocessorProbeOfRegion(leader))
+	e.expect(done, leader, withAPIVersion(kvrpcpb.APIVersion_V1, e.coprocessorProbeOfRegion(leader)))
 }
 
 func misaddressed(e *env) {

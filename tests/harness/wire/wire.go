@@ -133,8 +133,11 @@ func Get(address kvrpcpb.Context, key []byte, ts uint64) *tikvrpc.Request {
 	return tikvrpc.NewRequest(tikvrpc.CmdGet, &kvrpcpb.GetRequest{Key: key, Version: ts}, address)
 }
 
-// DAG is the type of a Coprocessor request that carries a query plan.
-const DAG = 103
+// The types of Coprocessor requests.
+const (
+	DAG      = 103 // It carries a query plan.
+	Checksum = 105
+)
 
 // Coprocessor builds a request for the range that holds only the key.
 func Coprocessor(address kvrpcpb.Context, key []byte, ts uint64) *tikvrpc.Request {
