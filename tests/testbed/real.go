@@ -59,7 +59,8 @@ func (r *realServers) start(ctx context.Context) (err error) {
 	transport := &http.Transport{DisableKeepAlives: true}
 	r.http = &http.Client{Transport: transport, Timeout: 5 * time.Second}
 	if r.options.TLS != nil {
-		pair := r.options.TLS.Issue(certs.Spec{CommonName: "server", Hosts: []string{network.ServerHost}})
+		// PD's etcd checks a peer's certificate against the address that it calls from.
+		pair := r.options.TLS.Issue(certs.Spec{CommonName: "server", Hosts: []string{network.ServerHost, "127.0.0.1"}})
 		r.scheme, transport.TLSClientConfig = "https://", pair.ClientConfig()
 		if r.files, err = pair.Write(r.dir); err != nil {
 			return err
