@@ -36,6 +36,7 @@ void StoreHealth::OnEvidence(const Evidence& evidence, Instant now) {
   const ReadClass& read_class = evidence.target.read_class;
   const bool other_pool = DoubtsAPool() && read_class.pool() != target_.read_class.pool();
   if (other_pool && evidence.signal == Signal::kReadServed) {
+    other_pool_served_at_ = now;
     storage_serves_ |= !read_class.coprocessor;
     return;
   }
@@ -72,6 +73,7 @@ void StoreHealth::OnEvidence(const Evidence& evidence, Instant now) {
 void StoreHealth::OnProbeResult(ProbeOutcome outcome, Instant now) {
   if (!probe_) return;
   const bool ping_answered = probe_->ping == Ping::kAnswered;
+  wants_trial_ = outcome == ProbeOutcome::kQueueIsLong;
   const bool predates_doubt =
       state_ == kSuspect && doubt_ != Signal::kOverdue && probe_->sent_at < since_;
   probe_.reset();
@@ -133,8 +135,7 @@ void StoreHealth::OnPingResult(bool answered, Instant now) {
 
 ProbeOrder StoreHealth::probe_order() const {
   ProbeOrder order{target_, !probe_ || probe_->may_queue};
-  // Resource control may be refusing this one group, which is throttling and no illness.
-  if (failed_probes_ % 2 == 1) order.target.read_class.group = {};
+  if (!probing_group_) order.target.read_class.group = {};
   return order;
 }
 
@@ -150,6 +151,9 @@ StoreHealth::Check StoreHealth::Wake(Instant now) {
   const bool may_queue = std::exchange(request_overdue_, false) ||
                          (!IsServing(state_) && doubt_ != Signal::kReadBusy) || state_ == kDown;
   probe_ = Probe{.sent_at = now, .next_look = now + kProbeOverdue, .may_queue = may_queue};
+  // Resource control may be refusing the client's group or the default one, so they take turns.
+  probing_group_ = !probing_group_ && !may_queue && !IsServing(state_) &&
+                   !target_.read_class.group.view().empty();
   last_probe_ = now;
   return Check::kProbe;
 }
@@ -206,12 +210,13 @@ void StoreHealth::OnProbeInconclusive(Instant now) {
 }
 
 void StoreHealth::OnProbeRejected(Instant now) {
-  const int enough = storage_serves_ ? kRejectionsToCondemnOnePool : kRejectionsToCondemn;
+  int enough = on_probation_ ? 1 : kRejectionsToCondemn;
+  if (other_pool_served_at_ >= since_) enough = kRejectionsToCondemnOnePool;
   if (state_ == kHealthy || state_ == kProbation) {
     doubt_ = Signal::kReadBusy;
     Enter(kSuspect, "a probe was rejected as busy", now);
-  } else if (state_ == kDown || (state_ == kSuspect && ((on_probation_ && !storage_serves_) ||
-                                                        failed_probes_ + 1 >= enough))) {
+  } else if (state_ == kDown ||
+             (state_ == kSuspect && !probing_group_ && failed_probes_ + 1 >= enough)) {
     Condemn(kHalfDead, "it answers, but rejects every read as busy", now);
     return;
   }
@@ -247,7 +252,10 @@ StoreHealth::Check StoreHealth::OnProbeOverdue(Probe& probe, Instant now) {
   }
   probe.next_look = kNever;
   if (probe.ping == Ping::kAnswered) {
-    Condemn(kHalfDead, "it answers pings, but reads never finish", now);
+    if (!probing_group_) Condemn(kHalfDead, "it answers pings, but reads never finish", now);
+  } else if (other_pool_served_at_ > probe.sent_at + kProbeOverdue) {
+    // The clients' connections work, so only the probes' are at fault.
+    if (state_ == kSuspect && probe.ping == Ping::kFailed) OnReadServed(now);
   } else if (probe.ping == Ping::kFailed || connection_failed_) {
     // Until then it may only be pausing, which a direct client would sit out. Requests that were
     // held meanwhile would have to be failed when it goes on.

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "health/evidence.h"
 #include "health/jitter.h"
@@ -56,6 +57,9 @@ class StoreHealth {
   Instant since() const { return since_; }
   // Nothing has come from it since a probe and a ping went out, not even a refusal.
   bool silent() const { return silent_; }
+  // True once after a probe was kept out of a long queue. Only a client's read can then show that
+  // the store serves, so one is to go there that a follower could have taken.
+  bool TakeTrial() { return std::exchange(wants_trial_, false); }
   // For the probe that Wake() has just asked for. Its region is 0 until traffic has named one.
   ProbeOrder probe_order() const;
 
@@ -92,6 +96,9 @@ class StoreHealth {
   std::optional<Probe> probe_;
   bool ping_out_ = false;
   bool silent_ = false;
+  bool wants_trial_ = false;
+  bool probing_group_ = false;  // The latest probe names a resource group, so it condemns nobody.
+  Instant other_pool_served_at_ = kLongAgo;
   bool request_overdue_ = false;  // Since the last probe was sent.
   Instant last_probe_ = kLongAgo;
   Instant next_probe_;

@@ -21,6 +21,7 @@ class FollowerGate {
   }
   void OnAnswered() { unanswered_since_ = kNever; }
 
+  bool HasAnswer() const { return unanswered_since_ == kNever; }
   bool IsOpen(Instant now) const {
     return now - kPatience < unanswered_since_ || now >= last_asked_ + kTrialPeriod;
   }

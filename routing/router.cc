@@ -135,6 +135,7 @@ Situation Router::Assess(Waiter& waiter, Instant now) {
   if (waiters_.size() > kMaxHeldRequests && !waiter.held) situation.region.leader_may_move = false;
 
   if (WantsFollower(question, situation) && !waiter.follower_turn) {
+    if (question.stage == Stage::kUnsent && stores_.TakeTrial(question.store)) return situation;
     // A request that has not met the store yet goes there if the budget is spent.
     const Instant latest = question.stage == Stage::kUnsent
                                ? now

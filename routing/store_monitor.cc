@@ -95,6 +95,11 @@ void StoreMonitor::OnPingResult(StoreId store, bool answered, Instant now) {
   Update(store, [&](Entry& entry) { entry.health.OnPingResult(answered, now); });
 }
 
+bool StoreMonitor::TakeTrial(StoreId store) {
+  const auto found = stores_.find(store);
+  return found != stores_.end() && found->second.pin == Pin() && found->second.health.TakeTrial();
+}
+
 void StoreMonitor::CheckForCutLink(StoreId store, StoreId neighbour, Instant now) {
   const auto found = stores_.find(store);
   if (found == stores_.end()) return;

@@ -36,6 +36,9 @@ class StoreMonitor {
   void OnProbeResult(StoreId store, ProbeOutcome outcome, Instant now);
   void OnPingResult(StoreId store, bool answered, Instant now);
 
+  // As in StoreHealth, but never for a store that is pinned.
+  bool TakeTrial(StoreId store);
+
   // Asks a neighbour whether a down store lives. Paced, so call it whenever that matters.
   void CheckForCutLink(StoreId store, StoreId neighbour, Instant now);
   void OnNeighbourResult(StoreId store, bool reached, Instant now);

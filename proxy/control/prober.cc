@@ -121,21 +121,25 @@ void Prober::LookUp(const Address& server, const Route& route, OnRead on_read) {
 // A firewall may have forgotten the probe's connection, which is no fault of the store's. So the
 // ping takes a new one, and if that works, the probe follows it.
 void Prober::Ping(StoreId store, const Address& server, absl::AnyInvocable<void(bool)> on_done) {
-  std::shared_ptr<OpenProbe> stranded = probes_[store].lock();
-  if (stranded && std::exchange(stranded->on_old_connection, false)) {
-    rpc_.Redial(server);
-  } else {
-    stranded = nullptr;
-  }
-  rpc_.Call({server, kHealthCheckPath, "", kPingTimeout},
-            [this, stranded,
-             on_done = std::move(on_done)](const absl::StatusOr<std::string>& answer) mutable {
-              const ProbeOutcome outcome = OutcomeOf(answer.status());
-              const bool answered =
-                  outcome != ProbeOutcome::kUnanswered && outcome != ProbeOutcome::kUnreachable;
-              if (answered && stranded && stranded->on_read) Attempt(stranded);
-              on_done(answered);
-            });
+  const std::shared_ptr<OpenProbe> probe = probes_[store].lock();
+  const bool afresh = probe && std::exchange(probe->on_old_connection, false);
+  rpc_.Call(
+      {.server = server,
+       .method = kHealthCheckPath,
+       .timeout = kPingTimeout,
+       .on_new_connection = afresh},
+      [=, this, on_done = std::move(on_done)](const absl::StatusOr<std::string>& answer) mutable {
+        const ProbeOutcome outcome = OutcomeOf(answer.status());
+        if (afresh && outcome == ProbeOutcome::kUnreachable) {
+          Ping(store, server,
+               std::move(on_done));  // The old one may work, as after a bad rotation.
+          return;
+        }
+        const bool answered =
+            outcome != ProbeOutcome::kUnanswered && outcome != ProbeOutcome::kUnreachable;
+        if (afresh && answered && probe->on_read) Attempt(probe);
+        on_done(answered);
+      });
 }
 
 // A store's state says that it cannot be reached, and only this says why.

@@ -84,7 +84,9 @@ class RpcClient::Engine {
     Call& call = *owned;
     calls_.emplace(&call, std::move(owned));
     call.server = rpc.server.ToString();
-    call.channel = ChannelTo(rpc.server);
+    call.on_new_connection = rpc.on_new_connection;
+    call.channel =
+        rpc.on_new_connection ? NewChannel(rpc.server, *loop_.network()) : ChannelTo(rpc.server);
     call.on_done = std::move(on_done);
     call.method = rpc.method;
     call.context.set_deadline(std::chrono::system_clock::now() + rpc.timeout);
@@ -116,6 +118,7 @@ class RpcClient::Engine {
     grpc::ByteBuffer answer;
     grpc::Status status;
     OnDone on_done;
+    bool on_new_connection = false;
   };
 
   struct CachedChannel {
@@ -159,6 +162,10 @@ class RpcClient::Engine {
   void Finish(Call* finished) {
     const std::unique_ptr<Call> call = std::move(calls_.extract(finished).mapped());
     const grpc::StatusCode code = call->status.error_code();
+    const bool unanswered = code == grpc::UNAVAILABLE || code == grpc::DEADLINE_EXCEEDED;
+    const auto cached = channels_.find(call->server);
+    if (call->on_new_connection && !unanswered && cached != channels_.end())
+      cached->second.channel = call->channel;
     if (code == grpc::OK) {
       grpc::Slice answer;
       const bool has_answer = call->answer.DumpToSingleSlice(&answer).ok();
@@ -169,9 +176,7 @@ class RpcClient::Engine {
       ++tallies.upstream_handshakes_failed;
     }
     // The policy paces the attempts, so each one after a failure resolves and dials afresh.
-    if (const auto cached = channels_.find(call->server);
-        cached != channels_.end() && cached->second.channel == call->channel &&
-        (code == grpc::UNAVAILABLE || code == grpc::DEADLINE_EXCEEDED)) {
+    if (unanswered && cached != channels_.end() && cached->second.channel == call->channel) {
       cached->second.channel = nullptr;
       if (!cached->second.slow && IsIn(GRPC_CHANNEL_CONNECTING, call->channel)) {
         cached->second.slow = call->channel;

@@ -21,6 +21,8 @@ struct Rpc {
   std::string request;
   Duration timeout;
   std::pair<std::string, std::string> metadata;  // Optional.
+  // It dials afresh. The new connection replaces the one in use only if it brings an answer.
+  bool on_new_connection = false;
 };
 
 class RpcClient {

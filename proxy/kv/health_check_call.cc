@@ -23,8 +23,11 @@ bool HealthCheckCall::Sweep() {
   if (finished()) return false;
   const StoreView& view = store_.view();
   const Instant now = loop().Now();
-  if (view.state != StoreState::kDown ||
-      PassesHealthCheckWhileDown(view.cut_off, store_.HasFailedReplicaRead(), view.since, now)) {
+  const bool passes =
+      view.state != StoreState::kDown ||
+      PassesHealthCheckWhileDown(view.cut_off, store_.HasFailedReplicaRead(), view.since, now);
+  // In another mode, the client's next check goes to the store.
+  if (store_.steers() && passes) {
     FinishWithReply(kServing);
   } else if (!store_.steers() || !HealthCheckWaits(view.cut_off, view.since, asked_at_, now)) {
     Finish(absl::UnavailableError(fmt::format("store {} is down", view.id)));

@@ -52,6 +52,7 @@ bool KvCall::OnRequest(const BatchEntry& entry, const Command& command, Instant 
   Request& request = requests_[entry.id];
   request.command = &command;
   request.sent_at = loop().Now();
+  if (command.effect == Effect::kWrite) store_.NoteRawWrite();
   request.facts = InspectRequest(command, entry.body);
   request.deadline = DeadlineOf(request.facts, call_deadline, loop().Now());
 
@@ -205,7 +206,9 @@ Question KvCall::QuestionAbout(const Request& request) const {
 
 void KvCall::Ask(uint64_t id, Request& request) {
   if (request.follower_read) return;  // It is asked about again if the follower fails.
-  request.ticket = store_.adapter().Ask(*this, id, QuestionAbout(request));
+  const Question question = QuestionAbout(request);
+  request.gated = request.bytes && request.facts.snapshot_read && !question.follower_may_serve;
+  request.ticket = store_.adapter().Ask(*this, id, question);
 }
 
 void KvCall::Observe(Request& request, Stage stage) {
@@ -297,9 +300,14 @@ void KvCall::Look(uint64_t id, Request& request, Instant now) {
   const StoreView& store = store_.view();
   const bool read = request.command->is_read();
   const Duration waited = now - request.sent_at;
-  if (waited >= kFirstNudge && waited < kLastNudge && upstream() != nullptr) upstream()->Nudge();
+  // A ping that goes unacknowledged breaks the connection, and a raw write would then be repeated.
+  if (waited >= kFirstNudge && waited < kLastNudge && now >= store_.last_raw_write() + kLastNudge &&
+      upstream() != nullptr) {
+    upstream()->Nudge();
+  }
   const bool overdue = waited >= kOverdue;
   if (overdue) store_.ObserveOverdue(*request.command, request.facts, request.sent_at);
+  if (request.gated && store_.follower_gate().HasAnswer()) Withdraw(request);
   if (IsServing(store.state) || request.ticket != 0) return;
   if (!overdue && !(read && IsIll(store.state))) return;
   if (request.facts.for_leader) {

@@ -64,6 +64,7 @@ class KvCall : public Call, Asker, Swept {
     bool answered = false;         // The client has had its answer, so the store's is dropped.
     bool resent = false;
     bool observed = false;
+    bool gated = false;  // It was asked about while no follower could be tried.
     KeptBytes bytes;
     KeptBytes busy_reply;
     std::unique_ptr<SideCall> follower_read;

@@ -37,6 +37,9 @@ class StoreService final : public Service {
   void NoteFailedReplicaRead() { traffic_.replica_read_failed_in = view_.since; }
   bool HasFailedReplicaRead() const;
 
+  void NoteRawWrite() { last_raw_write_ = loop().Now(); }
+  Instant last_raw_write() const { return last_raw_write_; }
+
   bool steers() const;
   // Whether requests are being kept from the store altogether.
   bool shunned() const { return view_.state == StoreState::kDown && steers(); }
@@ -59,6 +62,7 @@ class StoreService final : public Service {
   Traffic& traffic_;
   Upstream side_upstream_;
   Instant last_reply_ = kLongAgo;
+  Instant last_raw_write_ = kLongAgo;
   FollowerGate follower_gate_;
   // By the read pool, since one can be stuck while the others serve.
   std::array<Instant, ReadClass::kPools> last_read_reply_{};

@@ -104,6 +104,22 @@ TEST_F(RouterTest, BothFollowersOfASilentStoreAreWokenThoughNobodyWaits) {
   EXPECT_EQ(asked[0].peer.store + asked[1].peer.store, 2U + 3U);
 }
 
+TEST_F(RouterTest, OneReadTriesAStoreWhoseQueueIsTooLongForProbes) {
+  router_.Wake(now_ += 1s);
+  router_.OnProbeResult(1, ProbeOutcome::kQueueIsLong, now_);
+  ASSERT_EQ(router_.StatusOf(1).state, StoreState::kHalfDead);
+  for (const Action action : {Action::kForward, Action::kFollowerRead, Action::kFollowerRead}) {
+    EXPECT_CALL(effects_, Tell(++ticket_, testing::_, testing::Field(&Verdict::action, action)));
+    router_.Ask(ticket_,
+                {.store = 1,
+                 .region = 7,
+                 .command = FindCommand("KvGet"),
+                 .sendable = true,
+                 .follower_may_serve = true},
+                now_);
+  }
+}
+
 TEST_F(RouterTest, AStoreBehindACutLinkIsProbedWithoutAPause) {
   for (int sighting = 0; sighting < 2; ++sighting) router_.OnNeighbourResult(1, true, now_);
   Duration timeout{};

@@ -174,14 +174,34 @@ TEST_F(StoreHealthTest, ASharedPoolThatServesOtherReadsIsOnlyOverloaded) {
   EXPECT_EQ(Probe(kQueueIsLong), kHealthy);
 }
 
-TEST_F(StoreHealthTest, ProbesTakeTurnsWithAndWithoutTheRefusedGroup) {
-  See(Signal::kReadBusy, {.group_priority = 1, .group = GroupName("reports")});
-  for (const std::string_view group : {"reports", "", "reports"}) {
+TEST_F(StoreHealthTest, OnlyAProbeWithoutTheRefusedGroupCondemns) {
+  const auto group_of_rejected_probe = [&] {
+    EXPECT_EQ(Wake(), Check::kProbe);
     const ReadClass probed = health_.probe_order().target.read_class;
-    EXPECT_EQ(probed.group.view(), group);
     EXPECT_EQ(probed.group_priority, 1);
-    Probe(kRejected);
+    health_.OnProbeResult(kRejected, now_);
+    return std::string(probed.group.view());
+  };
+  const ReadClass reports{.group_priority = 1, .group = GroupName("reports")};
+  See(Signal::kReadBusy, reports);
+  for (const std::string_view group : {"reports", "", "reports", ""}) {
+    EXPECT_EQ(health_.state(), kSuspect);
+    EXPECT_EQ(group_of_rejected_probe(), group);
   }
+  EXPECT_EQ(health_.state(), kHalfDead);
+
+  See(Signal::kReadServed, reports);
+  See(Signal::kReadBusy, reports);
+  EXPECT_EQ(group_of_rejected_probe(), "reports");
+  EXPECT_EQ(Probe(kLeads), kProbation) << "throttling is no relapse";
+}
+
+TEST_F(StoreHealthTest, AStoreThatServesAnyPoolIsNotSilent) {
+  LetAProbeAndItsPingGoOverdue();
+  See(Signal::kReadServed, {.coprocessor = true});
+  health_.OnPingResult(false, now_);
+  Wake();
+  EXPECT_EQ(health_.state(), kHealthy);
 }
 
 TEST_F(StoreHealthTest, OnlyAProbeThatLooksIntoLateRequestsJoinsALongQueue) {
