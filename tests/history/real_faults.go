@@ -116,9 +116,6 @@ func (c realCluster) heal(ctx context.Context, store int, kind testbed.Fault) er
 		if err == nil || kind != testbed.Killed || starts == maxStarts || ctx.Err() != nil {
 			return err
 		}
-		if err := c.Strike(store, testbed.Killed); err != nil {
-			return err
-		}
 	}
 }
 

@@ -44,15 +44,8 @@ func (s *server) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := process.WhileRunning(ctx)
 	defer cancel()
-	go func() {
-		select {
-		case <-process.Exited():
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
 	if err := retry(ctx, s.serves); err != nil {
 		s.kill() // So that it can be started again.
 		lines := strings.Split(process.Output(), "\n")

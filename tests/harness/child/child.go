@@ -2,6 +2,7 @@
 package child
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -64,6 +65,19 @@ func (p *Process) Signal(signal syscall.Signal) error { return p.cmd.Process.Sig
 
 // Exited is closed once the program has ended.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
+
+// WhileRunning derives a context that also ends when the program does.
+func (p *Process) WhileRunning(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		select {
+		case <-p.exited:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
 
 // Wait waits for the program to end, and returns nil if its exit status was 0.
 func (p *Process) Wait() error {

@@ -95,13 +95,8 @@ func (s *Server) Run() (err error) {
 func (s *Server) waitUntilServing(process *child.Process) error {
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
-	go func() {
-		select {
-		case <-process.Exited():
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
+	ctx, release := process.WhileRunning(ctx)
+	defer release()
 	for {
 		_, err := s.KV.Range(ctx, &etcdserverpb.RangeRequest{Key: []byte("ready")}, grpc.WaitForReady(true))
 		if err == nil {
