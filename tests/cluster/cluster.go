@@ -31,7 +31,7 @@ type Cluster struct {
 	pd        pdGroup
 	trust     trust
 	scheduler scheduler
-	backlog   backlog
+	backlog   *backlog
 
 	life context.Context
 	end  context.CancelFunc
@@ -59,7 +59,7 @@ func Start(config Config) (*Cluster, error) {
 		return nil, err
 	}
 	// Like a real id, it needs most of 64 bits.
-	c := &Cluster{ID: 7<<60 | rand.Uint64()>>4, config: config, ports: block}
+	c := &Cluster{ID: 7<<60 | rand.Uint64()>>4, config: config, ports: block, backlog: newBacklog()}
 	c.life, c.end = context.WithCancel(context.Background())
 	if err := c.start(); err != nil {
 		c.Close()

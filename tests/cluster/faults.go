@@ -36,7 +36,7 @@ type Faults struct {
 	RaftStalled bool
 	// LogWriteTime is how long the disk takes for each batch of the Raft log.
 	LogWriteTime time.Duration
-	// ApplyHangs leaves committed writes unapplied and unanswered here. The next leader applies them.
+	// ApplyHangs leaves committed writes unapplied and unanswered here. Followers and the next leader apply them.
 	// A replica read waits if its region has had a write since.
 	ApplyHangs bool
 
@@ -47,6 +47,8 @@ type Faults struct {
 	// WritesHang is a hung disk: writes wait until the store is healed, and are then applied if it
 	// still leads.
 	WritesHang bool
+	// DebugHangs makes the debug service's RegionInfo wait until the store is healed.
+	DebugHangs bool
 	// ScansHang makes the incremental scans of change feeds wait until the store is healed.
 	ScansHang bool
 	// Delay makes every request wait. A write is applied after it even if its caller has left.
@@ -71,7 +73,7 @@ type Faults struct {
 	RejectedGroup string
 
 	// ApplyLag delays applying the Raft log. A leader then acknowledges writes late, and its
-	// followers serve a RawPut's value before it does. A follower delays replica reads by the lag,
+	// followers serve them before it does. A follower delays replica reads by the lag,
 	// and refuses stale reads that are more recent than it.
 	ApplyLag time.Duration
 }

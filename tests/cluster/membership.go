@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -84,6 +85,13 @@ func (s *Store) Remove() error {
 	return nil
 }
 
+// SetVersion changes the release that PD lists for the store, and nothing of how it behaves.
+func (s *Store) SetVersion(version string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.version = &version
+}
+
 // Meta returns the store as PD lists it.
 func (s *Store) Meta() *metapb.Store {
 	s.mu.Lock()
@@ -91,7 +99,7 @@ func (s *Store) Meta() *metapb.Store {
 	addr := s.cluster.advertised(s.Name(), s.addr)
 	meta := &metapb.Store{
 		Id: s.ID, Address: addr, PeerAddress: addr, Labels: s.labels,
-		Version: s.cluster.config.StoreVersion, NodeState: metapb.NodeState_Serving,
+		Version: *cmp.Or(s.version, &s.cluster.config.StoreVersion), NodeState: metapb.NodeState_Serving,
 	}
 	if s.tombstone {
 		meta.State, meta.NodeState = metapb.StoreState_Tombstone, metapb.NodeState_Removed

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pingcap/kvproto/pkg/debugpb"
 	"github.com/pingcap/kvproto/pkg/metapb"
 	"github.com/pingcap/kvproto/pkg/tikvpb"
 	"google.golang.org/grpc"
@@ -42,6 +43,7 @@ type Store struct {
 
 	mu        sync.Mutex
 	addr      string
+	version   *string // Nil for the cluster's.
 	tombstone bool
 	process   *storeProcess // Nil while stopped.
 }
@@ -107,6 +109,7 @@ func (s *Store) Start() error {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Nanosecond, PermitWithoutStream: true}),
 	)
 	tikvpb.RegisterTikvServer(p.server, service)
+	debugpb.RegisterDebugServer(p.server, &debugService{store: s})
 	// As in TiKV, the health service knows nothing of the read pool.
 	grpc_health_v1.RegisterHealthServer(p.server, p.health)
 	s.process = p

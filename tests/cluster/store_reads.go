@@ -39,6 +39,7 @@ func (p *storeProcess) read(ctx context.Context, cmd command, request regionRequ
 		if err := sleep(ctx, p.Faults().ApplyLag+p.disk.timeToDrain()); err != nil {
 			return nil, err
 		}
+		p.cluster.backlog.applyAtFollower(region)
 	}
 	return pool.onThread(ctx, func() (any, error) { return p.finishRead(ctx, cmd, request, region, arrived) })
 }
@@ -81,7 +82,11 @@ func (p *storeProcess) finishRead(ctx context.Context, cmd command, request regi
 	if err := sleep(ctx, p.Faults().slowReadTime(cmd, request)); err != nil {
 		return nil, err
 	}
-	return c.withStorage(func() any { return c.storage.Execute(request, region.Meta) })
+	response, err := c.withStorage(func() any { return c.storage.Execute(request, region.Meta) })
+	if stale := c.backlog.staleAnswer(region, cmd, request); stale != nil && p.leads(region) {
+		return stale, nil
+	}
+	return response, err
 }
 
 // isOverdue is asked only when a read gets a thread. Scans and raw reads have no deadline.

@@ -28,7 +28,11 @@ type caller struct {
 
 func (t *tikvService) serveUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
 	if !strings.HasPrefix(info.FullMethod, "/tikvpb.Tikv/") {
-		t.process.cluster.counters.count(Requests{Store: t.process.ID, Command: HealthCheck, Agent: agentOf(ctx), Outcome: Served})
+		command, isDebug := strings.CutPrefix(info.FullMethod, "/debugpb.Debug/")
+		if !isDebug {
+			command = HealthCheck
+		}
+		t.process.cluster.counters.count(Requests{Store: t.process.ID, Command: command, Agent: agentOf(ctx), Outcome: Served})
 		return next(ctx, request)
 	}
 	target, from, err := t.route(ctx)

@@ -27,16 +27,16 @@ func (p *storeProcess) write(ctx context.Context, cmd command, request regionReq
 	if ctx.Err() != nil {
 		return nil, errAbandoned
 	}
-	untilPersisted := p.replicate(region)
-	apply := func() { response, err = c.withStorage(func() any { return p.apply(ctx, cmd, request, region) }) }
-	if untilPersisted == 0 && !p.Faults().ApplyHangs {
-		c.backlog.applyThrough(region, func(*logEntry) bool { return true })
+	untilApplied := p.replicate(region) + p.Faults().ApplyLag
+	apply := func() { response, err = c.withStorage(func() any { return c.apply(cmd, request, region) }) }
+	if untilApplied == 0 && !p.Faults().ApplyHangs {
+		c.backlog.skip(region)
 		apply()
 		return response, err
 	}
 	defer p.memoryLocks.hold(request, c.Now())()
-	entry := c.backlog.add(region, p, apply)
-	sleep(ctx, untilPersisted)
+	entry := c.backlog.add(region, p, request, apply)
+	sleep(ctx, untilApplied)
 	p.waitWhile(ctx, func(f Faults) bool { return f.ApplyHangs })
 	c.backlog.applyThrough(region, func(e *logEntry) bool { return e == entry })
 	return response, err
@@ -54,14 +54,7 @@ func (p *storeProcess) replicate(region Region) (untilPersisted time.Duration) {
 	return untilPersisted
 }
 
-func (p *storeProcess) apply(ctx context.Context, cmd command, request any, region Region) any {
-	c := p.cluster
-	if lag := p.Faults().ApplyLag; lag > 0 {
-		if put, ok := request.(*kvrpcpb.RawPutRequest); ok {
-			defer c.storage.ShowToFollowers(put)()
-		}
-		sleep(ctx, lag)
-	}
+func (c *Cluster) apply(cmd command, request any, region Region) any {
 	response := c.execute(request, region)
 	if outcomeOf(response, nil) == Served {
 		c.counters.noteApplied(cmd.name, keysOf(request))

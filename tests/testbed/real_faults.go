@@ -61,15 +61,19 @@ func (r *realServers) Heal(ctx context.Context, store int) error {
 	if err := s.start(ctx); err != nil {
 		return err
 	}
-	for fault, failpoint := range failpoints {
-		if _, struck := r.struck.LoadAndDelete(storeFault{store, fault}); !struck {
-			continue
-		}
-		if err := r.askStore(ctx, store, http.MethodDelete, "/fail/"+failpoint.name, ""); err != nil {
+	for fault := range failpoints {
+		if err := r.Lift(ctx, store, fault); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (r *realServers) Lift(ctx context.Context, store int, fault Fault) error {
+	if _, struck := r.struck.LoadAndDelete(storeFault{store, fault}); !struck {
+		return nil
+	}
+	return r.askStore(ctx, store, http.MethodDelete, "/fail/"+failpoints[fault].name, "")
 }
 
 func (r *realServers) askStore(ctx context.Context, store int, method, path, body string) error {

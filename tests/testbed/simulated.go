@@ -28,7 +28,8 @@ var simulatedFaults = map[Fault]func(*cluster.Faults){
 // simulatedServers is a cluster in this process.
 type simulatedServers struct {
 	cluster  *cluster.Cluster
-	faultsMu sync.Mutex // Strike reads a store's faults before it sets them.
+	faultsMu sync.Mutex
+	struck   [Stores + 1][]Fault
 }
 
 func startSimulated(_ context.Context, options Options, link *network.Link) (Servers, error) {
@@ -87,15 +88,30 @@ func (s *simulatedServers) Strike(store int, fault Fault) error {
 		s.store(store).Stop()
 		return nil
 	}
-	faults := s.store(store).Faults()
-	simulatedFaults[fault](&faults)
-	s.store(store).SetFaults(faults)
+	s.setFaults(store, append(s.struck[store], fault))
 	return nil
+}
+
+func (s *simulatedServers) Lift(_ context.Context, store int, fault Fault) error {
+	s.faultsMu.Lock()
+	defer s.faultsMu.Unlock()
+	s.setFaults(store, slices.DeleteFunc(s.struck[store], func(each Fault) bool { return each == fault }))
+	return nil
+}
+
+func (s *simulatedServers) setFaults(store int, struck []Fault) {
+	s.struck[store] = struck
+	var faults cluster.Faults
+	for _, fault := range struck {
+		simulatedFaults[fault](&faults)
+	}
+	s.store(store).SetFaults(faults)
 }
 
 func (s *simulatedServers) Heal(_ context.Context, store int) error {
 	s.faultsMu.Lock()
 	defer s.faultsMu.Unlock()
+	s.struck[store] = nil
 	return s.store(store).Heal()
 }
 

@@ -68,6 +68,8 @@ type Servers interface {
 	// Supports returns a harness.ErrUnavailable with the reason, if Strike cannot make the fault.
 	Supports(fault Fault) error
 	Strike(store int, fault Fault) error
+	// Lift ends one fault other than Killed and Frozen, and leaves the rest.
+	Lift(ctx context.Context, store int, fault Fault) error
 	// Heal ends the store's faults. It starts a killed store again, and returns once that serves.
 	Heal(ctx context.Context, store int) error
 

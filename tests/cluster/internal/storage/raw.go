@@ -13,11 +13,8 @@ type rawData struct {
 	engine *engine
 
 	// mu makes a compare-and-swap atomic among all raw commands.
-	mu        sync.Mutex
-	unapplied map[rawKey][]byte
+	mu sync.Mutex
 }
-
-type rawKey struct{ family, key string }
 
 // family names the default column family as the mock's checksum expects it.
 func family(name string) string {
@@ -27,28 +24,11 @@ func family(name string) string {
 	return name
 }
 
-// ShowToFollowers makes a put visible to replica reads before the leader applies it, until the
-// returned function is called.
-func (s *Storage) ShowToFollowers(put *kvrpcpb.RawPutRequest) (withdraw func()) {
-	key := rawKey{family(put.Cf), string(put.Key)}
-	s.raw.mu.Lock()
-	defer s.raw.mu.Unlock()
-	s.raw.unapplied[key] = put.Value
-	return func() {
-		s.raw.mu.Lock()
-		defer s.raw.mu.Unlock()
-		delete(s.raw.unapplied, key)
-	}
-}
-
 func (d *rawData) execute(request any, region span) any {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	switch r := request.(type) {
 	case *kvrpcpb.RawGetRequest:
-		if value, ahead := d.unapplied[rawKey{family(r.Cf), string(r.Key)}]; ahead && r.Context.GetReplicaRead() {
-			return &kvrpcpb.RawGetResponse{Value: value}
-		}
 		return d.get(r.Cf, r.Key)
 	case *kvrpcpb.RawBatchGetRequest:
 		// The mock's own batch lists missing keys too, which TiKV leaves out.

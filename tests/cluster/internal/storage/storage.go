@@ -18,7 +18,6 @@ type Storage struct {
 // New returns an empty Storage.
 func New(apiV2 bool) (*Storage, error) {
 	s := &Storage{apiV2: apiV2}
-	s.raw.unapplied = map[rawKey][]byte{}
 	s.txn.asyncLocks = map[lockID]asyncLock{}
 	s.txn.journal = newJournal()
 	var err error
