@@ -43,12 +43,12 @@ const char* FaultOfTls(const Options& options) {
     return "--listen-cert and --listen-key go together";
   if (options.pd_is_https && !tls.upstream())
     return "--pd says https, which needs TLS: set --ca, --cert and --key";
-  if (tls.for_clients() || (tls.listen_cert.empty() && tls.allowed_common_names.empty()))
-    return nullptr;
+  if (tls.for_clients() || (tls.listen_cert.empty() && tls.allowed_names.empty())) return nullptr;
   return tls.upstream()
-             ? "--listen-cert and --cert-allowed-cn would do nothing with "
+             ? "--listen-cert, --cert-allowed-cn and --cert-allowed-san would do nothing with "
                "--insecure-plaintext-clients"
-             : "--listen-cert and --cert-allowed-cn need TLS: set --ca, --cert and --key";
+             : "--listen-cert, --cert-allowed-cn and --cert-allowed-san need TLS: set --ca, --cert "
+               "and --key";
 }
 
 const char* FaultOfListening(const Options& options) {

@@ -113,17 +113,20 @@ constexpr auto kSettings = std::to_array<Setting>({
         "listen-cert", "FILE", kPath, kOnReload, "The certificate that clients are shown (--cert)"),
     Row<values::Path, kTls, &TlsOptions::listen_key>("listen-key", "FILE", kPath, kOnReload,
                                                      "The key of --listen-cert"),
-    Row<values::Names, kTls, &TlsOptions::allowed_common_names>(
+    Row<values::Names, kTls, &TlsOptions::allowed_names, &AllowedNames::common>(
         "cert-allowed-cn", "NAME,...", kNames, kOnReload,
-        "The common names that clients may have (any)"),
+        "The common names that clients may have (that of --cert)"),
+    Row<values::Names, kTls, &TlsOptions::allowed_names, &AllowedNames::alternative>(
+        "cert-allowed-san", "NAME,...", kNames, kOnReload, "Clients must have one of these SANs"),
     Row<values::Switch, kTls, &TlsOptions::plaintext_clients>(
         "insecure-plaintext-clients", "", kSwitch, kOnRestart,
         "Accept clients without TLS, who then act with --cert"),
     Row<values::Switch, &Options::remote_clients>(
         "insecure-remote-clients", "", kSwitch, kOnRestart,
         "Listen beyond loopback without client certificates"),
-    Row<values::Switch, &Options::remote_admin>("insecure-remote-admin", "", kSwitch, kOnReload,
-                                                "Let other hosts switch the mode and pin stores"),
+    Row<values::Switch, &Options::remote_admin>(
+        "insecure-remote-admin", "", kSwitch, kOnReload,
+        "Let any user and host switch the mode and pin stores"),
 });
 
 size_t EditDistance(std::string_view from, std::string_view to) {

@@ -28,8 +28,9 @@ struct Command {
   Effect effect = Effect::kWrite;
   uint32_t region_error_field = 1;  // In the response; 0 if it has none.
   uint32_t timestamp_field = 0;     // In the request, for the reads that a follower may serve.
-  uint32_t tasks_field = 0;         // In the request, for sub-requests that name their own peers.
-  Queue queue = Queue::kStorage;    // Of a read.
+  uint32_t ranges_field = 0;  // In such a read, for its list of keys or ranges, if it has a list.
+  uint32_t tasks_field = 0;   // In the request, for sub-requests that name their own peers.
+  Queue queue = Queue::kStorage;  // Of a read.
   // client-rust never retries this command after a gRPC error, but does after RegionNotFound.
   bool gives_up_on_transport_error = false;
 

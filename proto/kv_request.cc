@@ -114,6 +114,7 @@ RequestFacts InspectRequest(const Command& command, std::string_view request) {
   int contexts = 0;
   uint64_t timestamp = 0;
   bool has_tasks = false;
+  bool has_range = command.ranges_field == 0;
   WireReader reader(request);
   for (WireField field; reader.Next(field);) {
     if (field.IsBytes(kContextField)) {
@@ -123,6 +124,8 @@ RequestFacts InspectRequest(const Command& command, std::string_view request) {
       timestamp = field.value;
     } else if (field.IsBytes(command.tasks_field)) {
       has_tasks = true;
+    } else if (field.IsBytes(command.ranges_field)) {
+      has_range = true;
     }
   }
   if (reader.malformed()) return {};
@@ -132,8 +135,8 @@ RequestFacts InspectRequest(const Command& command, std::string_view request) {
   facts.for_leader = facts.route.region != 0 && !context.replica_read && !context.stale_read;
   // The maximum timestamp reads "the latest", and a follower can apply a write before its leader
   // does, so a later read at the leader could go back in time. Weaker isolation levels skip the
-  // leader's check of in-memory locks.
-  facts.snapshot_read = facts.for_leader && context.snapshot_isolation && !has_tasks &&
+  // leader's check of in-memory locks. A read without a range can abort a follower.
+  facts.snapshot_read = facts.for_leader && context.snapshot_isolation && !has_tasks && has_range &&
                         timestamp != 0 && timestamp != std::numeric_limits<uint64_t>::max();
   facts.short_timeout = command.timestamp_field != 0 && facts.time_limit_ms != 0 &&
                         facts.time_limit_ms < kUsualReadLimitMs;

@@ -11,13 +11,21 @@
 
 namespace sidecar {
 
+// A client must pass each list that is set. With neither, it must have the sidecar's own name.
+struct AllowedNames {
+  std::vector<std::string> common;
+  std::vector<std::string> alternative;
+
+  bool empty() const { return common.empty() && alternative.empty(); }
+};
+
 struct TlsOptions {
   std::filesystem::path ca;
   std::filesystem::path cert;
   std::filesystem::path key;
   std::filesystem::path listen_cert;
   std::filesystem::path listen_key;
-  std::vector<std::string> allowed_common_names;  // Empty allows any.
+  AllowedNames allowed_names;
   bool plaintext_clients = false;
 
   bool upstream() const { return !ca.empty(); }

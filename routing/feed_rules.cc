@@ -1,21 +1,8 @@
 #include "routing/feed_rules.h"
 
-#include <charconv>
+#include "routing/versions.h"
 
 namespace sidecar {
-
-std::optional<Version> ParseVersion(std::string_view text) {
-  if (text.starts_with('v')) text.remove_prefix(1);
-  Version version{};
-  for (uint32_t& part : version) {
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), part);
-    text = {end, text.end()};
-    if (error != std::errc{} || (&part != &version.back() && !text.starts_with('.')))
-      return std::nullopt;
-    if (!text.empty()) text.remove_prefix(1);
-  }
-  return version;
-}
 
 FeedStyle StyleOf(std::string_view client_version, bool multiplexed) {
   const Version version = ParseVersion(client_version).value_or(Version{});

@@ -2,7 +2,6 @@
 // reasons.
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string_view>
 
@@ -29,11 +28,6 @@ inline constexpr uint8_t kMostReroutes = 8;
 // Moves that have been announced and have not finished, over all feeds. A store turns registrations
 // away at 10,000 waiting scans, and clients then retry without a pause.
 inline constexpr size_t kMaxMoves = 4096;
-
-using Version = std::array<uint32_t, 3>;
-
-// "v7.5.1-rc" is 7.5.1.
-std::optional<Version> ParseVersion(std::string_view text);
 
 struct FeedStyle {
   // It takes ten errors a second, so its registrations are sent to the new leaders behind its back.

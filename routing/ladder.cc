@@ -30,9 +30,10 @@ bool IsLeftToTimeOut(const Question& question, const Situation& situation) {
 
 // In the modes `prefer-leader` and `leader-and-follower`, a client takes a busy read to a follower
 // without sleeping. The request does not show the mode, and the sidecar cannot do the same for it.
-bool ClientMayHaveAFollower(const Question& question) {
+bool ClientMayHaveAFollower(const Question& question, const Whereabouts& region) {
+  const bool followers_are_unsound = region.neighbour && !region.follower;
   return question.stage == Stage::kRejected && question.command->timestamp_field != 0 &&
-         !question.follower_may_serve;
+         (!question.follower_may_serve || followers_are_unsound);
 }
 
 // A region error says that nothing happened, which is not known of such a write.
@@ -97,8 +98,9 @@ bool WantsFollower(const Question& question, const Situation& situation) {
 }
 
 Instant HoldLimit(const Question& question, const Situation& situation) {
-  Instant limit = situation.asked_at +
-                  (ClientMayHaveAFollower(question) ? kBriefBusyHoldLimit : kBusyHoldLimit);
+  Instant limit =
+      situation.asked_at +
+      (ClientMayHaveAFollower(question, situation.region) ? kBriefBusyHoldLimit : kBusyHoldLimit);
   if (AwaitsElection(question, situation)) {
     limit = std::min(situation.waiting_since, situation.asked_at) + kElectionWindow;
   } else if (question.stage == Stage::kStuck) {

@@ -17,10 +17,11 @@ inline constexpr Duration kBusyHoldLimit = 2s;
 
 // What is known about the request's region, from the side of the store that it was sent to.
 struct Whereabouts {
-  std::optional<Peer> leader;    // Just confirmed, on another store that is not down.
-  std::optional<Peer> follower;  // A healthy voter that has caught up.
-  bool route_outdated = false;   // PD has just said that the store cannot lead it.
-  bool leader_may_move = false;  // Waiting can help: another replica could lead, and be found.
+  std::optional<Peer> leader;     // Just confirmed, on another store that is not down.
+  std::optional<Peer> neighbour;  // A healthy voter that has caught up.
+  std::optional<Peer> follower;   // One of those whose version is sound for follower reads.
+  bool route_outdated = false;    // PD has just said that the store cannot lead it.
+  bool leader_may_move = false;   // Waiting can help: another replica could lead, and be found.
 };
 
 struct Situation {

@@ -42,13 +42,16 @@ Whereabouts LeaderFinder::Locate(RegionId region, StoreId store, Instant now) co
   size_t successors = 0;
   for (size_t turn = 0; turn < voters.size(); ++turn) {
     const size_t index = (turn + region) % voters.size();  // Spreads follower reads.
-    const StoreState state = stores_.StateOf(voters[index].store);
+    const StoreStatus status = stores_.StatusOf(voters[index].store);
+    const StoreState state = status.state;
     if (state == StoreState::kDown) ++down;
     if (voters[index].store == store) {
       votes_here = true;
     } else if (IsServing(state)) {
       ++successors;
-      if (!where.follower && index < caught_up) where.follower = voters[index];
+      if (index >= caught_up) continue;
+      if (!where.neighbour) where.neighbour = voters[index];
+      if (!where.follower && status.sound_follower) where.follower = voters[index];
     } else if (state == StoreState::kSuspect && stores_.StateOf(store) == StoreState::kDown) {
       ++successors;  // A doubt soon passes, and would meanwhile fail every held request.
     }
@@ -85,7 +88,7 @@ void LeaderFinder::Seek(RegionId region, StoreId store, bool awaited, Instant no
   const Duration period = jitter_.Around(std::clamp(waited / kWaitPerPeriod, shortest, longest));
 
   // PD is left alone until the replicas have had their say.
-  const bool has_replica = Locate(region, store, now).follower.has_value();
+  const bool has_replica = Locate(region, store, now).neighbour.has_value();
   if (has_replica) replica_lookups_.Want(region, period, awaited, now);
   if (!has_replica || search.replicas_asked >= kReplicaLookupsBeforePd) {
     const int periods = has_replica ? kPdPeriodsWithReplica : kPdPeriodsAlone;

@@ -20,6 +20,7 @@ bool LeaseLedger::OnRenewalAsked(LeaseId lease, Instant now) {
   if (entry == nullptr) return true;
   if (entry->condemned) return false;
   entry->asked_at = now;
+  entry->lapsed_in_outage = false;
   // Whoever still asks has not given up: it was paused, or also renews by another way.
   if (now >= entry->lapses_at) entry->lapses_at = now + entry->ttl + kLapseMargin;
   return true;
@@ -29,6 +30,7 @@ void LeaseLedger::OnRenewed(LeaseId lease, Duration ttl, uint64_t raft_term, Ins
   Lease* entry = Note(lease, now);
   if (entry == nullptr || entry->condemned) return;
   entry->answered_ask_at = entry->asked_at;
+  entry->lapsed_in_outage = false;
   entry->ttl = ttl;
   entry->raft_term = raft_term;
   // Even a late reply counts, since a starved client may be later still in giving up.
@@ -37,6 +39,15 @@ void LeaseLedger::OnRenewed(LeaseId lease, Duration ttl, uint64_t raft_term, Ins
 
 void LeaseLedger::OnRevokeAsked(LeaseId lease, Instant now) {
   if (Lease* entry = Note(lease, now)) entry->revoke_asked_at = now;
+}
+
+void LeaseLedger::SetEtcdReachable(bool reachable, Instant now) {
+  if (!reachable) {
+    etcd_away_since_ = std::min(etcd_away_since_, now);
+  } else if (etcd_away_since_ != kNever) {
+    for (auto& [id, lease] : leases_) lease.lapsed_in_outage |= LapsedInThisOutage(lease, now);
+    etcd_away_since_ = kNever;
+  }
 }
 
 void LeaseLedger::Condemn(LeaseId lease) {
@@ -53,12 +64,18 @@ bool LeaseLedger::RenewedSince(LeaseId lease, Instant since) const {
 }
 
 bool LeaseLedger::IsGhost(LeaseId lease, uint64_t raft_term, Instant now) const {
-  return HasLapsed(lease, now) && raft_term != Find(lease).raft_term;
+  const Lease entry = Find(lease);
+  return (entry.lapsed_in_outage || LapsedInThisOutage(entry, now)) && raft_term != entry.raft_term;
 }
 
 bool LeaseLedger::RevokeWasAsked(LeaseId lease) const {
   const Instant asked_at = Find(lease).revoke_asked_at;
   return asked_at != kNever && !RenewedSince(lease, asked_at);
+}
+
+// Its holder came here in vain, and gave up before any other endpoint could have answered.
+bool LeaseLedger::LapsedInThisOutage(const Lease& lease, Instant now) const {
+  return lease.asked_at >= etcd_away_since_ && now >= lease.lapses_at;
 }
 
 LeaseLedger::Lease* LeaseLedger::Note(LeaseId lease, Instant now) {

@@ -18,6 +18,8 @@ class LeaseLedger {
   bool OnRenewalAsked(LeaseId lease, Instant now);
   void OnRenewed(LeaseId lease, Duration ttl, uint64_t raft_term, Instant now);
   void OnRevokeAsked(LeaseId lease, Instant now);
+  // Whether this host reaches a member that knows a leader of etcd.
+  void SetEtcdReachable(bool reachable, Instant now);
   // From now on its holder cannot be told that it lives.
   void Condemn(LeaseId lease);
 
@@ -25,8 +27,8 @@ class LeaseLedger {
   bool HasLapsed(LeaseId lease, Instant now) const;
   // A keepalive that was sent after `since` has been answered, so its holder runs.
   bool RenewedSince(LeaseId lease, Instant since) const;
-  // It has lapsed, and stands only because a new leader has extended it. Within one term it would
-  // have expired by itself, unless it is renewed by another way.
+  // It lapsed while etcd was out of reach, and stands only because a new leader has extended it. A
+  // lease that falls silent while etcd works may be renewed through another endpoint.
   bool IsGhost(LeaseId lease, uint64_t raft_term, Instant now) const;
   // And it has not been renewed since.
   bool RevokeWasAsked(LeaseId lease) const;
@@ -42,12 +44,15 @@ class LeaseLedger {
     uint64_t raft_term = 0;  // Of the last renewal.
     bool granted_here = false;
     bool condemned = false;
+    bool lapsed_in_outage = false;
   };
 
   Lease* Note(LeaseId lease, Instant now);
   Lease Find(LeaseId lease) const;
+  bool LapsedInThisOutage(const Lease& lease, Instant now) const;
 
   absl::flat_hash_map<LeaseId, Lease> leases_;
+  Instant etcd_away_since_ = kNever;
   Instant next_pruning_ = kLongAgo;
 };
 

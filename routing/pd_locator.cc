@@ -38,6 +38,7 @@ Instant PdLocator::next_wake() const {
 void PdLocator::OnAnswer(const MembersAnswer& answer, Instant now) {
   asking_ = false;
   all_failed_ = false;
+  round_reached_etcd_ |= !answer.isolated;
   const Address member = asked_.back();
   if (member == route_.address) strikes_ = 0;
   if (!answer.members.empty()) members_ = answer.members;
@@ -137,6 +138,7 @@ void PdLocator::SettleForFollower(Instant now) {
 
 void PdLocator::EndRound(Duration pause, Instant now) {
   at_leader_ = false;
+  etcd_reachable_ = std::exchange(round_reached_etcd_, false);
   asked_.clear();
   follower_.reset();
   isolated_.clear();

@@ -62,6 +62,8 @@ class PdLocator {
   bool mid_round() const { return !asked_.empty(); }
   // The last round ended at a member that called itself the leader.
   bool at_leader() const { return at_leader_; }
+  // In the last round, a member answered that knows a leader of etcd.
+  bool etcd_reachable() const { return etcd_reachable_; }
   // Every member was asked in the last round, and none answered.
   bool all_failed() const { return all_failed_; }
 
@@ -82,6 +84,8 @@ class PdLocator {
   int strikes_ = 0;  // Against the current member.
   bool all_failed_ = false;
   bool at_leader_ = false;
+  bool etcd_reachable_ = false;
+  bool round_reached_etcd_ = false;
   std::string named_leader_;
   std::string overheard_leader_;
   Instant next_round_ = kLongAgo;

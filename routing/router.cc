@@ -159,8 +159,8 @@ void Router::Review(Ticket ticket, Instant now) {
   }
   // A store that was only cut off may since have died.
   if ((hold || situation.cut_off) && situation.state == StoreState::kDown &&
-      situation.region.follower) {
-    stores_.CheckForCutLink(question.store, situation.region.follower->store, now);
+      situation.region.neighbour) {
+    stores_.CheckForCutLink(question.store, situation.region.neighbour->store, now);
   }
   if (hold) {
     if (!waiter.held) effects_.Tell(ticket, question, verdict);

@@ -40,7 +40,9 @@ class Router {
         stores_(effects, jitter_),
         finder_(stores_, effects, jitter_) {}
 
-  void WatchStore(StoreId store, Instant now) { stores_.Watch(store, now); }
+  void WatchStore(StoreId store, std::string_view version, Instant now) {
+    stores_.Watch(store, version, now);
+  }
   void ForgetStore(StoreId store) { stores_.Forget(store); }
   void ProbeAfresh(StoreId store, Instant now) { stores_.ProbeAfresh(store, now); }
   void SetPin(StoreId store, const Pin& pin, Instant now) { stores_.SetPin(store, pin, now); }

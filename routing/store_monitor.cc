@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "routing/versions.h"
+
 namespace sidecar {
 namespace {
 
@@ -53,9 +55,10 @@ void StoreMonitor::Update(StoreId store, Change change) {
   effects_.StoreChanged(store, previous);
 }
 
-void StoreMonitor::Watch(StoreId store, Instant now) {
+void StoreMonitor::Watch(StoreId store, std::string_view version, Instant now) {
   const bool is_new = stores_.try_emplace(store, now, jitter_).second;
   Update(store, [&](Entry& entry) {
+    entry.sound_follower = HasSoundFollowerReads(version);
     if (!is_new) entry.health.ProbeAfresh(now);
   });
 }
@@ -143,8 +146,8 @@ StoreStatus StoreMonitor::StatusOf(StoreId store) const {
   const auto found = stores_.find(store);
   if (found == stores_.end()) return {};
   const auto& [id, entry] = *found;
-  return {entry.state(), entry.reason(),       entry.since,          entry.cut_off,
-          entry.pin,     entry.health.state(), entry.health.silent()};
+  return {entry.state(), entry.reason(),       entry.since,           entry.cut_off,
+          entry.pin,     entry.health.state(), entry.health.silent(), entry.sound_follower};
 }
 
 }  // namespace sidecar

@@ -20,14 +20,15 @@ struct StoreStatus {
   Pin pin;
   StoreState judged = state;  // Without the pin.
   bool silent = false;
+  bool sound_follower = false;  // Its version is known to get follower reads right.
 };
 
 class StoreMonitor {
  public:
   StoreMonitor(Effects& effects, Jitter& jitter) : effects_(effects), jitter_(jitter) {}
 
-  // A store that is new, or has a new address.
-  void Watch(StoreId store, Instant now);
+  // A store that is new, or has a new address or version.
+  void Watch(StoreId store, std::string_view version, Instant now);
   void Forget(StoreId store);
   void ProbeAfresh(StoreId store, Instant now);
   void SetPin(StoreId store, const Pin& pin, Instant now);
@@ -65,6 +66,7 @@ class StoreMonitor {
     Instant pin_changed_at = kLongAgo;
     Instant since;
     bool cut_off = false;
+    bool sound_follower = false;
     bool asking_neighbour = false;
     Instant ask_neighbour_at = kLongAgo;  // At the earliest.
     int neighbour_sightings = 0;          // In a row.

@@ -1,12 +1,10 @@
 #include "proxy/admin/admin_server.h"
 
-#include <absl/strings/ascii.h>
 #include <event2/buffer.h>
 #include <event2/keyvalq_struct.h>
 #include <event2/listener.h>
 
 #include "proxy/log.h"
-#include "proxy/transport/socket_address.h"
 
 namespace sidecar {
 namespace {
@@ -23,26 +21,6 @@ void PauseAfterError(evconnlistener* listener, void* /*http*/) {
   static ThrottledWarning warning;
   warning.Log("cannot accept an admin connection: " + ErrorText(errno));
   evconnlistener_disable(listener);
-}
-
-std::optional<std::string> HeaderOf(evhttp_request* request, const char* name) {
-  const char* value = evhttp_find_header(evhttp_request_get_input_headers(request), name);
-  return value == nullptr ? std::nullopt : std::optional(absl::AsciiStrToLower(value));
-}
-
-bool ComesFromThisHost(evhttp_request* request) {
-  const int socket =
-      bufferevent_getfd(evhttp_connection_get_bufferevent(evhttp_request_get_connection(request)));
-  const std::optional<Address> peer = PeerAddressOf(socket);
-  const std::optional<Address> local = LocalAddressOf(socket);
-  return peer && local && (IsLoopback(peer->host) || peer->host == local->host);
-}
-
-// Any other name could be a web page's own, pointed here by its DNS.
-bool NamesAnAddress(const std::string& host_header) {
-  const absl::StatusOr<Address> named =
-      ParseAddress(HasPort(host_header) ? host_header : host_header + ":80");
-  return named.ok() && (named->host == "localhost" || IpAddressOf(named->host));
 }
 
 std::optional<AdminRequest> Read(evhttp_request* request) {
@@ -124,32 +102,13 @@ Page AdminServer::PageFor(evhttp_request* request) {
     evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", method);
     return ErrorPage(HTTP_BADMETHOD, fmt::format("this route takes {}", method));
   }
-  if (route.changes) {
-    if (std::optional<Page> refusal = RefusalOfChange(request)) return *std::move(refusal);
+  if (std::optional<Page> refusal =
+          route.changes ? access_.RefusalOfChange(request) : access_.RefusalOfRead(request)) {
+    return *std::move(refusal);
   }
   const std::optional<AdminRequest> read = Read(request);
   return read ? route.answer(*read)
               : ErrorPage(HTTP_BADREQUEST, "write the query as KEY=VALUE&...");
-}
-
-std::optional<Page> AdminServer::RefusalOfChange(evhttp_request* request) const {
-  constexpr int kForbidden = 403;
-  constexpr int kUnsupportedType = 415;
-  if (HeaderOf(request, "Origin") || HeaderOf(request, "Sec-Fetch-Site")) {
-    return ErrorPage(kForbidden, "a web page may change nothing");
-  }
-  if (!remote_changes_ && !ComesFromThisHost(request)) {
-    return ErrorPage(kForbidden, "another host may change nothing, without insecure-remote-admin");
-  }
-  if (!remote_changes_ && !NamesAnAddress(HeaderOf(request, "Host").value_or("localhost"))) {
-    return ErrorPage(kForbidden, "the Host header must be an IP address or localhost");
-  }
-  // A browser asks first before it sends this type to another origin, and is not answered.
-  const std::string type = HeaderOf(request, "Content-Type").value_or("");
-  if (absl::StripAsciiWhitespace(type.substr(0, type.find(';'))) != "application/json") {
-    return ErrorPage(kUnsupportedType, "send Content-Type: application/json");
-  }
-  return std::nullopt;
 }
 
 }  // namespace sidecar

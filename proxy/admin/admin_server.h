@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "proxy/admin/access.h"
 #include "proxy/admin/admin_connections.h"
 #include "proxy/admin/page.h"
 #include "proxy/transport/loop.h"
@@ -27,7 +28,7 @@ class AdminServer {
   AdminServer(Loop& loop, Fd listening, Routes routes);
   AdminServer(AdminServer&&) = delete;
 
-  void AllowChangesFromOtherHosts(bool allowed) { remote_changes_ = allowed; }
+  void SetAccess(AdminAccess access) { access_ = access; }
   // Connections that are open get one more answer.
   void StopAccepting();
 
@@ -37,14 +38,13 @@ class AdminServer {
   void Resume();
   void Answer(evhttp_request* request);
   Page PageFor(evhttp_request* request);
-  std::optional<Page> RefusalOfChange(evhttp_request* request) const;
 
   Routes routes_;
   AdminConnections connections_;
   std::unique_ptr<evhttp, FreeWith<evhttp_free>> http_;
   evhttp_bound_socket* bound_;
   Timer resume_;
-  bool remote_changes_ = false;
+  AdminAccess access_;
 };
 
 }  // namespace sidecar

@@ -8,6 +8,7 @@
 
 #include "proxy/log.h"
 #include "proxy/version.h"
+#include "routing/versions.h"
 
 namespace sidecar {
 namespace {
@@ -55,6 +56,7 @@ Json StoreJson(ControlLoop& control, StoreId id) {
           {"reason", status.reason},
           {"since_unix_ms", UnixMs(status.since)},
           {"version", store.version},
+          {"takes_follower_reads", HasSoundFollowerReads(store.version)},
           {"pin", std::move(pin)}};
 }
 

@@ -10,10 +10,10 @@ using prometheus::MetricFamily;
 using Labels = std::vector<ClientMetric::Label>;
 using Kind = Traffic::OfKind Traffic::*;
 
-template <typename Pick>
-uint64_t Sum(const std::vector<Traffic>& workers, Kind kind, Pick pick) {
+template <typename Part, typename Pick>
+uint64_t Sum(const std::vector<Traffic>& workers, Part Traffic::*part, Pick pick) {
   uint64_t sum = 0;
-  for (const Traffic& traffic : workers) sum += pick(traffic.*kind).get();
+  for (const Traffic& traffic : workers) sum += pick(traffic.*part).get();
   return sum;
 }
 
@@ -71,11 +71,24 @@ void TrafficBoard::Collect(std::vector<MetricFamily>& families) const {
                        Counter};
   MetricFamily durations{"tikv_sidecar_request_duration_seconds",
                          "Time from sending a request to the store's reply.", Histogram};
+  MetricFamily checks{
+      "tikv_sidecar_apply_check_calls_total",
+      "The sidecar's own calls that compare a follower's progress with its leader's.", Counter};
+  MetricFamily answers{
+      "tikv_sidecar_follower_answers_total",
+      "Followers' answers to a store's steered reads, by whether they proved safe.", Counter};
   for (const auto& [store, workers] : stores_) {
+    const auto sum = [&workers = workers](Tally Traffic::*tally) {
+      return Sum(workers, tally, std::identity());
+    };
+    const ClientMetric::Label id{"store", std::to_string(store)};
+    AddCounter(checks, {id}, sum(&Traffic::apply_check_calls));
+    AddCounter(answers, {{"result", "used"}, id}, sum(&Traffic::follower_answers_used));
+    AddCounter(answers, {{"result", "dropped"}, id}, sum(&Traffic::follower_answers_dropped));
     for (const auto& [name, kind] : {std::pair{"read", &Traffic::reads},
                                      {"write", &Traffic::writes},
                                      {"store", &Traffic::store_commands}}) {
-      const Labels labels = {{"kind", name}, {"store", std::to_string(store)}};
+      const Labels labels = {{"kind", name}, id};
       AddCounter(requests, labels,
                  Sum(workers, kind, [](auto& of) -> auto& { return of.requests; }));
       if (kind == &Traffic::store_commands) continue;
@@ -85,7 +98,7 @@ void TrafficBoard::Collect(std::vector<MetricFamily>& families) const {
       AddHistogram(durations, labels, counts);
     }
   }
-  for (MetricFamily* family : {&requests, &replies, &durations})
+  for (MetricFamily* family : {&requests, &replies, &durations, &checks, &answers})
     families.push_back(std::move(*family));
 }
 

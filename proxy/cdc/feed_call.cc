@@ -96,6 +96,7 @@ void FeedCall::Deregister(const SubscriptionKey& key) {
 
 // A half-close ends all subscriptions. With none before it, it is the client's test for V2.
 void FeedCall::OnRequestEnd() {
+  if (FinishIfCut(requests_)) return;
   client_ended_ = true;
   for (auto next = subscriptions_.begin(); next != subscriptions_.end();) next = Forget(next);
   for (const auto& [store, leg] : legs_) leg->End();

@@ -52,7 +52,8 @@ void FeedLeg::Watch(RegionId region) {
 void FeedLeg::OnHeaders(Stream& /*stream*/, Headers headers, bool end) {
   if (end) {
     Cut();
-    owner_.OnLegEnded(*this, std::move(headers));
+    const bool cut = events_.mid_message() && StatusCodeOf(headers) == absl::StatusCode::kOk;
+    owner_.OnLegEnded(*this, cut ? WithStatus({}, CutMessageError()) : std::move(headers));
     return;
   }
   encoding_ = headers.Find("grpc-encoding").value_or("");

@@ -45,6 +45,18 @@ std::string StoresText(const Json& stores) {
   return TableText(std::move(rows));
 }
 
+std::string UnsoundFollowersText(const Json& stores) {
+  std::vector<Row> lines;
+  for (const Json& store : stores) {
+    if (At(store, "takes_follower_reads") != false) continue;
+    const std::string version = TextAt(store, "version");
+    lines.push_back({fmt::format(
+        "No read is steered to store {} as a follower: {}.", IdText(store, "id"),
+        version.empty() ? "its version is unknown" : "version " + version + " may miss a commit")});
+  }
+  return lines.empty() ? "" : "\n" + TableText(std::move(lines));
+}
+
 std::string StatusText(const Json& status) {
   const Json& pd = At(status, "pd");
   const std::string head =
@@ -53,7 +65,8 @@ std::string StatusText(const Json& status) {
                   At(status, "draining") == true ? ", draining" : "",
                   At(pd, "reachable") == true ? TextAt(pd, "address")
                                               : "no member answers: " + TextAt(pd, "problem"));
-  return TableText({{head}}) + "\n" + StoresText(At(status, "stores"));
+  return TableText({{head}}) + "\n" + StoresText(At(status, "stores")) +
+         UnsoundFollowersText(At(status, "stores"));
 }
 
 std::string InterventionsText(const Json& page) {

@@ -1,12 +1,13 @@
 #include <map>
 
+#include "health/probe_request.h"
 #include "proxy/commands/findings.h"
-#include "proxy/control/prober.h"
 #include "proxy/link/store_records.h"
 #include "proxy/pd/member_answers.h"
 #include "proxy/pd/pd_messages.h"
 #include "proxy/relay/grpc_headers.h"
 #include "proxy/relay/side_call.h"
+#include "routing/versions.h"
 
 namespace sidecar {
 namespace {
@@ -74,6 +75,15 @@ class ClusterCheck {
     for (auto& [id, finding] : stores_) {
       stores.push_back(id);
       findings.push_back(std::move(finding));
+    }
+    if (!unsound_.empty()) {
+      findings.push_back(
+          {"follower reads", kWarning,
+           fmt::format(
+               "no read is steered to a store whose version may miss a commit as a follower: {}",
+               fmt::join(unsound_, ", ")),
+           fmt::format("upgrade TiKV to one of {}, or a later patch; all other steering works",
+                       kSoundVersions)});
     }
     return stores;
   }
@@ -158,7 +168,13 @@ class ClusterCheck {
     if (!status.ok())
       Fail(leader, MessageOf(status), "start the cluster's stores, and see PD's log");
     for (const pb::Store& store : response.stores()) {
-      if (const auto record = TikvRecordOf(store); record && !record->tombstone) Probe(*record);
+      const std::optional<StoreRecord> record = TikvRecordOf(store);
+      if (!record || record->tombstone) continue;
+      Probe(*record);
+      if (!HasSoundFollowerReads(record->version)) {
+        unsound_.push_back(
+            fmt::format("store {} (\"{}\")", record->id, Printable(record->version)));
+      }
     }
   }
 
@@ -178,8 +194,8 @@ class ClusterCheck {
            }
            const ProbeOrder order{.target = {.route = {.peer = {.store = id}}},
                                   .timeout = kTimeout};
-           const Rpc read = RpcOf({at, order}, false);
-           Call(at, read.method, read.request,
+           const ProbeRequest read = EncodeProbe(order, false);
+           Call(at, read.path, read.message,
                 [&finding, at](const auto& answer) { OnRead(at.ToString(), answer, finding); });
          });
   }
@@ -210,6 +226,7 @@ class ClusterCheck {
   bool leader_found_ = false;
   std::map<std::string, Finding> members_;
   std::map<StoreId, Finding> stores_;
+  std::vector<std::string> unsound_;
 };
 
 }  // namespace

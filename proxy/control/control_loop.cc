@@ -186,6 +186,9 @@ void ControlLoop::AdmitStores(std::vector<StoreRecord> stores, OnAdmitted on_adm
 
 void ControlLoop::OnPdChanged(const PdView& view, bool new_route) {
   workers_.Update(view);
+  captures_.With([&](CaptureRegistry& registry, Instant now) {
+    registry.leases().SetEtcdReachable(view.etcd_reachable, now);
+  });
   if (new_route && view.problem.empty()) refresher_.Hurry();
   // Until the first look for PD has ended, clients wait in the backlog rather than be turned away.
   if (pd_listening_.valid()) {

@@ -146,6 +146,7 @@ void PdClient::Publish() {
   PdView view{.cluster = cluster_,
               .route = locator_.route(),
               .at_leader = locator_.at_leader(),
+              .etcd_reachable = locator_.etcd_reachable(),
               .confirmations = view_.confirmations,
               .problem = ""};
   if (view.at_leader && std::exchange(troubled_, false)) ++view.confirmations;

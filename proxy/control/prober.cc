@@ -2,33 +2,12 @@
 
 #include <sys/eventfd.h>
 
-#include "proto/kv.pb.h"
+#include "health/probe_request.h"
 #include "proxy/log.h"
 #include "proxy/relay/grpc_headers.h"
 
 namespace sidecar {
 namespace {
-
-using namespace std::string_view_literals;  // NOLINT(google-build-using-namespace)
-
-// PD counts ids up from 1.
-constexpr RegionId kUnusedRegion = RegionId{1} << 62U;
-
-// API V2 wants the raw prefix and a keyspace. Load-based splitting may pick any key that is read,
-// so this one is also in the padded groups of eight that transactional clients decode boundaries
-// from.
-constexpr std::string_view kProbeKey = "r\0\0\0tikv\xFFsidecar\0\xFE"sv;
-
-// TiKV refuses it after the snapshot and before the read. On API V2, to read a key outside the
-// region is a critical error, which alerts the operator or, by a setting, stops the store.
-constexpr const char* kNoSuchColumnFamily = "probe";
-
-// Unlike a plan, it is valid with no data, so the store counts no error, which could raise an
-// alert.
-constexpr int kChecksumRequest = 105;
-
-// A full pool's estimate is far above this, and an idle one's far below.
-constexpr uint32_t kLongestProbeQueueMs = 10;
 
 // gRPC does not always name this cause.
 bool IsOutOfDescriptors(const absl::Status& failure) {
@@ -48,48 +27,7 @@ ProbeResult ResultOf(const ReadClass& probe, const absl::StatusOr<std::string_vi
   return answer.ok() ? ClassifyProbeReply(probe, *answer) : ProbeResult{OutcomeOf(answer.status())};
 }
 
-pb::Context ContextOf(const ProbeOrder& order, bool api_v2) {
-  const auto& [route, read_class] = order.target;
-  pb::Context context;
-  context.set_region_id(route.region == 0 ? kUnusedRegion : route.region);
-  context.mutable_region_epoch()->set_conf_ver(route.epoch.conf_version);
-  context.mutable_region_epoch()->set_version(route.epoch.version);
-  context.mutable_peer()->set_id(route.peer.id);
-  context.mutable_peer()->set_store_id(route.peer.store);
-  context.set_max_execution_duration_ms(static_cast<uint64_t>(order.timeout / 1ms));
-  if (api_v2) context.set_api_version(2);
-  if (!order.may_queue) context.set_busy_threshold_ms(kLongestProbeQueueMs);
-  context.set_priority(read_class.priority);
-  if (read_class.group_priority != 0 || !read_class.group.view().empty()) {
-    pb::Context::ResourceControl& control = *context.mutable_resource_control_context();
-    control.set_resource_group_name(std::string(read_class.group.view()));
-    control.set_override_priority(read_class.group_priority);
-  }
-  return context;
-}
-
 }  // namespace
-
-Rpc RpcOf(const ProbeRead& read, bool api_v2) {
-  Rpc rpc{.server = read.server, .timeout = read.order.timeout};
-  if (!read.forward_to.empty()) rpc.metadata = {"tikv-forwarded-host", read.forward_to};
-  if (read.order.target.read_class.coprocessor) {
-    pb::CoprocessorRequest request;
-    *request.mutable_context() = ContextOf(read.order, api_v2);
-    request.set_tp(kChecksumRequest);
-    request.set_start_ts(1);  // A later one would raise the store's maximum timestamp.
-    rpc.method = "/tikvpb.Tikv/Coprocessor";
-    rpc.request = request.SerializeAsString();
-  } else {
-    pb::RawGetRequest request;
-    *request.mutable_context() = ContextOf(read.order, api_v2);
-    request.set_key(std::string(kProbeKey));
-    request.set_cf(kNoSuchColumnFamily);
-    rpc.method = "/tikvpb.Tikv/RawGet";
-    rpc.request = request.SerializeAsString();
-  }
-  return rpc;
-}
 
 void Prober::Probe(ProbeRead read, OnRead on_read) {
   const bool connected = rpc_.IsConnectedTo(read.server);
@@ -108,8 +46,7 @@ void Prober::Attempt(const std::shared_ptr<OpenProbe>& probe) {
 void Prober::LookUp(const Address& server, const Route& route, OnRead on_read) {
   std::unique_ptr<BatchReader>& reader = batches_[route.peer.store];
   if (!reader) reader = std::make_unique<BatchReader>(loop_);
-  const ProbeRead read{server, {.target = {route}, .timeout = kLookupTimeout}};
-  reader->Read(server, RpcOf(read, api_v2_).request,
+  reader->Read(server, EncodeProbe({.target = {route}, .timeout = kLookupTimeout}, api_v2_).message,
                [&reader = *reader, on_read = std::move(on_read)](
                    const absl::StatusOr<std::string_view>& answer) mutable {
                  const ProbeResult result = ResultOf({}, answer);
@@ -156,7 +93,9 @@ void Prober::LogNewFailure(const ProbeRead& read, ProbeOutcome outcome,
 }
 
 void Prober::Send(ProbeRead read, bool may_switch_api, OnRead on_read) {
-  const Rpc rpc = RpcOf(read, api_v2_);
+  ProbeRequest request = EncodeProbe(read.order, api_v2_);
+  Rpc rpc{read.server, request.path, std::move(request.message), read.order.timeout};
+  if (!read.forward_to.empty()) rpc.metadata = {"tikv-forwarded-host", read.forward_to};
   rpc_.Call(rpc, [this, read = std::move(read), may_switch_api, sent_v2 = api_v2_,
                   on_read = std::move(on_read)](const absl::StatusOr<std::string>& answer) mutable {
     const ProbeResult result = ResultOf(read.order.target.read_class, answer);

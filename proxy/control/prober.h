@@ -15,10 +15,6 @@ struct ProbeRead {
   std::string forward_to;  // The real address of the store that `server` is to pass it on to.
 };
 
-// A RawGet, or for the coprocessor's pool a checksum of no ranges. Each goes through the pool and
-// the leader check as a client's read does, but reads no key and touches no lock.
-Rpc RpcOf(const ProbeRead& read, bool api_v2);
-
 class Prober {
  public:
   using OnRead = absl::AnyInvocable<void(ProbeResult)>;

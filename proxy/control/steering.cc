@@ -51,7 +51,7 @@ void Steering::OnStoreListed(StoreId id, const StoreDirectory::Store& store) {
       router.ForgetStore(id);
       prober_.HangUp(store.address);
     } else {
-      router.WatchStore(id, now);
+      router.WatchStore(id, store.version, now);
     }
   });
   Publish(id);
@@ -152,6 +152,7 @@ void Steering::Publish(StoreId store) {
       .id = store,
       .address = listed.address,
       .listen = listed.listen.ToString(),
+      .status = listed.status.value_or(Address()),
       .version = listed.version,
       .tombstone = listed.tombstone,
       .state = status.state,

@@ -99,7 +99,8 @@ bool StoreDirectory::IsUnchanged(const StoreRecord& record) const {
   const Store* store = Find(record.id);
   const auto entry = saved_.stores.find(record.id);
   return store != nullptr && entry != saved_.stores.end() && store->version == record.version &&
-         entry->second.address == record.address && entry->second.tombstone == record.tombstone &&
+         store->status == record.status && entry->second.address == record.address &&
+         entry->second.tombstone == record.tombstone &&
          store->address.ToString() == record.address && store->tombstone == record.tombstone;
 }
 
@@ -146,11 +147,12 @@ void StoreDirectory::Apply(const StoreRecord& record, uint16_t port, Fd listenin
   Store& store = stores_[record.id];
   const Address address = ParseAddress(record.address).value();  // Checked by Claim, or on loading.
   const bool moved = address != store.address || record.tombstone != store.tombstone;
-  const bool changed = moved || record.version != store.version;
+  const bool changed = moved || record.version != store.version || record.status != store.status;
   store.address = address;
   store.listen = {advertised_host_, port};
   store.tombstone = record.tombstone;
   store.version = record.version;
+  store.status = record.status;
   store.named_at = loop_.Now();
   if (record.tombstone) {
     if (store.listener) StopListening(store.listener->fd());

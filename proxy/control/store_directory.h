@@ -20,6 +20,7 @@ class StoreDirectory {
     Address address;
     Address listen;       // What clients are told.
     std::string version;  // Empty until PD has named it.
+    std::optional<Address> status;
     Instant named_at = kLongAgo;
     bool tombstone = false;
     std::unique_ptr<Listener> listener;

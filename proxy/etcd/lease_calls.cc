@@ -31,6 +31,9 @@ class WatchedCall : public PdCall {
   virtual void OnRequest(const Message& message) { PdCall::OnRequestData(message.frame.view); }
   virtual void OnResponse(const Message& /*message*/) {}
 
+  void OnRequestEnd() override {
+    if (!FinishIfCut(requests_)) PdCall::OnRequestEnd();
+  }
   CaptureDesk& desk() const { return pd().control().captures(); }
 
  private:
@@ -60,8 +63,20 @@ class GrantCall final : public WatchedCall {
   }
 };
 
+// It goes to PD with its first keepalive. If it failed sooner, a holder could keep asking unseen.
 class KeepAliveCall final : public WatchedCall {
   using WatchedCall::WatchedCall;
+
+  void Start() override {}
+
+  void StartOnce() {
+    if (!std::exchange(started_, true)) PdCall::Start();
+  }
+
+  void OnRequestEnd() override {
+    StartOnce();
+    WatchedCall::OnRequestEnd();
+  }
 
   // Only the one keepalive is dropped, since other leases may share the stream.
   void OnRequest(const Message& message) override {
@@ -69,7 +84,9 @@ class KeepAliveCall final : public WatchedCall {
     const auto may_renew = [&](CaptureRegistry& registry, Instant now) {
       return registry.leases().OnRenewalAsked(request->id(), now);
     };
-    if (!request || desk().With(may_renew)) WatchedCall::OnRequest(message);
+    if (request && !desk().With(may_renew)) return;
+    StartOnce();
+    WatchedCall::OnRequest(message);
   }
 
   void OnResponse(const Message& message) override {
@@ -80,6 +97,8 @@ class KeepAliveCall final : public WatchedCall {
                                   now);
     });
   }
+
+  bool started_ = false;
 };
 
 class RevokeCall final : public WatchedCall {
@@ -154,7 +173,7 @@ class PutCall final : public WatchedCall {
   void Send() {
     PdCall::Start();
     PdCall::OnRequestData(request_->view);  // NOLINT(bugprone-parent-virtual-call)
-    PdCall::OnRequestEnd();
+    PdCall::OnRequestEnd();                 // NOLINT(bugprone-parent-virtual-call)
   }
 
   std::optional<Bytes> request_;

@@ -34,10 +34,7 @@ absl::Status BatchCall::OnRequestBatch(const Message& message, std::string_view 
 }
 
 void BatchCall::OnRequestEnd() {
-  if (requests_.mid_message()) {
-    FinishMalformed("a client", absl::InternalError("malformed call: it ends inside a message"));
-    return;
-  }
+  if (FinishIfCut(requests_)) return;
   client_ended_ = true;
   OnRequestMoved();
 }
@@ -78,7 +75,7 @@ void BatchCall::OnResponseEnd(Headers trailers) {
   const absl::StatusCode code = StatusCodeOf(trailers);
   if (code == absl::StatusCode::kUnavailable || code == absl::StatusCode::kCancelled) {
     OnUpstreamLost({.cause = "the store ended the stream", .connection_failed = true});
-  } else {
+  } else if (!FinishIfCut(replies_, trailers)) {
     FinishWithTrailers(std::move(trailers));
   }
 }

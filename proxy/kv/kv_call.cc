@@ -1,6 +1,7 @@
 #include "proxy/kv/kv_call.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "proto/made_up_replies.h"
 #include "proxy/kv/kv_adapter.h"
@@ -250,23 +251,15 @@ void KvCall::ReadFromFollower(uint64_t id, Request& request, const Peer& followe
     Ask(id, request);
     return;
   }
-  // The client's metadata goes along, but not a timeout that has been running.
-  Headers headers{{":path", std::string(kKvServicePrefix).append(request.command->method)}};
-  for (const Header& header : request_headers()) {
-    if (header.name != ":path" && header.name != "grpc-timeout") headers.Add(header);
-  }
   if (request.stage != Stage::kStuck) request.sent_at = loop().Now();
-  store_.follower_gate().OnAsked(loop().Now());
-  request.follower_read = std::make_unique<SideCall>(
-      other->side_upstream(), headers, AsFollowerRead(request.bytes.body(), follower),
-      [this, id, other,
-       command = request.command](const absl::StatusOr<std::string_view>& response) {
-        const ReplyKind reply =
-            response.ok() ? ClassifyReply(*command, *response).kind : ReplyKind::kOtherRejection;
-        store_.follower_gate().OnAnswered();
-        if (reply == ReplyKind::kWrongStore) other->side_upstream().Redial();
-        OnFollowerDone(id, reply == ReplyKind::kServed ? std::optional(*response) : std::nullopt);
-      });
+  const Route& route = request.facts.route;
+  request.follower_read =
+      std::make_unique<FollowerRead>(store_, *other,
+                                     FollowerRead::Order{*request.command,
+                                                         request.bytes.body(),
+                                                         request_headers(),
+                                                         {route.region, route.epoch, follower}},
+                                     std::bind_front(&KvCall::OnFollowerDone, this, id));
 }
 
 void KvCall::OnFollowerDone(uint64_t id, std::optional<std::string_view> response) {

@@ -8,11 +8,11 @@
 
 #include <memory>
 
+#include "proxy/kv/follower_read.h"
 #include "proxy/kv/kept_bytes.h"
 #include "proxy/kv/store_service.h"
 #include "proxy/kv/sweeper.h"
 #include "proxy/link/asker.h"
-#include "proxy/relay/side_call.h"
 
 namespace sidecar {
 
@@ -67,7 +67,7 @@ class KvCall : public Call, Asker, Swept {
     bool gated = false;  // It was asked about while no follower could be tried.
     KeptBytes bytes;
     KeptBytes busy_reply;
-    std::unique_ptr<SideCall> follower_read;
+    std::unique_ptr<FollowerRead> follower_read;
   };
 
   Question QuestionAbout(const Request& request) const;

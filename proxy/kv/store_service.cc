@@ -1,6 +1,7 @@
 #include "proxy/kv/store_service.h"
 
 #include "proxy/kv/kv_adapter.h"
+#include "proxy/log.h"
 
 namespace sidecar {
 namespace {
@@ -22,10 +23,13 @@ StoreService::StoreService(Loop& loop, KvAdapter& adapter, Dispatch dispatch, St
       adapter_(adapter),
       view_(std::move(view)),
       traffic_(view_.traffic[adapter.worker_index()]),
-      side_upstream_(loop, view_.address, /*shared=*/true) {}
+      side_upstream_(loop, view_.address, /*shared=*/true),
+      status_upstream_(loop, view_.status, /*shared=*/true) {}
 
 void StoreService::Update(const StoreView& view) {
   const bool moved = view.address != view_.address;
+  // A request meant for this store must not reach another that has taken its old address.
+  if (view.status != view_.status) CloseTunnels();
   view_ = view;
   next_report_ = {};
   if (view.tombstone) DisconnectClients();
@@ -81,6 +85,11 @@ bool StoreService::HasFailedReplicaRead() const {
 }
 
 bool StoreService::steers() const { return adapter_.mode() == Mode::kEnforce; }
+
+absl::StatusOr<Address> StoreService::HttpServer() const {
+  if (view_.status.port != 0) return view_.status;
+  return absl::UnavailableError(fmt::format("PD names no status address for store {}", view_.id));
+}
 
 void StoreService::Report(const Evidence& evidence) {
   Instant& next =

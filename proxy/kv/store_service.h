@@ -5,6 +5,7 @@
 
 #include "health/evidence.h"
 #include "proto/kv_request.h"
+#include "proxy/kv/apply_check.h"
 #include "proxy/link/views.h"
 #include "proxy/relay/service.h"
 #include "routing/follower_gate.h"
@@ -47,13 +48,17 @@ class StoreService final : public Service {
   KvAdapter& adapter() const { return adapter_; }
   // For calls on behalf of other stores' clients.
   Upstream& side_upstream() { return side_upstream_; }
+  // For HTTP/2 requests that are not gRPC.
+  Upstream& status_upstream() { return status_upstream_; }
   FollowerGate& follower_gate() { return follower_gate_; }
+  ApplyChecks& apply_checks() { return apply_checks_; }
 
  private:
   std::unique_ptr<Call> NewCall(CallStart start) override {
     return dispatch_(std::move(start), *this);
   }
   const Address& server() const override { return view_.address; }
+  absl::StatusOr<Address> HttpServer() const override;
   void Report(const Evidence& evidence);
 
   Dispatch dispatch_;
@@ -61,9 +66,11 @@ class StoreService final : public Service {
   StoreView view_;
   Traffic& traffic_;
   Upstream side_upstream_;
+  Upstream status_upstream_;
   Instant last_reply_ = kLongAgo;
   Instant last_raw_write_ = kLongAgo;
   FollowerGate follower_gate_;
+  ApplyChecks apply_checks_;
   // By the read pool, since one can be stuck while the others serve.
   std::array<Instant, ReadClass::kPools> last_read_reply_{};
   std::array<std::array<Instant, kSignalCount>, ReadClass::kPools> next_report_{};

@@ -31,6 +31,7 @@ void UnaryCall::OnResponseData(std::string_view data) {
 }
 
 void UnaryCall::OnResponseEnd(Headers trailers) {
+  if (FinishIfCut(reply_.reader, trailers)) return;
   reply_.trailers = std::move(trailers);
   std::string scratch;
   const std::optional<std::string_view> payload = reply_.Payload(scratch);

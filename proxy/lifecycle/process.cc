@@ -9,6 +9,7 @@
 #include "proxy/lifecycle/successor.h"
 #include "proxy/log.h"
 #include "proxy/service_manager.h"
+#include "proxy/transport/socket_address.h"
 #include "proxy/units.h"
 #include "proxy/version.h"
 
@@ -130,7 +131,8 @@ absl::Status Process::Run() {
 void Process::Apply(const Credentials::Shared& credentials) {
   control_.Apply(options_);
   certificates_.Use(credentials);
-  admin_.AllowChangesFromOtherHosts(options_.remote_admin);
+  admin_.SetAccess(
+      {.only_on_loopback = IsLoopback(options_.admin.host), .open_to_all = options_.remote_admin});
 }
 
 void Process::OnSignal(int signal) {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <algorithm>
 #include <optional>
 #include <string>
 
+#include "proto/address.h"
 #include "proto/ids.h"
 #include "proto/meta.pb.h"
 
@@ -15,17 +15,16 @@ struct StoreRecord {
   std::string address;
   std::string version;
   bool tombstone = false;
+  std::optional<Address> status;  // Where TiDB would dial its HTTP server.
 };
 
 // Nothing for TiFlash. TiDB hands its addresses to other TiFlash nodes, which dial them, so they
 // must stay real.
-inline std::optional<StoreRecord> TikvRecordOf(const pb::Store& store) {
-  const bool tiflash = std::ranges::any_of(store.labels(), [](const pb::Store::Label& label) {
-    return label.key() == "engine" && label.value().starts_with("tiflash");
-  });
-  if (tiflash || store.id() == 0) return std::nullopt;
-  return StoreRecord{store.id(), store.address(), store.version(),
-                     store.state() == pb::Store::TOMBSTONE};
-}
+std::optional<StoreRecord> TikvRecordOf(const pb::Store& store);
+
+// Whether a client that is told `listener_host` for this store must be told it for the status
+// server too. If only one of a store's two addresses is local, TiDB gives that one the other's
+// host.
+bool NeedsStatusRelay(const pb::Store& store, const std::string& listener_host);
 
 }  // namespace sidecar

@@ -52,6 +52,10 @@ struct alignas(64) Traffic {
   OfKind reads;
   OfKind writes;
   OfKind store_commands;
+  Tally apply_check_calls;  // That this store has got.
+  // To reads that were meant for this store.
+  Tally follower_answers_used;
+  Tally follower_answers_dropped;
   // The start of the last outage in which a read for a follower had to be failed.
   std::atomic<Instant> replica_read_failed_in{kLongAgo};
 };

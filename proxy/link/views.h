@@ -27,6 +27,7 @@ struct StoreView {
   StoreId id = 0;
   Address address;     // The real one.
   std::string listen;  // What clients are told.
+  Address status;      // Its HTTP server. Port 0 if PD names none.
   std::string version;
   bool tombstone = false;
   StoreState state = StoreState::kHealthy;
@@ -40,6 +41,7 @@ struct PdView {
   ClusterId cluster = 0;
   PdRoute route;
   bool at_leader = false;
+  bool etcd_reachable = false;
   uint64_t confirmations = 0;  // Times that the leader was found again after a client had trouble.
   std::string problem = "no member has been asked yet";  // Empty while a member answers.
 

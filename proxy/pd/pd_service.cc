@@ -18,8 +18,7 @@ PdService::PdService(Loop& loop, ControlLink& control, Dispatch dispatch, const 
       control_(control),
       mode_(options.mode),
       advertised_(options.advertised()),
-      url_(options.advertised_url()),
-      door_(*this, view_) {}
+      url_(options.advertised_url()) {}
 
 void PdService::Update(const PdView& view) {
   const PdRoute old = std::exchange(view_, view).route;
@@ -27,7 +26,6 @@ void PdService::Update(const PdView& view) {
   for (LeaderCall* call : leader_calls_) call->OnPdChanged(view.route != old);
   if (view.route.members_abandoned != old.members_abandoned) {
     DisconnectUpstreams("the PD member has stopped answering");
-    door_.CloseTunnels();
   }
 }
 
@@ -35,9 +33,9 @@ bool PdService::leader_in_doubt() const {
   return !view_.at_leader || loop().Now() < troubled_at_ + kDoubtAfterTrouble;
 }
 
-void PdService::Shutdown() {
-  door_.CloseAll();
-  DisconnectClients();
+absl::StatusOr<Address> PdService::HttpServer() const {
+  if (view_.route.known()) return view_.route.address;
+  return absl::UnavailableError("PD cannot be reached: " + view_.problem);
 }
 
 void PdService::ReportTrouble() {

@@ -9,7 +9,6 @@
 #include "proxy/link/control_link.h"
 #include "proxy/link/views.h"
 #include "proxy/options.h"
-#include "proxy/pd/front_door.h"
 #include "proxy/relay/service.h"
 
 namespace sidecar {
@@ -22,14 +21,8 @@ class PdService final : public Service {
 
   PdService(Loop& loop, ControlLink& control, Dispatch dispatch, const Options& options);
 
-  // Takes a connection that may speak gRPC or HTTP/1.1.
-  void Accept(Fd client, std::shared_ptr<void> lease) {
-    door_.Admit(std::move(client), std::move(lease));
-  }
   void Update(const PdView& view);
   void SetMode(Mode mode) { mode_ = mode; }
-  void DrainTunnels() { door_.Drain(); }
-  void Shutdown();
 
   // Learns from an answer to GetMembers, and returns the one for the client.
   absl::StatusOr<std::string> OnMembers(std::string_view answer);
@@ -51,6 +44,7 @@ class PdService final : public Service {
     return dispatch_(std::move(start), *this);
   }
   const Address& server() const override { return view_.route.address; }
+  absl::StatusOr<Address> HttpServer() const override;
 
   Dispatch dispatch_;
   ControlLink& control_;
@@ -61,7 +55,6 @@ class PdService final : public Service {
   size_t waiting_bytes_ = 0;
   Instant troubled_at_ = kLongAgo;
   absl::flat_hash_set<LeaderCall*> leader_calls_;
-  FrontDoor door_;
 };
 
 }  // namespace sidecar

@@ -30,6 +30,8 @@ void StoresCall::OnAdmitted(const std::vector<absl::StatusOr<std::string>>& list
   const bool whole_list = PathOf(request_headers()) == kGetAllStores;
   for (size_t i = 0; i < listeners.size(); ++i) {
     if (listeners[i].ok()) {
+      if (NeedsStatusRelay(*tikv_stores_[i], pd().advertised().host))
+        tikv_stores_[i]->set_status_address(*listeners[i]);
       tikv_stores_[i]->set_address(*listeners[i]);
     } else if ((whole_list && !absl::IsAborted(listeners[i].status())) ||
                tikv_stores_[i]->state() == pb::Store::TOMBSTONE) {

@@ -159,6 +159,18 @@ void Call::FinishMalformed(std::string_view sender, const absl::Status& status) 
   Finish(status);
 }
 
+bool Call::FinishIfCut(const MessageReader& requests) {
+  if (!requests.mid_message()) return false;
+  FinishMalformed("a client", CutMessageError());
+  return true;
+}
+
+bool Call::FinishIfCut(const MessageReader& responses, const Headers& trailers) {
+  if (!responses.mid_message() || StatusCodeOf(trailers) != absl::StatusCode::kOk) return false;
+  FinishMalformed("a server", CutMessageError());
+  return true;
+}
+
 void Call::UpdateFlowControl() {
   client_.SetPaused(!finished_ && (gate_closed() || MustPauseClient()));
   if (upstream_ != nullptr) upstream_->SetPaused(client_.backlogged());

@@ -64,6 +64,10 @@ class Call : public StreamHandler, WindDown::Subject {
   // Also logs it, naming `sender`.
   void FinishMalformed(std::string_view sender, const absl::Status& status);
 
+  // FinishMalformed, and true, if the client has ended inside a message.
+  bool FinishIfCut(const MessageReader& requests);
+  // The same for a server, unless its own status is an error already.
+  bool FinishIfCut(const MessageReader& responses, const Headers& trailers);
   virtual void UpdateFlowControl();
 
   const Stream& client() const { return client_; }

@@ -1,4 +1,4 @@
-#include "proxy/pd/front_door.h"
+#include "proxy/relay/front_door.h"
 
 #include <optional>
 
@@ -12,7 +12,7 @@ constexpr Duration kFirstBytesTimeout = 20s;
 constexpr Duration kFirstBytesTimeoutInDrain = 1s;
 
 std::string Unavailable(std::string_view cause) {
-  const std::string body = fmt::format("tikv-sidecar: PD cannot be reached: {}\n", cause);
+  const std::string body = fmt::format("tikv-sidecar: {}\n", cause);
   return fmt::format(
       "HTTP/1.1 503 Service Unavailable\r\nContent-Type: text/plain\r\nContent-Length: {}\r\n"
       "Connection: close\r\n\r\n{}",
@@ -34,9 +34,9 @@ void FrontDoor::Admit(Fd client, std::shared_ptr<void> lease) {
   Visitor& visitor = *owned;
   visitors_.emplace(&visitor, std::move(owned));
   visitor.lease = std::move(lease);
-  visitor.socket = std::make_unique<Socket>(grpc_.loop(), std::move(client));
+  visitor.socket = std::make_unique<Socket>(loop_, std::move(client));
   visitor.socket->Watch([this, &visitor] { Greet(visitor); }, [] {});
-  visitor.patience.emplace(grpc_.loop(), [this, &visitor] { Dismiss(visitor); });
+  visitor.patience.emplace(loop_, [this, &visitor] { Dismiss(visitor); });
   visitor.patience->FireIn(kFirstBytesTimeout);
 }
 
@@ -73,7 +73,7 @@ void FrontDoor::Greet(Visitor& visitor) {
   if (bytes.size() < kHttp2Start.size()) return;
 
   if (bytes.starts_with(kHttp2Start)) {
-    grpc_.Serve(std::move(visitor.socket), std::move(visitor.lease), bytes);
+    owner_.ServeHttp2(std::move(visitor.socket), std::move(visitor.lease), bytes);
     Dismiss(visitor);
   } else if (bytes.front() >= 'A' && bytes.front() <= 'Z') {
     OpenTunnel(visitor);
@@ -88,13 +88,12 @@ void FrontDoor::Greet(Visitor& visitor) {
 
 void FrontDoor::OpenTunnel(Visitor& visitor) {
   visitor.patience.reset();
-  visitor.tunnel.emplace(grpc_.loop(), std::move(visitor.socket),
-                         std::exchange(visitor.first_bytes, {}),
+  visitor.tunnel.emplace(loop_, std::move(visitor.socket), std::exchange(visitor.first_bytes, {}),
                          [this, &visitor] { Dismiss(visitor); });
-  if (pd_.route.known()) {
-    visitor.tunnel->Connect(pd_.route.address, Unavailable);
+  if (const absl::StatusOr<Address> server = owner_.HttpServer(); server.ok()) {
+    visitor.tunnel->Connect(*server, Unavailable);
   } else {
-    visitor.tunnel->Refuse(Unavailable(pd_.problem));
+    visitor.tunnel->Refuse(Unavailable(MessageOf(server.status())));
   }
   if (draining_) visitor.tunnel->CloseWhenQuiet();
 }
@@ -102,7 +101,7 @@ void FrontDoor::OpenTunnel(Visitor& visitor) {
 void FrontDoor::Dismiss(Visitor& visitor) {
   if (visitor.socket) visitor.socket->Close();
   if (visitor.patience) visitor.patience->Cancel();
-  if (auto node = visitors_.extract(&visitor)) grpc_.loop().Retire(std::move(node.mapped()));
+  if (auto node = visitors_.extract(&visitor)) loop_.Retire(std::move(node.mapped()));
 }
 
 }  // namespace sidecar

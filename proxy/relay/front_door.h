@@ -1,21 +1,28 @@
-// Tells gRPC from HTTP/1.1 on the PD port, by a connection's first bytes, and keeps the tunnels
-// that carry HTTP/1.1 to PD.
+// Tells HTTP/2 from HTTP/1.1 on a listener, by a connection's first bytes, and keeps the tunnels
+// that carry HTTP/1.1.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
 
 #include <memory>
 
-#include "proxy/link/views.h"
-#include "proxy/relay/service.h"
 #include "proxy/transport/tunnel.h"
 
 namespace sidecar {
 
 class FrontDoor {
  public:
-  // Both must outlive this.
-  FrontDoor(Service& grpc, const PdView& pd) : grpc_(grpc), pd_(pd) {}
+  class Owner {
+   public:
+    virtual ~Owner() = default;
+    // `first_bytes` are those that were read from `client` already.
+    virtual void ServeHttp2(std::unique_ptr<Socket> client, std::shared_ptr<void> lease,
+                            std::string_view first_bytes) = 0;
+    // Where HTTP/1.1 goes. An error is told to the client.
+    virtual absl::StatusOr<Address> HttpServer() const = 0;
+  };
+
+  FrontDoor(Loop& loop, Owner& owner) : loop_(loop), owner_(owner) {}
 
   void Admit(Fd client, std::shared_ptr<void> lease);
   void Drain();
@@ -29,8 +36,8 @@ class FrontDoor {
   void OpenTunnel(Visitor& visitor);
   void Dismiss(Visitor& visitor);
 
-  Service& grpc_;
-  const PdView& pd_;
+  Loop& loop_;
+  Owner& owner_;
   bool draining_ = false;
   absl::flat_hash_map<Visitor*, std::shared_ptr<Visitor>> visitors_;
 };

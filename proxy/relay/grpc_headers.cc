@@ -80,6 +80,10 @@ absl::StatusCode StatusCodeOf(const Headers& trailers) {
   return code ? static_cast<absl::StatusCode>(*code) : absl::StatusCode::kUnknown;
 }
 
+bool IsGrpc(const Headers& request) {
+  return request.Find("content-type").value_or("").starts_with("application/grpc");
+}
+
 std::string_view PathOf(const Headers& request) { return request.Find(":path").value_or(""); }
 
 Instant DeadlineOf(const Headers& request, Instant received_at) {

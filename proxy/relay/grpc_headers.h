@@ -22,6 +22,7 @@ Headers WithStatus(Headers headers, const absl::Status& status);
 // Unknown if there is none.
 absl::StatusCode StatusCodeOf(const Headers& trailers);
 
+bool IsGrpc(const Headers& request);
 std::string_view PathOf(const Headers& request);
 
 // kNever without a valid `grpc-timeout`.

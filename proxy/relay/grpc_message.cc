@@ -84,6 +84,10 @@ absl::Status NoMessageError() {
   return absl::InternalError("malformed call: it ends before its message");
 }
 
+absl::Status CutMessageError() {
+  return absl::InternalError("malformed call: it ends inside a message");
+}
+
 int MessageBoundary::Pass(std::string_view data) {
   int begun = 0;
   while (!data.empty()) {

@@ -28,6 +28,8 @@ Bytes Framed(std::string_view payload);
 // Each side of a unary call has exactly one message.
 absl::Status SecondMessageError();
 absl::Status NoMessageError();
+// A reader keeps half a message to itself, so the other side would not see this by itself.
+absl::Status CutMessageError();
 
 // Knows whether a stream that passes unread is between two messages.
 class MessageBoundary {

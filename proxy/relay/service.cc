@@ -33,12 +33,12 @@ class Service::Session final : public Connection::Owner {
   Connection client_;
 };
 
-void Service::Serve(std::unique_ptr<Socket> client, std::shared_ptr<void> lease,
-                    std::string_view first_bytes) {
+void Service::ServeHttp2(std::unique_ptr<Socket> client, std::shared_ptr<void> lease,
+                         std::string_view first_bytes) {
   auto session = std::make_shared<Session>(*this, std::move(client), std::move(lease));
   sessions_.emplace(session.get(), session);
   if (drain_patience_) session->client().Drain();
-  if (!first_bytes.empty()) session->client().Receive(first_bytes);
+  session->client().Receive(first_bytes);
 }
 
 void Service::RenewStreams(Duration patience) {
@@ -52,14 +52,17 @@ void Service::Drain(Duration patience) {
   drain_patience_ = patience;
   for (const auto& [key, session] : sessions_) session->client().Drain();
   RenewStreams(patience);
+  door_.Drain();
 }
 
 void Service::DisconnectClients() {
+  door_.CloseAll();
   while (!sessions_.empty()) sessions_.begin()->second->client().Close("shutting down");
 }
 
 void Service::DisconnectUpstreams(std::string_view cause) {
   for (const auto& [key, session] : sessions_) session->upstream().Disconnect(cause);
+  CloseTunnels();
 }
 
 std::unique_ptr<Call> RefusedCall(CallStart start, const absl::Status& status) {

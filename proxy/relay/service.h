@@ -8,20 +8,20 @@
 #include <optional>
 
 #include "proxy/relay/call.h"
+#include "proxy/relay/front_door.h"
 
 namespace sidecar {
 
-class Service {
+class Service : FrontDoor::Owner {
  public:
   explicit Service(Loop& loop) : loop_(loop) {}
   Service(Service&&) = delete;
-  virtual ~Service() = default;
+  ~Service() override = default;
 
-  // Takes over a client's connection. `lease` is dropped when that closes, and
-  // `first_bytes` are those that were read from it already.
-  void Serve(std::unique_ptr<Socket> client, std::shared_ptr<void> lease,
-             std::string_view first_bytes = {});
-
+  // Takes over a client's connection. `lease` is dropped when that closes.
+  void Accept(Fd client, std::shared_ptr<void> lease) {
+    door_.Admit(std::move(client), std::move(lease));
+  }
   // Has every client open its endless streams anew; see Call::Renew.
   void RenewStreams(Duration patience);
   // Also has them do that elsewhere, and closes each connection after its last call.
@@ -29,7 +29,9 @@ class Service {
 
   // Calls refer to their service, so this must be called before it is destroyed.
   void DisconnectClients();
+  // Closes the HTTP/1.1 tunnels too.
   void DisconnectUpstreams(std::string_view cause);
+  void CloseTunnels() { door_.CloseTunnels(); }
 
   Loop& loop() const { return loop_; }
 
@@ -42,9 +44,13 @@ class Service {
  private:
   class Session;
 
+  void ServeHttp2(std::unique_ptr<Socket> client, std::shared_ptr<void> lease,
+                  std::string_view first_bytes) final;
+
   Loop& loop_;
   std::optional<Duration> drain_patience_;
   absl::flat_hash_map<const Session*, std::shared_ptr<Session>> sessions_;
+  FrontDoor door_{loop_, *this};
 };
 
 // A call that ends at once.

@@ -22,6 +22,7 @@ Stream& Upstream::Open(const Headers& request, StreamHandler& handler) {
   const Instant now = loop_.Now();
   dialled_at_ = dialled_ == server_ ? std::max(now, dialled_at_ + kRedialPause) : now;
   dialled_ = server_;
+  ++connections_dialled_;
   Connection::Owner& owner = *this;
   connections_.push_back(
       std::make_shared<Connection>(loop_, owner, server_, dialled_at_ - now, window_));

@@ -34,6 +34,8 @@ class Upstream final : Connection::Owner {
   void Disconnect(std::string_view cause);
 
   Loop& loop() const { return loop_; }
+  // The latest stream was opened on the last of these.
+  uint64_t connections_dialled() const { return connections_dialled_; }
 
  private:
   std::unique_ptr<StreamHandler> OnRequest(Stream& stream, Headers headers) override;
@@ -45,6 +47,7 @@ class Upstream final : Connection::Owner {
   Address dialled_;
   Instant dialled_at_ = kLongAgo;
   uint32_t window_ = kStreamWindowBytes;
+  uint64_t connections_dialled_ = 0;
   Connection* current_ = nullptr;
   std::vector<std::shared_ptr<Connection>> connections_;  // The others only finish their streams.
 };

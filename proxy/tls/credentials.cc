@@ -7,6 +7,7 @@
 
 #include "proxy/files.h"
 #include "proxy/log.h"
+#include "proxy/tls/client_names.h"
 
 namespace sidecar {
 namespace {
@@ -102,7 +103,7 @@ absl::Status Credentials::SetUpListening(const Options& options,
   absl::StatusOr<Context> context = NewContext(authorities, identity);
   if (!context.ok()) return context.status();
   listening_ = *std::move(context);
-  allowed_common_names_ = tls.allowed_common_names;
+  allowed_names_ = tls.allowed_names;
 
   SSL_CTX_set_verify(for_listening(), SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
   SSL_CTX_set_cert_verify_callback(for_listening(), VerifyClient, this);
@@ -152,12 +153,13 @@ absl::StatusOr<Credentials::Context> Credentials::NewContext(
 
 int Credentials::VerifyClient(X509_STORE_CTX* verification, void* self) {
   if (X509_verify_cert(verification) != 1) return 0;
-  const auto& allowed = static_cast<const Credentials*>(self)->allowed_common_names_;
-  const std::string name = CommonNameOf(*X509_STORE_CTX_get0_cert(verification));
-  if (allowed.empty() || std::ranges::find(allowed, name) != allowed.end()) return 1;
+  const auto& credentials = *static_cast<const Credentials*>(self);
+  const absl::Status verdict = CheckClientName(
+      *X509_STORE_CTX_get0_cert(verification),
+      *SSL_CTX_get0_certificate(credentials.for_dialling()), credentials.allowed_names_);
+  if (verdict.ok()) return 1;
   static ThrottledWarning warning;
-  warning.Log(
-      fmt::format("a client's common name \"{}\" is not in cert-allowed-cn", Printable(name)));
+  warning.Log(MessageOf(verdict));
   X509_STORE_CTX_set_error(verification, X509_V_ERR_CERT_REJECTED);
   return 0;
 }

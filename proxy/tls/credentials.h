@@ -53,7 +53,7 @@ class Credentials {
   absl::Status SetUpListening(const Options& options, const std::vector<Certificate>& authorities);
 
   PemFiles files_;
-  std::vector<std::string> allowed_common_names_;
+  AllowedNames allowed_names_;
   std::map<std::string, WallTime> expiries_;
   Context dialling_;
   Context listening_;

@@ -1,5 +1,6 @@
 #include "proxy/tls/pem.h"
 
+#include <arpa/inet.h>
 #include <fmt/chrono.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -120,6 +121,29 @@ std::string CommonNameOf(const X509& certificate) {
   std::string name(text, text + size);
   OPENSSL_free(text);
   return name;
+}
+
+std::vector<std::string> AlternativeNamesOf(const X509& certificate) {
+  const std::unique_ptr<GENERAL_NAMES, FreeWith<GENERAL_NAMES_free>> entries(
+      static_cast<GENERAL_NAMES*>(
+          X509_get_ext_d2i(&certificate, NID_subject_alt_name, nullptr, nullptr)));
+  std::vector<std::string> names;
+  for (int i = 0; i < sk_GENERAL_NAME_num(entries.get()); ++i) {
+    int type = 0;
+    const auto* value = static_cast<const ASN1_STRING*>(
+        GENERAL_NAME_get0_value(sk_GENERAL_NAME_value(entries.get(), i), &type));
+    if (type != GEN_DNS && type != GEN_URI && type != GEN_EMAIL && type != GEN_IPADD) continue;
+    const unsigned char* bytes = ASN1_STRING_get0_data(value);
+    const int size = ASN1_STRING_length(value);
+    if (type != GEN_IPADD) {
+      names.emplace_back(bytes, bytes + size);
+    } else if (std::array<char, INET6_ADDRSTRLEN> text{};
+               size == sizeof(in_addr) || size == sizeof(in6_addr)) {
+      names.emplace_back(
+          inet_ntop(size == sizeof(in_addr) ? AF_INET : AF_INET6, bytes, text.data(), text.size()));
+    }
+  }
+  return names;
 }
 
 std::string TakeOpenSslError() {

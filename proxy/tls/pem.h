@@ -32,6 +32,8 @@ absl::Status CheckFitForServer(X509& certificate, const std::string& host);
 WallTime ExpiryOf(const X509& certificate);
 std::string DateText(WallTime time);
 std::string CommonNameOf(const X509& certificate);
+// Its DNS names, URIs, e-mail addresses and IP addresses, as text.
+std::vector<std::string> AlternativeNamesOf(const X509& certificate);
 
 // The cause of this thread's last failure in OpenSSL, whose queue of errors it empties.
 std::string TakeOpenSslError();

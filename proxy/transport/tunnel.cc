@@ -23,16 +23,17 @@ Tunnel::Tunnel(Loop& loop, std::unique_ptr<Socket> client, std::string_view firs
 }
 
 void Tunnel::Connect(const Address& server, Apology apology) {
-  dialer_.emplace(loop_, server, Protocol::kHttp1, 0s,
-                  [this, server, apology](absl::StatusOr<std::unique_ptr<Socket>> socket) {
-                    if (!socket.ok()) {
-                      Refuse(apology(server.ToString() + ": " + MessageOf(socket.status())));
-                      return;
-                    }
-                    server_.socket = *std::move(socket);
-                    Watch(server_, client_);
-                    Write(client_, server_);
-                  });
+  dialer_.emplace(
+      loop_, server, Protocol::kHttp1, 0s,
+      [this, server, apology](absl::StatusOr<std::unique_ptr<Socket>> socket) {
+        if (!socket.ok()) {
+          Refuse(apology(server.ToString() + " cannot be reached: " + MessageOf(socket.status())));
+          return;
+        }
+        server_.socket = *std::move(socket);
+        Watch(server_, client_);
+        Write(client_, server_);
+      });
 }
 
 void Tunnel::Refuse(std::string_view last_words) {

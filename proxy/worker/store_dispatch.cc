@@ -52,6 +52,10 @@ std::unique_ptr<Call> NewForwardedCall(CallStart start, StoreService& store,
 }  // namespace
 
 std::unique_ptr<Call> NewStoreCall(CallStart start, StoreService& store) {
+  if (!IsGrpc(start.request) && store.view().status.port != 0) {
+    return std::make_unique<Call>(
+        CallStart{start.client, std::move(start.request), store.status_upstream()});
+  }
   if (const auto target = start.request.Find(kForwardedHost)) {
     const std::string copy(*target);
     // Any further ones go too, since the store might obey another than the one that was checked.

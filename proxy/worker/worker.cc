@@ -19,10 +19,7 @@ Worker::Worker(size_t index, const Options& options, ControlLink& control)
 }
 
 Worker::~Worker() {
-  loop_.Post([this] {
-    kv_.ForEachStore([](Service& store) { store.DisconnectClients(); });
-    pd_.Shutdown();
-  });
+  loop_.Post([this] { ForEachService([](Service& service) { service.DisconnectClients(); }); });
   loop_.Stop();
   thread_.join();
 }
@@ -36,7 +33,7 @@ void Worker::ServePd(Fd client, std::shared_ptr<void> lease) {
 void Worker::ServeStore(StoreId store, Fd client, std::shared_ptr<void> lease) {
   loop_.Post([this, store, client = std::move(client), lease = std::move(lease)]() mutable {
     if (StoreService* service = kv_.FindStore(store)) {
-      service->Serve(std::make_unique<Socket>(loop_, std::move(client)), std::move(lease));
+      service->Accept(std::move(client), std::move(lease));
     }
   });
 }
@@ -64,10 +61,8 @@ void Worker::Update(std::shared_ptr<const Network> network) {
 }
 
 void Worker::Drain(Duration patience) {
-  loop_.Post([this, patience] {
-    ForEachService([&](Service& service) { service.Drain(patience); });
-    pd_.DrainTunnels();
-  });
+  loop_.Post(
+      [this, patience] { ForEachService([&](Service& service) { service.Drain(patience); }); });
 }
 
 void Worker::Ping(std::shared_ptr<void> token) {

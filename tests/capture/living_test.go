@@ -167,6 +167,9 @@ func TestLeaseThatIsRenewedElsewhereIsKept(t *testing.T) {
 			for range 7 { // At three to a TTL, the silence is then long enough to count as a lapse.
 				e.NotNil(<-renewals)
 			}
+			// A new leader of etcd extends every lease, as it would a ghost's.
+			e.cluster.StopPD()
+			e.NoError(e.cluster.StartPD())
 			e.start(capture.Config{Name: "second"})
 			e.True(e.history().Latest().Has(living.Key))
 			e.Zero(e.calls("LeaseRevoke"))

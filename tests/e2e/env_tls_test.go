@@ -83,12 +83,12 @@ func (e *env) serialsSeenBy(server string) (serials []string) {
 	return serials
 }
 
-// requireClusterSawOnly checks the common name on every connection that the cluster has accepted.
-func (e *env) requireClusterSawOnly(commonName string) {
+// requireClusterSawOnly checks the certificate on every connection that the cluster has accepted.
+func (e *env) requireClusterSawOnly(serial string) {
 	e.t.Helper()
 	e.NotEmpty(e.cluster.Handshakes())
 	for _, handshake := range e.cluster.Handshakes() {
-		e.Equal(commonName, handshake.CommonName, handshake.Server)
+		e.Equal(serial, handshake.Serial, handshake.Server)
 	}
 }
 

@@ -109,6 +109,8 @@ func TestReadsThatAFollowerCouldGetWrongStayWithTheLeader(t *testing.T) {
 				tikvrpc.NewRequest(tikvrpc.CmdRawBatchGet, &kvrpcpb.RawBatchGetRequest{Keys: [][]byte{illKey}}, address),
 				tikvrpc.NewRequest(tikvrpc.CmdRawScan, &kvrpcpb.RawScanRequest{StartKey: illKey, Limit: 1}, address),
 				tikvrpc.NewRequest(tikvrpc.CmdScanLock, &kvrpcpb.ScanLockRequest{MaxVersion: ts}, address),
+				tikvrpc.NewRequest(tikvrpc.CmdBatchGet, &kvrpcpb.BatchGetRequest{Version: ts}, address),
+				tikvrpc.NewRequest(tikvrpc.CmdCop, &coprocessor.Request{Tp: wire.DAG, StartTs: ts}, address),
 				wire.Get(address, illKey, math.MaxUint64),
 				wire.Coprocessor(address, illKey, math.MaxUint64),
 				wire.Get(readCommitted, illKey, ts),

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"crypto/tls"
+	"fmt"
 	"maps"
 	"net"
 	"net/http"
@@ -63,9 +64,9 @@ func TestClientWithoutAValidCertificateIsRefused(t *testing.T) {
 			"no certificate":         {RootCAs: certs.Pool(authority.Root)},
 			"another CA":             trusting(otherAuthority.Issue(certs.ClientSpec), authority).ClientConfig(),
 			"a CA of the same name":  trusting(certs.NewAuthority("cluster CA").Issue(certs.ClientSpec), authority).ClientConfig(),
-			"an expired certificate": authority.Issue(certs.Spec{NotAfter: anHourAgo}).ClientConfig(),
-			"a future certificate":   authority.Issue(certs.Spec{NotBefore: time.Now().Add(time.Hour)}).ClientConfig(),
-			"a server's certificate": authority.Issue(certs.Spec{Usage: certs.ServerOnly}).ClientConfig(),
+			"an expired certificate": authority.Issue(certs.Spec{CommonName: "client", NotAfter: anHourAgo}).ClientConfig(),
+			"a future certificate":   authority.Issue(certs.Spec{CommonName: "client", NotBefore: time.Now().Add(time.Hour)}).ClientConfig(),
+			"a server's certificate": authority.Issue(certs.Spec{CommonName: "client", Usage: certs.ServerOnly}).ClientConfig(),
 		}
 		for who, config := range maps.Clone(strangers) {
 			older := config.Clone()
@@ -103,10 +104,69 @@ func TestClientThatStallsInTheHandshakeHoldsUpNobody(t *testing.T) {
 	e.requireAdmitted(e.clientTLS())
 }
 
+func TestByDefaultOnlyTheSidecarsOwnNameGetsIn(t *testing.T) {
+	t.Parallel()
+	e := newSidecarEnv(t, secured, "enforce")
+	for _, name := range []string{"reports", "", "Client", "client2"} {
+		e.requireRefused("the name "+name, clientNamed(name))
+	}
+	e.NoError(e.sidecar.WaitLog(`common name "reports" is not the sidecar's own, "client"; to lend it cert, list it in cert-allowed-cn`))
+	e.requireRefused("its name as a SAN", authority.Issue(certs.Spec{CommonName: "reports", Hosts: []string{"client", "127.0.0.1"}}).ClientConfig())
+	e.requireAdmitted(e.clientTLS())
+	e.clientFiles = e.sidecarFiles
+	e.requireAdmitted(e.clientTLS())
+}
+
+func TestTheOwnNameIsThatOfCertAndNotOfListenCert(t *testing.T) {
+	t.Parallel()
+	e := newDirectEnv(t, secured)
+	listening := save(t, authority.Issue(certs.Spec{CommonName: "listener", Hosts: loopback}))
+	e.sidecarFiles = e.clientFiles
+	e.throughSidecar("enforce", "--listen-cert", listening.Cert, "--listen-key", listening.Key)
+	e.requireRefused("the listener's name", clientNamed("listener"))
+	e.requireAdmitted(e.clientTLS())
+}
+
+func TestCertificatesWithoutACommonNameAreToldApartByTheirSANs(t *testing.T) {
+	t.Parallel()
+	withHosts := func(hosts ...string) certs.Pair { return authority.Issue(certs.Spec{Hosts: hosts}) }
+	e := newDirectEnv(t, secured)
+	e.sidecarFiles = save(t, withHosts("tidb.db.svc", "127.0.0.1"))
+	e.clientFiles = e.sidecarFiles
+	e.throughSidecar("enforce")
+	for _, hosts := range [][]string{nil, loopback, {"reports.db.svc", "127.0.0.1"}} {
+		e.requireRefused(fmt.Sprint(hosts), withHosts(hosts...).ClientConfig())
+	}
+	e.requireAdmitted(withHosts("127.0.0.1", "tidb.db.svc").ClientConfig())
+}
+
+func TestOnlyAllowedSANsGetIn(t *testing.T) {
+	t.Parallel()
+	client := func(name string, hosts ...string) *tls.Config {
+		return authority.Issue(certs.Spec{CommonName: name, Hosts: hosts}).ClientConfig()
+	}
+	const sans = `cert-allowed-san = ["tidb.db.svc", "2001:db8::7", "spiffe://db/cdc"]` + "\n"
+	e := newDirectEnv(t, secured)
+	e.clientFiles = save(t, authority.Issue(certs.Spec{CommonName: "client", Hosts: []string{"tidb.db.svc"}}))
+	e.throughSidecarWith(harness.Options{Config: sans})
+	e.requireRefused("a longer name", client("reports", "not-tidb.db.svc"))
+	e.NoError(e.sidecar.WaitLog(`"reports" comes with no SAN that is in cert-allowed-san. Its SANs are [not-tidb.db.svc]`))
+	e.requireRefused("the sidecar's own name", client("client"))
+	e.requireRefused("a SAN as the common name", client("tidb.db.svc"))
+	for _, san := range []string{"tidb.db.svc", "2001:db8::7", "spiffe://db/cdc"} {
+		e.requireAdmitted(client("other", "first.db.svc", san))
+	}
+
+	e.NoError(e.sidecar.Reload(sans + `cert-allowed-cn = ["client"]`))
+	e.requireRefused("only the SAN", client("other", "tidb.db.svc"))
+	e.requireRefused("only the common name", client("client"))
+	e.requireAdmitted(e.clientTLS())
+}
+
 func TestOnlyAllowedCommonNamesGetIn(t *testing.T) {
 	t.Parallel()
 	e := newDirectEnv(t, secured).throughSidecar("enforce", "--cert-allowed-cn", "client,TiDB Server")
-	for _, name := range []string{"", "other", "clien", "client2", "Client", "TiDB", "client,TiDB Server", "sidecar"} {
+	for _, name := range []string{"", "other", "clien", "client2", "Client", "TiDB", "client,TiDB Server"} {
 		e.requireRefused("the name "+name, clientNamed(name))
 	}
 	e.requireRefused("an allowed name as a SAN", authority.Issue(certs.Spec{CommonName: "other", Hosts: []string{"client"}}).ClientConfig())

@@ -88,7 +88,7 @@ func newSidecarEnvWith(t *testing.T, pair certs.Pair) *env {
 // The report is tikv/client-java#608.
 func TestKeyAndCertificateMayBeReplacedApart(t *testing.T) {
 	t.Parallel()
-	old := authority.Issue(certs.Spec{Hosts: loopback, NotAfter: time.Now().Add(time.Hour)})
+	old := authority.Issue(certs.Spec{CommonName: "client", Hosts: loopback, NotAfter: time.Now().Add(time.Hour)})
 	renewed := authority.Issue(certs.SidecarSpec)
 	e := newSidecarEnvWith(t, old)
 	requireStreamsOpen := e.holdStreams()

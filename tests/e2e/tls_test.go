@@ -20,10 +20,9 @@ func TestOperationsGiveTheSameResultsOverTLS(t *testing.T) {
 			onBothPaths(t, secured, func(e *env) {
 				runOperations(e)
 				if e.sidecar == nil {
-					e.requireClusterSawOnly(certs.ClientSpec.CommonName)
 					return
 				}
-				e.requireClusterSawOnly(certs.SidecarSpec.CommonName)
+				e.requireClusterSawOnly(e.presentedSerial(e.sidecar.Addr))
 				e.Zero(e.metric("interventions_total", "action", "fail"))
 				status, err := e.sidecar.Status()
 				e.NoError(err)
@@ -40,7 +39,8 @@ func TestListenersMayHaveACertificateAndAHostOfTheirOwn(t *testing.T) {
 	listenSpec := certs.Spec{CommonName: "listener", Hosts: []string{"localhost"}, Usage: certs.ServerOnly}
 	listenPair := authority.Issue(listenSpec)
 	listenFiles := save(t, listenPair)
-	e.sidecarFiles = save(t, authority.Issue(certs.Spec{CommonName: "TiDB", Usage: certs.ClientOnly}))
+	own := authority.Issue(certs.ClientSpec)
+	e.sidecarFiles = save(t, own)
 	e.sidecarHost = "localhost"
 	e.throughSidecar("enforce", "--listen-cert", listenFiles.Cert, "--listen-key", listenFiles.Key)
 
@@ -51,7 +51,7 @@ func TestListenersMayHaveACertificateAndAHostOfTheirOwn(t *testing.T) {
 	rawBatchesAndScans(e)
 	commitProtocols(e)
 	e.requireForwardingWorks()
-	e.requireClusterSawOnly("TiDB")
+	e.requireClusterSawOnly(own.Leaf.SerialNumber.String())
 
 	renewed := authority.Issue(listenSpec)
 	e.NoError(listenFiles.Replace(renewed))
@@ -62,13 +62,14 @@ func TestPlaintextClientsMayBeAllowed(t *testing.T) {
 	t.Parallel()
 	e := newDirectEnv(t, secured)
 	e.clientFiles = certs.Files{}
-	e.sidecarFiles = save(t, authority.Issue(certs.Spec{CommonName: "lender", Usage: certs.ClientOnly}))
+	lent := authority.Issue(certs.ClientSpec)
+	e.sidecarFiles = save(t, lent)
 	e.throughSidecar("enforce", "--insecure-plaintext-clients")
 	memberListsNameOnlyThePath(e)
 	pdPortCarriesHTTPEtcdAndHealth(e)
 	rawBatchesAndScans(e)
 	commitProtocols(e)
-	e.requireClusterSawOnly("lender")
+	e.requireClusterSawOnly(lent.Leaf.SerialNumber.String())
 }
 
 func TestHalfDeadStoreIsEscapedOverTLS(t *testing.T) {
@@ -118,7 +119,7 @@ func TestCertificatesAsPeopleHaveThemServeAndDial(t *testing.T) {
 	t.Parallel()
 	intermediate := authority.Intermediate("first").Intermediate("second")
 	forEachCase(t, map[string]certs.Pair{
-		"RSA with CRLF":            withCRLF(authority.Issue(certs.Spec{Hosts: loopback, RSA: true})),
+		"RSA with CRLF":            withCRLF(authority.Issue(certs.Spec{CommonName: "client", Hosts: loopback, RSA: true})),
 		"chain and a CA in a list": trusting(intermediate.Issue(certs.SidecarSpec), otherAuthority, authority),
 	}, func(t *testing.T, pair certs.Pair) {
 		e := newDirectEnv(t, cluster.Config{TLS: intermediate})

@@ -81,7 +81,7 @@ fuzz_target(framing proxy/relay/grpc_headers.cc proxy/relay/grpc_message.cc
   proxy/transport/headers.cc
   LINK buffers spdlog::spdlog ZLIB::ZLIB)
 fuzz_target(http1 proxy/admin/admin_connections.cc proxy/admin/admin_server.cc
-  proxy/pd/front_door.cc proxy/transport/dialer.cc
+  proxy/admin/access.cc proxy/admin/local_user.cc proxy/relay/front_door.cc proxy/transport/dialer.cc
   proxy/transport/listener.cc proxy/transport/loop.cc proxy/transport/socket.cc
   proxy/transport/name_lookup.cc proxy/transport/tunnel.cc proxy/tls/pem.cc proxy/tls/tls_session.cc
   LINK common absl::synchronization OpenSSL::SSL PkgConfig::libevent)

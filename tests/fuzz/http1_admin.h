@@ -68,16 +68,17 @@ inline std::optional<bool> IsOwnHost(const std::string& header) {
 
 // As docs/admin.md has it.
 inline std::optional<int> StatusDue(PlainRequest request, bool any_host) {
-  if (request.path == "/look") return request.method == "GET" ? 200 : 405;
-  if (request.path != "/change") return 404;
-  if (request.method != "POST") return 405;
+  const bool changes = request.path == "/change";
+  if (!changes && request.path != "/look") return 404;
+  if (request.method != (changes ? "POST" : "GET")) return 405;
   auto& headers = request.headers;
-  if (headers.contains("origin") || headers.contains("sec-fetch-site")) return 403;
+  if (changes && (headers.contains("origin") || headers.contains("sec-fetch-site"))) return 403;
   if (!any_host && headers.contains("host")) {
     const std::optional<bool> own = IsOwnHost(headers["host"]);
     if (!own) return std::nullopt;
     if (!*own) return 403;
   }
+  if (!changes) return 200;
   const std::string type = headers["content-type"].substr(0, headers["content-type"].find(';'));
   return absl::StripAsciiWhitespace(type) == "application/json" ? 200 : 415;
 }
@@ -96,7 +97,7 @@ inline void CheckAdminServer(HandLoop& loop, std::string_view input, std::minstd
                        true};
   AdminServer server(loop, Fd(dup(listening.get())), std::move(routes));
   const bool any_host = choices() % 4 == 0;
-  server.AllowChangesFromOtherHosts(any_host);
+  server.SetAccess({.open_to_all = any_host});
   const auto send_in_pieces = [&](std::string_view bytes) {
     FarEnd client = FarEnd::ConnectedTo(listening);
     loop.Turn();

@@ -1,24 +1,26 @@
-// The PD port: a connection goes the way that its first bytes say, and loses none of them.
+// A listener: a connection goes the way that its first bytes say, and loses none of them.
 #pragma once
 
 #include "proxy/log.h"
-#include "proxy/pd/front_door.h"
+#include "proxy/relay/front_door.h"
 #include "tests/fuzz/far_end.h"
 
 namespace sidecar {
 namespace fuzz {
 
 // Keeps what it is served, in place of speaking HTTP/2.
-class GrpcStandIn final : public Service {
- public:
-  using Service::Service;
+struct GrpcStandIn final : FrontDoor::Owner {
+  void ServeHttp2(std::unique_ptr<Socket> client, std::shared_ptr<void> /*lease*/,
+                  std::string_view first_bytes) override {
+    received = first_bytes;
+    socket = std::move(client);
+    socket->Watch([this] { received += socket->Read().value(); }, [] {});
+  }
+  absl::StatusOr<Address> HttpServer() const override { return http_server; }
 
+  absl::StatusOr<Address> http_server;
   std::unique_ptr<Socket> socket;
   std::string received;
-
- private:
-  std::unique_ptr<Call> NewCall(CallStart /*start*/) override { std::abort(); }
-  const Address& server() const override { std::abort(); }
 };
 
 inline void CheckTunnel(HandLoop& loop, FarEnd& client, const Fd& listening,
@@ -69,10 +71,11 @@ inline void CheckApology(const std::string& response, std::string_view problem) 
 
 inline void CheckFrontDoor(HandLoop& loop, std::string_view input, std::minstd_rand& choices) {
   static const Fd listening = NewListener();
-  PdView pd{.problem = std::string(input.substr(input.size() / 2))};
-  if (choices() % 4 != 0) pd.route.address = LocalAddressOf(listening.get()).value();
-  GrpcStandIn grpc(loop);
-  FrontDoor door(grpc, pd);
+  const std::string problem(input.substr(input.size() / 2));
+  GrpcStandIn grpc;
+  grpc.http_server = absl::UnavailableError(problem);
+  if (choices() % 4 != 0) grpc.http_server = LocalAddressOf(listening.get()).value();
+  FrontDoor door(loop, grpc);
 
   std::array<int, 2> pair{};
   Require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair.data()) == 0,
@@ -99,11 +102,11 @@ inline void CheckFrontDoor(HandLoop& loop, std::string_view input, std::minstd_r
     if (input.size() < 4) client->FinishSaying();
     hear_all();
     Require(client->heard().empty(), "what is no HTTP is closed without a word");
-  } else if (pd.route.known()) {
+  } else if (grpc.http_server.ok()) {
     CheckTunnel(loop, *client, listening, input, choices);
   } else {
     hear_all();
-    CheckApology(client->heard(), pd.problem);
+    CheckApology(client->heard(), problem);
   }
   Require(input.starts_with("PRI ") || !grpc.socket, "only HTTP/2 goes to the service");
   grpc.socket.reset();
@@ -112,15 +115,4 @@ inline void CheckFrontDoor(HandLoop& loop, std::string_view input, std::minstd_r
 }
 
 }  // namespace fuzz
-
-// In place of service.cc, which would bring the whole relay with it.
-// NOLINTNEXTLINE(misc-definitions-in-headers)
-void Service::Serve(std::unique_ptr<Socket> client, std::shared_ptr<void> /*lease*/,
-                    std::string_view first_bytes) {
-  auto& grpc = static_cast<fuzz::GrpcStandIn&>(*this);
-  grpc.received = first_bytes;
-  grpc.socket = std::move(client);
-  grpc.socket->Watch([&grpc] { grpc.received += grpc.socket->Read().value(); }, [] {});
-}
-
 }  // namespace sidecar

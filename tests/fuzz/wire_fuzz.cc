@@ -10,9 +10,10 @@ void TestOneInput(std::string_view input) {
   const auto require_agreement = [](const oracle::Verdict& verdict) {
     Require(verdict.disagreement.empty(), "Protobuf agrees on " + verdict.disagreement);
   };
-  for (const auto judge : {oracle::OnFields, oracle::OnBatch, oracle::OnGet, oracle::OnCoprocessor,
-                           oracle::OnPrewrite, oracle::OnResponse, oracle::OnCoprocessorResponse,
-                           oracle::OnFeedRequest, oracle::OnFeedEvent}) {
+  for (const auto judge :
+       {oracle::OnFields, oracle::OnBatch, oracle::OnGet, oracle::OnBatchGet, oracle::OnCoprocessor,
+        oracle::OnPrewrite, oracle::OnResponse, oracle::OnCoprocessorResponse,
+        oracle::OnFeedRequest, oracle::OnFeedEvent}) {
     require_agreement(judge(input));
   }
   std::array<uint64_t, 4> ids{};

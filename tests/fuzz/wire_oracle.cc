@@ -130,6 +130,7 @@ RequestFacts FactsOf(const Request& request) {
     facts.snapshot_read = facts.for_leader && context.isolation_level() == 0 &&
                           request.timestamp() != 0 && request.timestamp() != UINT64_MAX;
   }
+  if constexpr (requires { request.ranges(); }) facts.snapshot_read &= !request.ranges().empty();
   if constexpr (requires { request.tasks(); }) {
     facts.snapshot_read &= request.tasks().empty();
     facts.read_class.coprocessor = true;
@@ -250,6 +251,10 @@ Verdict OnBatch(std::string_view bytes) {
 }
 
 Verdict OnGet(std::string_view bytes) { return OnRequest<reference::GetRequest>("KvGet", bytes); }
+
+Verdict OnBatchGet(std::string_view bytes) {
+  return OnRequest<reference::BatchGetRequest>("KvBatchGet", bytes);
+}
 
 Verdict OnCoprocessor(std::string_view bytes) {
   return OnRequest<reference::CoprocessorRequest>("Coprocessor", bytes);

@@ -18,6 +18,7 @@ struct Verdict {
 Verdict OnFields(std::string_view bytes);
 Verdict OnBatch(std::string_view bytes);
 Verdict OnGet(std::string_view bytes);
+Verdict OnBatchGet(std::string_view bytes);
 Verdict OnCoprocessor(std::string_view bytes);
 Verdict OnPrewrite(std::string_view bytes);
 Verdict OnResponse(std::string_view bytes);

@@ -10,6 +10,8 @@ type Store struct {
 	SinceUnixMS int64  `json:"since_unix_ms"`
 	Version     string `json:"version"`
 	Pin         *Pin   `json:"pin"`
+
+	TakesFollowerReads bool `json:"takes_follower_reads"`
 }
 
 // Pin is an operator's verdict on a store.

@@ -27,6 +27,7 @@ func TestAnotherHostChangesNothingUnlessItIsAllowedTo(t *testing.T) {
 			for _, path := range []string{"/metrics", "/v1/stores", "/readyz"} {
 				request := e.newPost(addr, path, "")
 				request.Method = http.MethodGet
+				withHost("client-7.example")(request)
 				e.Equal(http.StatusOK, e.exchangeBy(remote, request).status, path)
 			}
 			for path, body := range changes {

@@ -4,15 +4,18 @@ import (
 	"bytes"
 	"io"
 	"net"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
 	"google.golang.org/grpc/codes"
 )
 
-// A script is what a store does, frame by frame, once it has the whole of a call to testMethod.
+// A script is what a store does, frame by frame, once it has the whole of a client's call.
 type script func(conn frameConn, streamID uint32)
 
 // answerCall sends an empty message, which to a probe is a successful read.
@@ -62,7 +65,7 @@ func serveFrames(conn frameConn, onCall script) {
 		return
 	}
 	conn.WriteSettings()
-	methods := map[uint32]string{}
+	isProbe := map[uint32]bool{}
 	for {
 		frame, err := conn.next()
 		if err != nil {
@@ -70,11 +73,13 @@ func serveFrames(conn frameConn, onCall script) {
 		}
 		switch frame := frame.(type) {
 		case *http2.MetaHeadersFrame:
-			methods[frame.StreamID] = frame.PseudoValue("path")
+			isProbe[frame.StreamID] = slices.ContainsFunc(frame.Fields, func(field hpack.HeaderField) bool {
+				return field.Name == "user-agent" && strings.HasPrefix(field.Value, "tikv-sidecar")
+			})
 		case *http2.DataFrame:
 			switch {
 			case !frame.StreamEnded():
-			case methods[frame.StreamID] == testMethod:
+			case !isProbe[frame.StreamID]:
 				onCall(conn, frame.StreamID)
 			default:
 				answerCall(conn, frame.StreamID)

@@ -104,8 +104,13 @@ TEST(InspectRequest, OnlySnapshotReadsMayGoToAFollower) {
   };
   EXPECT_TRUE(may("KvGet", ContextWith("") + VarintField(3, 50)));
   EXPECT_TRUE(may("KvScan", ContextWith("") + VarintField(4, 50)));
-  EXPECT_TRUE(may("Coprocessor", ContextWith("") + VarintField(7, 50)));
-  EXPECT_FALSE(may("Coprocessor", ContextWith("") + VarintField(7, 50) + BytesField(11, "")));
+  const std::string no_keys = ContextWith("") + VarintField(3, 50);
+  EXPECT_FALSE(may("KvBatchGet", no_keys));
+  EXPECT_TRUE(may("KvBatchGet", no_keys + BytesField(2, "key")));
+  const std::string no_ranges = ContextWith("") + VarintField(7, 50);
+  EXPECT_FALSE(may("Coprocessor", no_ranges));
+  EXPECT_TRUE(may("Coprocessor", no_ranges + BytesField(4, "")));
+  EXPECT_FALSE(may("Coprocessor", no_ranges + BytesField(4, "") + BytesField(11, "")));
   EXPECT_FALSE(may("KvGet", ContextWith("") + VarintField(3, UINT64_MAX)));
   EXPECT_FALSE(may("KvGet", ContextWith(VarintField(7, 1)) + VarintField(3, 50)));
   EXPECT_FALSE(may("RawGet", ContextWith("") + VarintField(3, 50)));

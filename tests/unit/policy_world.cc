@@ -29,7 +29,7 @@ World::World(uint64_t seed, size_t regions)
     regions_[i].truth = regions_[i].at_pd = view;
     regions_[i].at_store.fill(view);
   }
-  for (StoreId store = 1; store <= kStores; ++store) router_.WatchStore(store, now_);
+  for (StoreId store = 1; store <= kStores; ++store) router_.WatchStore(store, "8.5.0", now_);
 }
 
 void World::SetCondition(StoreId store, Condition condition) {

@@ -22,7 +22,7 @@ class MockEffects : public Effects {
 class RouterTest : public testing::Test {
  protected:
   void SetUp() override {
-    for (StoreId store = 1; store <= 3; ++store) router_.WatchStore(store, now_);
+    for (StoreId store = 1; store <= 3; ++store) router_.WatchStore(store, "8.5.0", now_);
     const RegionReport region{.id = 7, .replicas = {.voters = {{71, 1}, {72, 2}, {73, 3}}}};
     router_.OnPdAnswerOverheard({&region, 1}, now_);
     Refuses(1);
@@ -88,7 +88,7 @@ TEST_F(RouterTest, ADoubtAboutTheFollowersEndsNoHoldButALostQuorumDoes) {
 TEST_F(RouterTest, BothFollowersOfASilentStoreAreWokenThoughNobodyWaits) {
   const RegionReport region{.id = 8, .replicas = {.voters = {{84, 4}, {82, 2}, {83, 3}}}};
   router_.OnPdAnswerOverheard({&region, 1}, now_);
-  router_.WatchStore(4, now_);
+  router_.WatchStore(4, "8.5.0", now_);
   router_.OnEvidence(4, {Signal::kOverdue, now_}, now_);
   router_.Wake(now_);
   router_.Wake(now_ += kProbeOverdue);
@@ -118,6 +118,31 @@ TEST_F(RouterTest, OneReadTriesAStoreWhoseQueueIsTooLongForProbes) {
                  .follower_may_serve = true},
                 now_);
   }
+}
+
+TEST_F(RouterTest, NoReadGoesToAFollowerWhoseVersionIsUnsound) {
+  router_.Wake(now_ += 1s);
+  router_.OnProbeResult(1, ProbeOutcome::kRejected, now_);
+  const auto verdict = [&] {
+    Verdict told;
+    ON_CALL(effects_, Tell).WillByDefault(testing::SaveArg<2>(&told));
+    router_.Ask(++ticket_,
+                {.store = 1,
+                 .region = 7,
+                 .command = FindCommand("KvGet"),
+                 .sendable = true,
+                 .follower_may_serve = true},
+                now_);
+    return told;
+  };
+  router_.WatchStore(2, "v7.5.4", now_);
+  router_.WatchStore(3, "8.3.0-alpha", now_);
+  EXPECT_EQ(verdict().action, Action::kForward);
+  router_.WatchStore(2, "v7.5.5", now_);
+  EXPECT_EQ(verdict().peer.store, 2U);
+  router_.WatchStore(2, "", now_);
+  router_.WatchStore(3, "8.5.0", now_);
+  EXPECT_EQ(verdict().peer.store, 3U);
 }
 
 TEST_F(RouterTest, AStoreBehindACutLinkIsProbedWithoutAPause) {

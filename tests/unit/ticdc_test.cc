@@ -95,6 +95,11 @@ class CaptureRegistryTest : public testing::Test, public CaptureRegistry::Effect
     registry_->Hold(2, {"/tidb/cdc/capture/new", old_.address, 2}, Instant(5s));
   }
 
+  void AskInVain() {
+    registry_->leases().SetEtcdReachable(false, Instant(2s));
+    registry_->leases().OnRenewalAsked(old_.lease, Instant(4s));
+  }
+
   std::string Look(Duration at, bool listed = true, LeaseTime time = {2, 0s}) {
     registry_->Wake(Instant(at));
     registry_->OnListed(2, std::span(&old_, listed ? 1 : 0), time.raft_term, Instant(at));
@@ -111,8 +116,24 @@ class CaptureRegistryTest : public testing::Test, public CaptureRegistry::Effect
   int ghosts_ = 0;
 };
 
+TEST_F(CaptureRegistryTest, ALeaseThatMayBeRenewedElsewhereIsNotRevoked) {
+  Begin();
+  EXPECT_EQ(Look(20s), "wait") << "it fell silent while etcd worked";
+
+  Begin();
+  AskInVain();
+  registry_->leases().SetEtcdReachable(true, Instant(9s));
+  EXPECT_EQ(Look(20s), "wait") << "etcd was back before its holder had to give up";
+
+  Begin();
+  AskInVain();
+  registry_->leases().SetEtcdReachable(true, Instant(12s));
+  EXPECT_EQ(Look(20s), "revoke");
+}
+
 TEST_F(CaptureRegistryTest, ALeaseIsRevokedOnlyOnceItHasLapsed) {
   Begin();
+  AskInVain();
   EXPECT_EQ(Look(11s), "wait");
   EXPECT_EQ(Look(11700ms, true, {1, 0s}), "wait") << "no new leader has extended it";
   EXPECT_EQ(Look(12s), "revoke");
@@ -182,6 +203,7 @@ TEST(LeaseLedger, ALeasePastTheLimitIsNeverAGhostUntilThereIsRoom) {
     ledger.OnGranted(lease, at);
     EXPECT_TRUE(ledger.OnRenewalAsked(lease, at));
     ledger.OnRenewed(lease, 10s, 1, at);
+    ledger.SetEtcdReachable(false, at);
     return ledger.IsGhost(lease, 2, at + 1min);
   };
   for (size_t lease = 1; lease <= kMaxLeases; ++lease) ASSERT_TRUE(becomes_a_ghost(lease, {}));

@@ -42,7 +42,11 @@ class Speller {
   }
 
   std::string Get() { return Spell({Context(), Number(3)}); }
-  std::string Coprocessor() { return Spell({Context(), Number(7), Seldom(Part(11, {}))}); }
+  std::string BatchGet() { return Spell({Context(), Part(2, {}), Number(3)}); }
+
+  std::string Coprocessor() {
+    return Spell({Context(), Part(4, {}), Number(7), Seldom(Part(11, {}))});
+  }
   std::string Response() { return Spell({RegionError(1), Text(2, "timeout after 1s")}); }
   std::string CoprocessorResponse() { return Spell({RegionError(2)}); }
 
@@ -187,6 +191,7 @@ TEST(AgreesWithProtobuf, OnBatches) { ExpectAgreement(&Speller::Batch, oracle::O
 TEST(AgreesWithProtobuf, OnRequestsAndFollowerReads) {
   ExpectAgreement(&Speller::Get, oracle::OnGet);
   ExpectAgreement(&Speller::Get, oracle::OnPrewrite);
+  ExpectAgreement(&Speller::BatchGet, oracle::OnBatchGet);
   ExpectAgreement(&Speller::Coprocessor, oracle::OnCoprocessor);
 }
 

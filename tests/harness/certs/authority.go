@@ -13,7 +13,9 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"net"
+	"net/url"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -28,7 +30,7 @@ var (
 // Spec describes a certificate. A zero field takes the default in its comment.
 type Spec struct {
 	CommonName string             // None.
-	Hosts      []string           // Its subject alternative names, DNS or IP: none.
+	Hosts      []string           // Its subject alternative names, DNS, IP or URI: none.
 	Usage      []x509.ExtKeyUsage // Client and server. An empty list leaves the extension out.
 	NotBefore  time.Time          // A day ago.
 	NotAfter   time.Time          // In 30 days.
@@ -91,6 +93,8 @@ func (a *Authority) Issue(spec Spec) Pair {
 	for _, host := range spec.Hosts {
 		if ip := net.ParseIP(host); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)
+		} else if strings.Contains(host, "://") {
+			template.URIs = append(template.URIs, must(url.Parse(host)))
 		} else {
 			template.DNSNames = append(template.DNSNames, host)
 		}

@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 )
 
-// The certificates of a Kit.
+// The certificates of a Kit. They have one name, as when a client and its sidecar share files.
 var (
-	SidecarSpec = Spec{CommonName: "sidecar", Hosts: []string{"127.0.0.1"}}
+	SidecarSpec = Spec{CommonName: "client", Hosts: []string{"127.0.0.1"}}
 	ClientSpec  = Spec{CommonName: "client", Usage: ClientOnly}
 )
 
