@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"slices"
@@ -30,6 +31,7 @@ type seat struct {
 	dir     string
 	ports   *ports.Block
 
+	tableRows  map[string]int // The TiKV rows of TiDB's cluster tables.
 	operations []*operation
 	audits     []func(context.Context) error // They run once the store is healed.
 	closers    []func() error
@@ -105,6 +107,14 @@ func (s *seat) serve(ctx context.Context, check func() error, program string, ar
 
 // record adds the figures, and judges them. Direct's figures must be there already.
 func (s *seat) record(caseName string, figures *report.Report) (err error) {
+	for _, table := range slices.Sorted(maps.Keys(s.tableRows)) {
+		rows := s.tableRows[table]
+		row := caseName + "/" + s.name + "/" + table
+		figures.Add(row, s.path, "rows", float64(rows))
+		if direct, found := figures.Value(row, Direct, "rows"); found && direct != float64(rows) {
+			err = errors.Join(err, fmt.Errorf("%s has %d TiKV rows, against %.0f directly", table, rows, direct))
+		}
+	}
 	for _, o := range s.operations {
 		row := caseName + "/" + s.name + "/" + o.kind
 		failed := float64(o.record(figures, row, s.path))

@@ -45,6 +45,9 @@ func (s *seat) openBank(ctx context.Context) (b bank, err error) {
 		"--store=tikv", "--path="+strings.Join(s.pdAddrs, ","), "--temp-dir="+s.dir,
 		"--host=127.0.0.1", fmt.Sprint("-P=", s.ports.Port(0)), "--status-host=127.0.0.1", fmt.Sprint("--status=", s.ports.Port(1)),
 		"--socket="+filepath.Join(s.dir, "tidb.sock"), "--log-slow-query="+filepath.Join(s.dir, "slow.log"))
+	if err == nil && s.isHealthy {
+		err = s.checkClusterTables(ctx, b.db)
+	}
 	if err == nil {
 		err = b.create(ctx)
 	}

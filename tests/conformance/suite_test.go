@@ -26,10 +26,12 @@ func TestAPIV1WithOnePool(t *testing.T) {
 		{"pool full", poolFull},
 		{"throttled", throttled},
 		{"apply hung at the leader", applyHungAtLeader},
+		{"follower ahead of the leader", followerAhead},
 		{"apply hung at a follower", applyHungAtFollower},
 		{"raft stalled", raftStalled},
 		{"killed", killed},
 		{"just restarted", justRestarted},
+		{"sidecar and a follower that is ahead", steeredReadIsNotAhead},
 	})
 }
 
@@ -39,5 +41,6 @@ func TestAPIV2WithSeparatePools(t *testing.T) {
 		{"coprocessor pool hung", coprocessorPoolHung},
 		{"coprocessor pool full", coprocessorPoolFull},
 		{"storage pool full", storagePoolFull},
+		{"sidecar and a follower that is ahead", steeredReadIsNotAhead},
 	})
 }

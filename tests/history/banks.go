@@ -118,14 +118,21 @@ func (w *banks) callers() (callers []caller) {
 	return callers
 }
 
-func (w *banks) carryOut(ctx context.Context, t transfer) (err error) {
-	if t.startTS, err = w.client.GetTimestamp(ctx); err != nil {
-		return err
+// beginWithin is Begin with a limit on its wait for a timestamp.
+func beginWithin(ctx context.Context, client *txnkv.Client) (*txnkv.KVTxn, error) {
+	startTS, err := client.GetTimestamp(ctx)
+	if err != nil {
+		return nil, err
 	}
-	txn, err := w.client.Begin(tikv.WithStartTS(t.startTS))
+	return client.Begin(tikv.WithStartTS(startTS))
+}
+
+func (w *banks) carryOut(ctx context.Context, t transfer) error {
+	txn, err := beginWithin(ctx, w.client)
 	if err != nil {
 		return err
 	}
+	t.startTS = txn.StartTS()
 	txn.SetPessimistic(t.pessimistic)
 	txn.SetEnableAsyncCommit(t.async)
 	txn.SetEnable1PC(t.onePhase)

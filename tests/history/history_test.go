@@ -19,11 +19,20 @@ import (
 
 const seed = 1
 
-func startCluster(t *testing.T) history.Cluster {
+func startCluster(t *testing.T) history.Cluster { return history.Simulated(startSimulator(t)) }
+
+func startSidecar(t *testing.T, pd []string) *harness.Sidecar {
+	sidecar, err := harness.Start(harness.Options{PD: pd, Workers: 2})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, sidecar.Close()) })
+	return sidecar
+}
+
+func startSimulator(t *testing.T) *cluster.Cluster {
 	c, err := cluster.Start(history.ClusterConfig)
 	require.NoError(t, err)
 	t.Cleanup(c.Close)
-	return history.Simulated(c)
+	return c
 }
 
 func run(t *testing.T, options history.Options) history.Result {
@@ -44,10 +53,7 @@ func TestHistoryUnderEveryFaultHasNoViolation(t *testing.T) {
 				return p.EveryFault && p.Operations >= 10_000 && p.Commits >= 100 && p.InDoubt > 0
 			}}
 			if path == "sidecar" {
-				sidecar, err := harness.Start(harness.Options{PD: options.Cluster.PDAddrs(), Workers: 2})
-				require.NoError(t, err)
-				t.Cleanup(func() { require.NoError(t, sidecar.Close()) })
-				options.Sidecar = sidecar
+				options.Sidecar = startSidecar(t, options.Cluster.PDAddrs())
 			}
 			require.Empty(t, run(t, options).Violations)
 		})
@@ -87,4 +93,46 @@ func TestRelayThatAnswersASentWriteWithARegionErrorIsCaught(t *testing.T) {
 			require.Contains(t, strings.Join(result.Violations, "\n"), violation)
 		})
 	}
+}
+
+// hastyRelay takes every snapshot Get to a follower, and trusts its answer.
+type hastyRelay struct {
+	tikv.Client
+	cluster *cluster.Cluster
+}
+
+func (r hastyRelay) SendRequest(ctx context.Context, addr string, request *tikvrpc.Request, timeout time.Duration) (*tikvrpc.Response, error) {
+	if request.Type != tikvrpc.CmdGet {
+		return r.Client.SendRequest(ctx, addr, request, timeout)
+	}
+	get, address := *request.Get(), request.Context
+	address.Peer, address.ReplicaRead = r.cluster.RegionOf(get.Key).Meta.Peers[1], true
+	return r.Client.SendRequest(ctx, r.cluster.Store(address.Peer.StoreId).Addr(), tikvrpc.NewRequest(request.Type, &get, address), timeout)
+}
+
+func TestOnlyARelayThatTrustsAFollowerGoesBackInTime(t *testing.T) {
+	lagging := func(t *testing.T) *cluster.Cluster {
+		c := startSimulator(t)
+		c.Store(1).SetFaults(cluster.Faults{ApplyLag: 30 * time.Millisecond})
+		return c
+	}
+	t.Run("hasty relay", func(t *testing.T) {
+		c := lagging(t)
+		result := run(t, history.Options{
+			Cluster: history.Simulated(c), NoFaults: true,
+			Relay: func(stores tikv.Client) tikv.Client { return hastyRelay{stores, c} },
+			Until: func(p history.Progress) bool { return p.Suspect },
+		})
+		require.Regexp(t, `went back in time: a snapshot read showed \d+, and then a direct point get`, result.Violations[0])
+	})
+	t.Run("sidecar", func(t *testing.T) {
+		c := lagging(t)
+		sidecar := startSidecar(t, c.PDAddrs())
+		require.NoError(t, sidecar.PinStore(1, "avoided", time.Hour))
+		result := run(t, history.Options{
+			Cluster: history.Simulated(c), Sidecar: sidecar, NoFaults: true,
+			Until: func(history.Progress) bool { return c.CountRequests(cluster.Requests{ReplicaRead: true}) >= 500 },
+		})
+		require.Empty(t, result.Violations)
+	})
 }

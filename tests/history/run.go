@@ -57,11 +57,13 @@ type Options struct {
 
 // Progress counts what a run has done.
 type Progress struct {
-	Operations int // Raw calls, transfers and audits that succeeded.
+	Operations int // Raw calls, transfers, audits, and writes and pairs of reads of a counter that succeeded.
 	FailedOps  int
 	Commits    int // The transfers among the operations.
 	InDoubt    int // Raw write attempts and commits whose outcome the client did not learn.
 	Faults     int
+	// Suspect is set once there is a violation that needs no check of the whole history.
+	Suspect bool
 	// EveryFault is set once each kind of fault has struck.
 	EveryFault bool
 }
@@ -86,7 +88,7 @@ type run struct {
 	violations []string
 }
 
-// Run drives both workloads until Options.Until is met, heals the cluster and checks the history.
+// Run drives the workloads until Options.Until is met, heals the cluster and checks the history.
 // An error means that the run or the check could not be completed.
 func Run(ctx context.Context, options Options) (Result, error) {
 	r := &run{Options: options, pace: options.Cluster.pace()}
@@ -100,8 +102,13 @@ func Run(ctx context.Context, options Options) (Result, error) {
 		return Result{}, err
 	}
 	defer banks.close()
+	counters, err := newCounters(r, banks.client)
+	if err != nil {
+		return Result{}, err
+	}
+	defer counters.close()
 
-	if err := r.drive(ctx, registers.callers(), banks.callers()); err != nil {
+	if err := r.drive(ctx, registers.callers(), banks.callers(), counters.callers()); err != nil {
 		return Result{}, err
 	}
 	err = errors.Join(banks.settle(ctx), registers.check(), r.countInterventions())
@@ -152,7 +159,10 @@ func (r *run) drive(ctx context.Context, workloads ...[]caller) error {
 }
 
 func (r *run) progress() Progress {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	return Progress{
+		Suspect:    len(r.violations) > 0,
 		Operations: int(r.operations.Load()), FailedOps: int(r.failedOps.Load()), Commits: int(r.commits.Load()),
 		InDoubt: int(r.inDoubt.Load()), Faults: int(r.faults.Load()), EveryFault: r.lanesThroughTheirDeck.Load() == faultLanes,
 	}

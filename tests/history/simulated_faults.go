@@ -61,8 +61,12 @@ func (c simulated) storeFaults(storeIDs ...uint64) []fault {
 	const lag = 30 * time.Millisecond
 	return []fault{
 		set(cluster.Faults{ReadPool: cluster.ReadsBusy}),
-		// With its followers ahead, a raw read that is sent to one would go back in time.
-		set(cluster.Faults{ReadPool: cluster.ReadsBusy, ApplyLag: lag}),
+		// Its followers are ahead, and then its pool frees: a read at one of them could be taken back.
+		onStore(func(store *cluster.Store, random *rand.Rand) {
+			store.SetFaults(cluster.Faults{ReadPool: cluster.ReadsBusy, ApplyLag: lag})
+			time.Sleep(upTo(random, time.Second))
+			store.SetFaults(cluster.Faults{ApplyLag: lag})
+		}),
 		set(cluster.Faults{ReadPool: cluster.ReadsHang, WritesHang: true}),
 		set(cluster.Faults{Silent: true}),
 		set(cluster.Faults{LinkCut: true}),

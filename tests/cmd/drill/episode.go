@@ -33,7 +33,7 @@ func (e *episode) countRequests(clients []*workload.Client, sign float64) error 
 		sent := float64(client.Attempts())
 		if client.Name == sidecarPath { // Some of its client's go no further, and it has its own.
 			sent = metrics.Sum("tikv_sidecar_replies_total") + metrics.Sum("tikv_sidecar_probes_total") +
-				metrics.Sum("tikv_sidecar_leader_lookups_total", "source", "replica") +
+				metrics.Sum("tikv_sidecar_leader_lookups_total", "source", "replica") + metrics.Sum("tikv_sidecar_apply_check_calls_total") +
 				metrics.Sum("tikv_sidecar_interventions_total", "action", "follower_read")
 		}
 		e.storeRequests[client.Name] += sign * sent

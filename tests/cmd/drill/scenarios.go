@@ -14,7 +14,7 @@ var scenarioCases = []drillCase{
 	scenario{script: lasting(15)}.named("healthy", "no fault"),
 	scenario{script: lasting(35, strike(testbed.RaftStalled)), endsByMove: true}.
 		named("half-dead", "a store's Raft stalls: reads pile up, and its leaders leave by election"),
-	scenario{script: lasting(25, strike(testbed.ReadPoolHung))}.
+	scenario{script: lasting(25, strike(testbed.ReadPoolHung)), targets: snapshotsServed}.
 		named("half-dead-leading", "a store's read pool hangs, and it keeps its leaders"),
 	scenario{script: halfDeadEvicted, endsByMove: true}.
 		named("half-dead-evicted", "the same, and its leaders are evicted after 5 s"),
@@ -43,6 +43,8 @@ var scenarioCases = []drillCase{
 	scenario{script: lasting(20, cutPDLeader)}.named("pd-cut", "only the clients' host loses PD's leader"),
 	scenario{script: halfDeadEvicted, endsByMove: true, apiV2: true}.named("api-v2", "half-dead-evicted, on API V2 with a keyspace"),
 }
+
+var snapshotsServed = []target{atMost("snapshot_failed", 0), atMost("snapshot_p99_ms", 0.1).timesThatOf(directPath)}
 
 const hibernation = 50 * time.Second
 

@@ -31,6 +31,7 @@ type scenario struct {
 	script      script
 	endsByMove  bool // The ill store loses its leaders, and every read must be clear 1 s after that.
 	apiV2       bool
+	targets     []target // Beyond those of every scenario.
 	replicaRead kv.ReplicaReadType
 }
 
@@ -45,7 +46,7 @@ type episode struct {
 }
 
 func (sc scenario) named(name, summary string) drillCase {
-	return drillCase{name: name, summary: summary, scenario: &sc, targets: neverWorseThanDirect(sc.endsByMove)}
+	return drillCase{name: name, summary: summary, scenario: &sc, targets: append(neverWorseThanDirect(sc.endsByMove), sc.targets...)}
 }
 
 func (sc scenario) measure(ctx context.Context, name string, o options, figures *report.Report) (err error) {
