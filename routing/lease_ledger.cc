@@ -6,6 +6,8 @@ namespace {
 // etcd's client looks for overdue leases once a second. The rest is for the reply's delivery.
 constexpr Duration kLapseMargin = 1500ms;
 
+// It then asks twice a second until it is answered.
+constexpr int kRenewalsPerTtl = 3;
 // Longer than any outage after which a ghost is worth revoking.
 constexpr Duration kMemory = 1h;
 
@@ -19,6 +21,8 @@ bool LeaseLedger::OnRenewalAsked(LeaseId lease, Instant now) {
   Lease* entry = Note(lease, now);
   if (entry == nullptr) return true;
   if (entry->condemned) return false;
+  entry->strayed |= now > entry->next_ask_by;
+  entry->next_ask_by = now + kLapseMargin;
   entry->asked_at = now;
   entry->lapsed_in_outage = false;
   // Whoever still asks has not given up: it was paused, or also renews by another way.
@@ -31,6 +35,8 @@ void LeaseLedger::OnRenewed(LeaseId lease, Duration ttl, uint64_t raft_term, Ins
   if (entry == nullptr || entry->condemned) return;
   entry->answered_ask_at = entry->asked_at;
   entry->lapsed_in_outage = false;
+  entry->strayed = false;
+  entry->next_ask_by = now + ttl / kRenewalsPerTtl + kLapseMargin;
   entry->ttl = ttl;
   entry->raft_term = raft_term;
   // Even a late reply counts, since a starved client may be later still in giving up.
@@ -73,9 +79,10 @@ bool LeaseLedger::RevokeWasAsked(LeaseId lease) const {
   return asked_at != kNever && !RenewedSince(lease, asked_at);
 }
 
-// Its holder came here in vain, and gave up before any other endpoint could have answered.
+// Its holder kept coming here in vain, and gave up before any other endpoint could have answered.
 bool LeaseLedger::LapsedInThisOutage(const Lease& lease, Instant now) const {
-  return lease.asked_at >= etcd_away_since_ && now >= lease.lapses_at;
+  return now >= lease.lapses_at && lease.asked_at >= etcd_away_since_ && !lease.strayed &&
+         lease.next_ask_by >= lease.lapses_at - kLapseMargin;
 }
 
 LeaseLedger::Lease* LeaseLedger::Note(LeaseId lease, Instant now) {

@@ -39,10 +39,12 @@ class LeaseLedger {
     Instant lapses_at = kNever;
     Duration ttl{};
     Instant asked_at = kLongAgo;
+    Instant next_ask_by = kNever;  // If its holder renews only through here.
     Instant answered_ask_at = kLongAgo;
     Instant revoke_asked_at = kNever;
     uint64_t raft_term = 0;  // Of the last renewal.
     bool granted_here = false;
+    bool strayed = false;  // It has missed that time since the last renewal.
     bool condemned = false;
     bool lapsed_in_outage = false;
   };

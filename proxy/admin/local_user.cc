@@ -12,6 +12,7 @@
 #include <array>
 #include <climits>
 #include <cstring>
+#include <filesystem>
 #include <vector>
 
 #include "proxy/transport/handles.h"
@@ -34,6 +35,15 @@ uint8_t ReadEnd(int socket, decltype(getsockname) get_name, void* address, uint1
   std::memcpy(address, &ipv6.sin6_addr, sizeof ipv6.sin6_addr);
   port = ipv6.sin6_port;
   return AF_INET6;
+}
+
+bool IsOwnSocket(uint32_t inode) {
+  const std::string name = "socket:[" + std::to_string(inode) + "]";
+  std::error_code error;
+  std::filesystem::directory_iterator descriptors("/proc/self/fd", error);
+  return error || std::any_of(descriptors, {}, [&](const auto& descriptor) {
+           return std::filesystem::read_symlink(descriptor, error) == name;
+         });
 }
 
 }  // namespace
@@ -67,6 +77,9 @@ absl::StatusOr<uid_t> PeerUserOf(int socket) {
       answer.body.idiag_state == TCP_LISTEN) {
     return absl::NotFoundError("the kernel shows no open socket at the other end");
   }
+  // Whoever can tell PD a store's status address could have the sidecar dial this one.
+  if (IsOwnSocket(answer.body.idiag_inode))
+    return absl::PermissionDeniedError("the sidecar has only relayed it");
   return answer.body.idiag_uid;
 }
 

@@ -31,13 +31,10 @@ std::optional<StoreRecord> TikvRecordOf(const pb::Store& store) {
                      store.state() == pb::Store::TOMBSTONE, StatusAddressOf(store)};
 }
 
-// The real address is kept wherever it works, since TiDB matches it with Prometheus's instances.
 bool NeedsStatusRelay(const pb::Store& store, const std::string& listener_host) {
   const std::optional<Address> status = StatusAddressOf(store);
-  if (!status) return false;
-  if (IsLocal(listener_host)) return !IsLocal(status->host);
-  // A name may resolve to loopback.
-  return !IpAddressOf(listener_host) || IsLocal(ParseAddress(store.status_address())->host);
+  return status && (status->host != listener_host ||
+                    ParseAddress(store.status_address())->host != listener_host);
 }
 
 }  // namespace sidecar

@@ -23,8 +23,7 @@ struct StoreRecord {
 std::optional<StoreRecord> TikvRecordOf(const pb::Store& store);
 
 // Whether a client that is told `listener_host` for this store must be told it for the status
-// server too. If only one of a store's two addresses is local, TiDB gives that one the other's
-// host.
+// server too. Where a store's two hosts differ, TiDB and BR join one's host with the other's port.
 bool NeedsStatusRelay(const pb::Store& store, const std::string& listener_host);
 
 }  // namespace sidecar

@@ -6,6 +6,8 @@
 namespace sidecar {
 namespace {
 
+constexpr uint32_t kInternalErrorReset = 2;  // HTTP/2's INTERNAL_ERROR.
+
 // Their clients all resume after UNAVAILABLE.
 bool NeverEnds(std::string_view path) {
   const std::string_view method = path.substr(path.rfind('/') + 1);
@@ -27,6 +29,10 @@ Call::~Call() {
 }
 
 void Call::Finish(const absl::Status& status) {
+  if (!IsGrpc(request_)) {
+    FailAsHttp(status);
+    return;
+  }
   if (relayed_.mid_message() && !finished_) {
     // After half a message, gRPC reports any status as INTERNAL, which clients do not retry.
     // They only see UNAVAILABLE if the connection breaks, as it would have directly.
@@ -35,6 +41,19 @@ void Call::Finish(const absl::Status& status) {
     client_.BreakConnection();
   }
   FinishWithTrailers(WithStatus(client_.responded() ? Headers() : ResponseHeaders(), status));
+}
+
+// Such a client reads no gRPC status, and would take the 200 before it for success.
+void Call::FailAsHttp(const absl::Status& status) {
+  if (std::exchange(finished_, true)) return;
+  DropUpstream();
+  if (client_.responded()) {
+    client_.ResetLike({.reset_code = kInternalErrorReset});
+    return;
+  }
+  client_.Respond({{":status", "503"}, {"content-type", "text/plain"}}, false);
+  client_.Send({fmt::format("tikv-sidecar: {}\n", MessageOf(status))});
+  client_.End();
 }
 
 void Call::FinishWithReply(std::string_view payload) {

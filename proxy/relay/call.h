@@ -90,6 +90,7 @@ class Call : public StreamHandler, WindDown::Subject {
   void EndQuietly() final;
   void OnGateOpened(std::string_view withheld) final;
   bool gate_closed() const { return wind_down_ && wind_down_->gate_closed(); }
+  void FailAsHttp(const absl::Status& status);
   // Ends the call if `stream` has a backlog that there is no room for.
   bool ShedIfHeavy(const Stream& stream);
 

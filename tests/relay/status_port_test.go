@@ -4,6 +4,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/pingcap/kvproto/pkg/metapb"
@@ -61,14 +62,57 @@ func TestStatusServerIsReachedAtTheStoresListener(t *testing.T) {
 	}
 }
 
-func TestStatusAddressStaysRealWhereTiDBLeavesItAlone(t *testing.T) {
+func TestStatusAddressStaysRealOnlyOnTheListenersHost(t *testing.T) {
 	unused := reservePorts(t)
 	_, store := sidecarOfStore(t, unused.Addr(0), unused.Addr(1))
 	require.Equal(t, unused.Addr(1), store.StatusAddress, "all is on loopback")
 
 	status := "tikv.invalid" + portOf(unused.Addr(1))
 	_, store = sidecarOfStore(t, "tikv.invalid"+portOf(unused.Addr(0)), status, "--advertise-host", "192.0.2.7")
-	require.Equal(t, status, store.StatusAddress, "nothing is on loopback")
+	require.Equal(t, store.Address, store.StatusAddress, "BR would join the listener's host with the real port")
+}
+
+func TestHTTP2ToAServerThatIsAwayIsNoSuccess(t *testing.T) {
+	unused := reservePorts(t)
+	listener := listen(t)
+	pd := stub.NewPD(listener.Addr().String(), unused.Addr(0))
+	pd.Stores[0].StatusAddress = unused.Addr(1)
+	stopPD := pd.Serve(listener)
+	sidecar := startSidecar(t, listener.Addr().String())
+	store, err := stub.LookUpStore(testContext(t), sidecar.Addr, stub.LeaderStoreID)
+	require.NoError(t, err)
+	stopPD()
+
+	transport := &http.Transport{Protocols: new(http.Protocols)}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	defer transport.CloseIdleConnections()
+	for _, address := range []string{sidecar.Addr, store.Address} {
+		response, err := (&http.Client{Transport: transport}).Post("http://"+address+"/config", "application/json", nil)
+		require.NoError(t, err)
+		body, err := io.ReadAll(response.Body)
+		require.NoError(t, err)
+		require.Equal(t, http.StatusServiceUnavailable, response.StatusCode)
+		require.Contains(t, string(body), "tikv-sidecar: ")
+	}
+}
+
+func TestAStatusAddressIsNoWayIntoTheAdminAddress(t *testing.T) {
+	unused := reservePorts(t)
+	listener := listen(t)
+	pd := stub.NewPD(listener.Addr().String(), unused.Addr(0))
+	pd.Stores[0].StatusAddress = unused.Addr(1)
+	t.Cleanup(pd.Serve(listener))
+	sidecar := startSidecar(t, listener.Addr().String(), "--address-map", unused.Addr(1)+"="+unused.Addr(2))
+	sidecar.AdminAddr = unused.Addr(2)
+	require.NoError(t, sidecar.Upgrade("--admin", sidecar.AdminAddr))
+	store, err := stub.LookUpStore(testContext(t), sidecar.Addr, stub.LeaderStoreID)
+	require.NoError(t, err)
+	response, err := http.Post("http://"+store.Address+"/v1/mode", "application/json", strings.NewReader(`{"mode":"observe"}`))
+	require.NoError(t, err)
+	body, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	require.Equal(t, http.StatusForbidden, response.StatusCode)
+	require.Contains(t, string(body), "the sidecar has only relayed it")
 }
 
 func TestHTTPToAStoreWithoutAStatusAddressIsRefusedWithTheCause(t *testing.T) {

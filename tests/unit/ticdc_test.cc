@@ -95,9 +95,10 @@ class CaptureRegistryTest : public testing::Test, public CaptureRegistry::Effect
     registry_->Hold(2, {"/tidb/cdc/capture/new", old_.address, 2}, Instant(5s));
   }
 
-  void AskInVain() {
+  void AskInVain(Duration from = 4s, Duration to = 10s) {
     registry_->leases().SetEtcdReachable(false, Instant(2s));
-    registry_->leases().OnRenewalAsked(old_.lease, Instant(4s));
+    for (Duration at = from; at <= to; at += 500ms)
+      registry_->leases().OnRenewalAsked(old_.lease, Instant(at));
   }
 
   std::string Look(Duration at, bool listed = true, LeaseTime time = {2, 0s}) {
@@ -121,7 +122,15 @@ TEST_F(CaptureRegistryTest, ALeaseThatMayBeRenewedElsewhereIsNotRevoked) {
   EXPECT_EQ(Look(20s), "wait") << "it fell silent while etcd worked";
 
   Begin();
-  AskInVain();
+  AskInVain(9s);
+  EXPECT_EQ(Look(20s), "wait") << "it was away for two renewals";
+
+  Begin();
+  AskInVain(4s, 5s);
+  EXPECT_EQ(Look(20s), "wait") << "it left before its deadline";
+
+  Begin();
+  AskInVain(4s, 9s);
   registry_->leases().SetEtcdReachable(true, Instant(9s));
   EXPECT_EQ(Look(20s), "wait") << "etcd was back before its holder had to give up";
 
@@ -202,7 +211,7 @@ TEST(LeaseLedger, ALeasePastTheLimitIsNeverAGhostUntilThereIsRoom) {
     const auto lease = static_cast<LeaseId>(number);
     ledger.OnGranted(lease, at);
     EXPECT_TRUE(ledger.OnRenewalAsked(lease, at));
-    ledger.OnRenewed(lease, 10s, 1, at);
+    ledger.OnRenewed(lease, 1s, 1, at);
     ledger.SetEtcdReachable(false, at);
     return ledger.IsGhost(lease, 2, at + 1min);
   };
