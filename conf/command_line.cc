@@ -105,6 +105,17 @@ void DescribeCommands(CLI::App& app, OperatorCommand& command) {
           "enforce, observe or passthrough")
       ->check(Checked<values::ModeOf>())
       ->required();
+
+  CLI::App* release = add("release", Name::kRelease,
+                          "Send clients to the cluster itself, and wait until all have left");
+  release
+      ->add_option_function<std::string>(
+          "--wait",
+          [&](const std::string& text) { command.patience = ParseDuration(text).value(); },
+          "How long to wait for them (2m)")
+      ->type_name("DURATION")
+      ->check(Checked<ParseDuration>());
+  release->add_flag("--undo", command.undo, "Keep the clients that have not left yet");
 }
 
 absl::StatusOr<Options> OptionsOf(const CLI::App& app, Name name) {

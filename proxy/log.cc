@@ -2,13 +2,13 @@
 
 #include <absl/strings/escaping.h>
 #include <spdlog/pattern_formatter.h>
-#include <spdlog/sinks/stdout_sinks.h>
 
 #include <array>
 #include <chrono>
 #include <nlohmann/json.hpp>
 
 #include "proxy/json.h"
+#include "proxy/log_sink.h"
 #include "proxy/options.h"
 
 namespace sidecar {
@@ -30,7 +30,8 @@ class JsonMessage final : public spdlog::custom_flag_formatter {
 
 void SetUpLog(const LogOptions& options) {
   constexpr const char* kName = "tikv-sidecar";
-  if (!spdlog::get(kName)) spdlog::set_default_logger(spdlog::stderr_logger_mt(kName));
+  if (!spdlog::get(kName))
+    spdlog::set_default_logger(std::make_shared<spdlog::logger>(kName, NewLogSink()));
   auto formatter = std::make_unique<spdlog::pattern_formatter>(spdlog::pattern_time_type::utc);
   formatter->add_flag<JsonMessage>('*').set_pattern(
       options.json ? R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","message":%*})"

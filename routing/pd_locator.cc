@@ -41,7 +41,10 @@ void PdLocator::OnAnswer(const MembersAnswer& answer, Instant now) {
   round_reached_etcd_ |= !answer.isolated;
   const Address member = asked_.back();
   if (member == route_.address) strikes_ = 0;
-  if (!answer.members.empty()) members_ = answer.members;
+  if (!answer.members.empty()) {
+    members_ = answer.members;
+    remembered_.clear();
+  }
   named_leader_ = answer.leader_url;
 
   if (answer.isolated && !follower_) {
@@ -107,7 +110,7 @@ bool PdLocator::CurrentMemberIsLost() const {
 }
 
 bool PdLocator::AskAnother() {
-  for (const std::vector<Address>* candidates : {&members_, &seeds_}) {
+  for (const std::vector<Address>* candidates : {&members_, &seeds_, &remembered_}) {
     const auto fresh =
         std::ranges::find_if(*candidates, [&](const Address& member) { return !WasAsked(member); });
     if (fresh == candidates->end()) continue;

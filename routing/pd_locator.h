@@ -5,6 +5,7 @@
 // however many clients are failing behind it.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -47,6 +48,13 @@ class PdLocator {
 
   void SetSeeds(std::vector<Address> seeds) { seeds_ = std::move(seeds); }
 
+  // An earlier run's members, for when no seed answers.
+  void Remember(std::vector<Address> members) { remembered_ = std::move(members); }
+  // Before the first round.
+  void AskFirst(const Address& member) { next_ = member; }
+  bool IsSeed(const Address& member) const { return std::ranges::count(seeds_, member) > 0; }
+  const std::vector<Address>& members() const { return members_; }
+
   // Whom to ask now. Each must be followed by OnAnswer or OnFailure.
   std::optional<Address> Wake(Instant now);
   Instant next_wake() const;
@@ -78,6 +86,7 @@ class PdLocator {
 
   std::vector<Address> seeds_;
   std::vector<Address> members_;
+  std::vector<Address> remembered_;
   Jitter jitter_;
   Budget rounds_{1, 4};
   PdRoute route_;

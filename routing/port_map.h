@@ -10,7 +10,9 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "proto/address.h"
 #include "proto/ids.h"
 
 namespace sidecar {
@@ -31,13 +33,19 @@ struct PortMap {
     bool operator==(const Entry&) const = default;
   };
 
-  // The lowest port in `range` that no store has ever had, and that `claim` succeeds for.
-  std::optional<uint16_t> FindPort(PortRange range, absl::FunctionRef<bool(uint16_t)> claim) const;
+  // A port in `range` that no store has ever had, and that `claim` succeeds for.
+  //
+  // It follows from the ids where it can, so that a fleet's sidecars agree. A sidecar that is
+  // stopped cannot defend its ports, so each keeps to every seventh, by its own `listen_port`.
+  std::optional<uint16_t> FindPort(StoreId store, PortRange range, uint16_t listen_port,
+                                   absl::FunctionRef<bool(uint16_t)> claim) const;
 
   bool operator==(const PortMap&) const = default;
 
   ClusterId cluster = 0;  // 0 until PD has been heard.
   absl::btree_map<StoreId, Entry> stores;
+  std::vector<uint16_t> former_ports;  // Of stores that had to move to another.
+  std::vector<Address> pd_members;     // As last heard, for a start at which `pd` is stale.
 };
 
 }  // namespace sidecar

@@ -20,7 +20,7 @@ spec:
                 args: ["--pd=pd-pd:2379", "--admin=0.0.0.0:12390"]
                 ports:
                   - {name: sidecar-admin, containerPort: 12390}
-                # Holds the client back until PD has answered.
+                # Holds the client back until the stores are known, from PD or from the saved state.
                 startupProbe:
                   httpGet: {path: /readyz, port: 12390}
                   periodSeconds: 1

@@ -55,6 +55,19 @@ void SetOrRemove(prometheus::Family<prometheus::Gauge>& family, const prometheus
   }
 }
 
+template <typename Metric>
+void RemoveSeries(prometheus::Family<Metric>& family, StoreId store) {
+  const prometheus::ClientMetric::Label wanted{"store", std::to_string(store)};
+  for (const prometheus::MetricFamily& collected : family.Collect()) {
+    for (const prometheus::ClientMetric& series : collected.metric) {
+      if (std::ranges::count(series.label, wanted) == 0) continue;
+      prometheus::Labels labels;
+      for (const auto& [name, value] : series.label) labels[name] = value;
+      family.Remove(&family.Add(labels));
+    }
+  }
+}
+
 }  // namespace
 
 Metrics::Metrics(size_t workers) : traffic_(workers) {
@@ -68,19 +81,14 @@ Metrics::Metrics(size_t workers) : traffic_(workers) {
   }
 }
 
-MoveCounters Metrics::MoveCountersOf(StoreId store) {
-  return {.hinted = &moves_.Add(LabelsOf(store, "action", NameOf(Action::kHint))),
-          .not_found = &moves_.Add(LabelsOf(store, "action", NameOf(Action::kRegionNotFound))),
-          .rerouted = &moves_.Add(LabelsOf(store, "action", "reroute"))};
-}
-
 void Metrics::CountIntervention(const Journal::Entry& entry) {
+  if (entry.store != 0 && !traffic_.Has(entry.store)) return;
   Counters& family = entry.enforced ? interventions_ : observed_;
   family.Add(LabelsOf(entry.store, entry.action, entry.reason)).Increment();
 }
 
 void Metrics::CountProbe(StoreId store, ProbeOutcome outcome) {
-  probes_.Add(LabelsOf(store, "result", NameOf(outcome))).Increment();
+  if (traffic_.Has(store)) probes_.Add(LabelsOf(store, "result", NameOf(outcome))).Increment();
 }
 
 void Metrics::CountLookup(LookupSource source) { lookups_.Add(LabelsOf(source)).Increment(); }
@@ -93,20 +101,27 @@ void Metrics::CountStateChange(StoreId store, StoreState state) {
   state_changes_.Add(LabelsOf(store, "state", NameOf(state))).Increment();
 }
 
-void Metrics::SetStatus(StoreId store, const std::optional<StoreStatus>& status) {
+void Metrics::SetStatus(StoreId store, const StoreStatus& status) {
   for (const StoreState state : kStoreStates) {
     const prometheus::Labels labels = LabelsOf(store, "state", NameOf(state));
-    SetOrRemove(states_, labels, status ? std::optional(status->state == state) : std::nullopt);
+    states_.Add(labels).Set(status.state == state ? 1 : 0);
     state_changes_.Add(labels);
   }
   for (const Pin::As as : {Pin::As::kAvoided, Pin::As::kTrusted}) {
     SetOrRemove(pins_, LabelsOf(store, "as", NameOf(as)),
-                status && status->pin.as == as ? std::optional(1) : std::nullopt);
+                status.pin.as == as ? std::optional(1) : std::nullopt);
   }
   for (const auto& [action, reason] : kUsualInterventions) {
     interventions_.Add(LabelsOf(store, action, reason));
     observed_.Add(LabelsOf(store, action, reason));
   }
+}
+
+void Metrics::Forget(StoreId store) {
+  traffic_.Forget(store);
+  for (Gauges* family : {&states_, &pins_}) RemoveSeries(*family, store);
+  for (Counters* family : {&state_changes_, &interventions_, &observed_, &probes_})
+    RemoveSeries(*family, store);
 }
 
 void Metrics::SetMode(Mode mode) {

@@ -36,8 +36,6 @@ class Metrics {
  public:
   explicit Metrics(size_t workers);
 
-  // They last as long as this.
-  MoveCounters MoveCountersOf(StoreId store);
   TrafficBoard& traffic() { return traffic_; }
 
   void CountIntervention(const Journal::Entry& entry);
@@ -45,8 +43,9 @@ class Metrics {
   void CountLookup(LookupSource source);
   void CountGhost(std::string_view how);
   void CountStateChange(StoreId store, StoreState state);
-  // Nothing for a store that has left the cluster.
-  void SetStatus(StoreId store, const std::optional<StoreStatus>& status);
+  void SetStatus(StoreId store, const StoreStatus& status);
+  // Drops every series of a store that has left the cluster.
+  void Forget(StoreId store);
   void SetMode(Mode mode);
   void CountReload(Reloaded what, bool succeeded);
   // Until the next CountReload, as if the last had succeeded.
@@ -89,8 +88,6 @@ class Metrics {
                   "The sidecar's own questions about region leaders, by whom it asked.");
   Counters& state_changes_ =
       NewCounters("store_state_changes_total", "Changes of a store's state, by the state entered.");
-  Counters& moves_ = NewCounters("cdc_subscriptions_moved_total",
-                                 "Change feed subscriptions that were moved off a dead store.");
   Counters& ghosts_ =
       NewCounters("ghost_captures_removed_total",
                   "Dead TiCDC captures that were gone before a successor registered.");

@@ -69,6 +69,7 @@ Page StatusPage(ControlLoop& control) {
                    {"started_unix_ms", UnixMs(kStartedAt)},
                    {"now_unix_ms", UnixMs(control.loop().Now())},
                    {"draining", control.draining()},
+                   {"released", control.release().begun()},
                    {"tls", control.loop().network()->credentials != nullptr},
                    {"pd",
                     {{"address", pd.route.known() ? pd.route.address.ToString() : ""},
@@ -82,6 +83,19 @@ Page StoresPage(ControlLoop& control) {
     if (!store.tombstone) stores.push_back(StoreJson(control, id));
   }
   return ListPage("stores", std::move(stores));
+}
+
+Page ReleasePage(ControlLoop& control) {
+  Json connections = Json::array();
+  for (const ClientConnection& each : control.release().remaining()) {
+    connections.push_back({{"store", each.store == 0 ? Json() : Json(each.store)},
+                           {"peer", each.peer},
+                           {"user_agent", each.user_agent},
+                           {"last_path", each.last_path}});
+  }
+  return JsonPage({{"released", control.release().begun()},
+                   {"complete", control.release().complete()},
+                   {"connections", std::move(connections)}});
 }
 
 Page HistoryPage(ControlLoop& control) {

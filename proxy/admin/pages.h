@@ -11,6 +11,7 @@ Json StoreJson(ControlLoop& control, StoreId id);
 
 Page StatusPage(ControlLoop& control);
 Page StoresPage(ControlLoop& control);
+Page ReleasePage(ControlLoop& control);
 Page HistoryPage(ControlLoop& control);
 Page FeedsPage(ControlLoop& control);
 Page CapturesPage(ControlLoop& control);

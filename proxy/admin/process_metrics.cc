@@ -1,13 +1,14 @@
 #include "proxy/admin/process_metrics.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <ctime>
 #include <filesystem>
 #include <fstream>
 
+#include "proxy/log_sink.h"
 #include "proxy/transport/block.h"
+#include "proxy/transport/handles.h"
 #include "proxy/transport/tallies.h"
 
 namespace sidecar {
@@ -42,11 +43,9 @@ void CollectProcessMetrics(std::vector<prometheus::MetricFamily>& families) {
   const auto add_gauge = [&](const char* name, const char* help, auto number) {
     families.push_back({name, help, Gauge, {ValueOf(number)}});
   };
-  rlimit descriptors{};
-  getrlimit(RLIMIT_NOFILE, &descriptors);
   add_gauge("process_resident_memory_bytes", "Resident memory.", ResidentBytes());
   add_gauge("process_open_fds", "Open file descriptors.", OpenDescriptors());
-  add_gauge("process_max_fds", "The limit on file descriptors.", descriptors.rlim_cur);
+  add_gauge("process_max_fds", "The limit on file descriptors.", DescriptorLimit());
   add_gauge("process_start_time_seconds", "When the process started, in Unix time.", kStartTime);
   add_gauge("tikv_sidecar_buffered_bytes", "Memory that holds traffic.", BufferedBytes());
   add_gauge("tikv_sidecar_upstream_connections",
@@ -56,6 +55,10 @@ void CollectProcessMetrics(std::vector<prometheus::MetricFamily>& families) {
                       "User and system CPU time.",
                       Counter,
                       {ValueOf(static_cast<double>(std::clock()) / CLOCKS_PER_SEC)}});
+  families.push_back({"tikv_sidecar_log_lines_dropped_total",
+                      "Lines that standard error did not take in time.",
+                      Counter,
+                      {ValueOf(DroppedLogLines())}});
   families.push_back(
       {"tikv_sidecar_tls_handshake_failures_total",
        "TLS handshakes that failed, by whom they were with.",

@@ -50,6 +50,13 @@ Page PinStore(ControlLoop& control, const Json& body) {
   return JsonPage(StoreJson(control, id));
 }
 
+Page SetReleased(ControlLoop& control, const Json& body) {
+  const Json& released = At(body, "released");
+  if (!released.is_boolean()) return ErrorPage(HTTP_BADREQUEST, "released must be true or false");
+  const absl::Status status = control.SetReleased(released.get<bool>());
+  return status.ok() ? ReleasePage(control) : ErrorPage(kConflict, MessageOf(status));
+}
+
 }  // namespace
 
 AdminServer::Routes AdminRoutesOf(ControlLoop& control) {
@@ -86,6 +93,7 @@ AdminServer::Routes AdminRoutesOf(ControlLoop& control) {
       [&control](const AdminRequest& request) { return InterventionsPage(control, request); }};
   routes["/v1/mode"] = changing(SwitchMode);
   routes["/v1/pins"] = changing(PinStore);
+  routes["/v1/release"] = changing(SetReleased);
   return routes;
 }
 

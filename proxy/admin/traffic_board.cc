@@ -54,9 +54,15 @@ void LatencyCounts::Add(const Traffic::OfKind& traffic) {
   total_ns += traffic.latency_ns.get();
 }
 
+const std::shared_ptr<std::vector<Traffic>>& TrafficBoard::Of(StoreId store) {
+  std::shared_ptr<std::vector<Traffic>>& traffic = stores_[store];
+  if (!traffic) traffic = std::make_shared<std::vector<Traffic>>(workers_);
+  return traffic;
+}
+
 LatencyCounts TrafficBoard::LatencyOf(StoreId store) {
   LatencyCounts counts;
-  for (const Traffic& traffic : Of(store)) {
+  for (const Traffic& traffic : *Of(store)) {
     counts.Add(traffic.reads);
     counts.Add(traffic.writes);
   }
@@ -77,11 +83,15 @@ void TrafficBoard::Collect(std::vector<MetricFamily>& families) const {
   MetricFamily answers{
       "tikv_sidecar_follower_answers_total",
       "Followers' answers to a store's steered reads, by whether they proved safe.", Counter};
-  for (const auto& [store, workers] : stores_) {
-    const auto sum = [&workers = workers](Tally Traffic::*tally) {
-      return Sum(workers, tally, std::identity());
-    };
+  MetricFamily moves{"tikv_sidecar_cdc_subscriptions_moved_total",
+                     "Change feed subscriptions that were moved off a dead store.", Counter};
+  for (const auto& [store, shared] : stores_) {
+    const std::vector<Traffic>& workers = *shared;
+    const auto sum = [&](Tally Traffic::*tally) { return Sum(workers, tally, std::identity()); };
     const ClientMetric::Label id{"store", std::to_string(store)};
+    AddCounter(moves, {{"action", "hint"}, id}, sum(&Traffic::moves_hinted));
+    AddCounter(moves, {{"action", "region_not_found"}, id}, sum(&Traffic::moves_not_found));
+    AddCounter(moves, {{"action", "reroute"}, id}, sum(&Traffic::moves_rerouted));
     AddCounter(checks, {id}, sum(&Traffic::apply_check_calls));
     AddCounter(answers, {{"result", "used"}, id}, sum(&Traffic::follower_answers_used));
     AddCounter(answers, {{"result", "dropped"}, id}, sum(&Traffic::follower_answers_dropped));
@@ -98,7 +108,7 @@ void TrafficBoard::Collect(std::vector<MetricFamily>& families) const {
       AddHistogram(durations, labels, counts);
     }
   }
-  for (MetricFamily* family : {&requests, &replies, &durations, &checks, &answers})
+  for (MetricFamily* family : {&requests, &replies, &durations, &checks, &answers, &moves})
     families.push_back(std::move(*family));
 }
 

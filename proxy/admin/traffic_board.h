@@ -4,7 +4,7 @@
 #include <absl/container/btree_map.h>
 #include <prometheus/metric_family.h>
 
-#include <span>
+#include <memory>
 #include <vector>
 
 #include "proto/ids.h"
@@ -23,18 +23,17 @@ class TrafficBoard {
  public:
   explicit TrafficBoard(size_t workers) : workers_(workers) {}
 
-  // One for each worker, for as long as this lives.
-  std::span<Traffic> Of(StoreId store) {
-    return stores_.try_emplace(store, workers_).first->second;
-  }
-
+  // One for each worker.
+  const std::shared_ptr<std::vector<Traffic>>& Of(StoreId store);
+  void Forget(StoreId store) { stores_.erase(store); }
+  bool Has(StoreId store) const { return stores_.contains(store); }
   // Of reads and writes together.
   LatencyCounts LatencyOf(StoreId store);
   void Collect(std::vector<prometheus::MetricFamily>& families) const;
 
  private:
   size_t workers_;
-  absl::btree_map<StoreId, std::vector<Traffic>> stores_;
+  absl::btree_map<StoreId, std::shared_ptr<std::vector<Traffic>>> stores_;
 };
 
 }  // namespace sidecar

@@ -1,8 +1,6 @@
 // The feed's life, and what the client sends. feed_events.cc has what the stores send.
 #include "proxy/cdc/feed_call.h"
 
-#include <prometheus/counter.h>
-
 #include "proxy/kv/kv_adapter.h"
 #include "proxy/log.h"
 #include "proxy/relay/grpc_headers.h"
@@ -72,8 +70,7 @@ void FeedCall::Register(const SubscriptionKey& key, const Message& message,
   }
   subscription.registration.reset();
   if (rerouted() || store_.shunned()) {
-    KeptBytes kept =
-        KeptBytes::Of({.body = payload, .encoded = payload}, store_.adapter().kept_bytes());
+    KeptBytes kept = KeptBytes::Of({.body = payload, .encoded = payload});
     subscription.registration = kept ? std::make_unique<KeptBytes>(std::move(kept)) : nullptr;
   }
   if (!store_.shunned()) {
@@ -120,17 +117,17 @@ bool FeedCall::IsStranded(const SubscriptionKey& key) const {
 }
 
 void FeedCall::Move(const SubscriptionKey& key, const std::optional<Peer>& leader) {
-  const MoveCounters& counters = store_.view().moves;
+  Traffic& traffic = store_.traffic();
   const auto found = subscriptions_.find(key);
   if (leader && rerouted()) {
-    counters.rerouted->Increment();
+    traffic.moves_rerouted.Add();
     found->second.store = leader->store;
     ++found->second.reroutes;
     LegTo(*store_.adapter().FindStore(leader->store))
         .Send(Framed(found->second.registration->body()));
     return;
   }
-  (leader ? counters.hinted : counters.not_found)->Increment();
+  (leader ? traffic.moves_hinted : traffic.moves_not_found).Add();
   Forget(found);
   SendToClient(Framed(FeedError(key, leader)));
 }

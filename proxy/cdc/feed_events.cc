@@ -12,7 +12,7 @@ void FeedCall::OnLegHeaders(const Headers& headers) {
 }
 
 void FeedCall::OnLegMessage(FeedLeg& leg, const Message& message) {
-  std::string scratch;
+  Block scratch;
   const absl::StatusOr<std::string_view> payload = message.Payload(scratch);
   if (!payload.ok()) {
     FinishMalformed("a store", payload.status());

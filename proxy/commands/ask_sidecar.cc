@@ -62,7 +62,9 @@ std::string StatusText(const Json& status) {
   const std::string head =
       fmt::format("tikv-sidecar {} in {} mode, up for {}{}. PD: {}", TextAt(status, "version"),
                   TextAt(status, "mode"), TimeBetweenNowAnd(NumberAt(status, "started_unix_ms")),
-                  At(status, "draining") == true ? ", draining" : "",
+                  At(status, "draining") == true   ? ", draining"
+                  : At(status, "released") == true ? ", releasing its clients"
+                                                   : "",
                   At(pd, "reachable") == true ? TextAt(pd, "address")
                                               : "no member answers: " + TextAt(pd, "problem"));
   return TableText({{head}}) + "\n" + StoresText(At(status, "stores")) +

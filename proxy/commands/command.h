@@ -11,7 +11,7 @@
 namespace sidecar {
 
 struct OperatorCommand {
-  enum class Name : uint8_t { kRun, kCheck, kDoctor, kStatus, kExplain, kPin, kMode };
+  enum class Name : uint8_t { kRun, kCheck, kDoctor, kStatus, kExplain, kPin, kMode, kRelease };
 
   Name name = Name::kRun;
   bool json = false;
@@ -21,11 +21,15 @@ struct OperatorCommand {
   Pin::As pin = Pin::As::kNone;
   std::string pin_length;
   Mode mode = Mode::kEnforce;
+  bool undo = false;
+  Duration patience = 2min;
 };
 
 // status, explain, pin, unpin and mode: asks the running sidecar, and prints its answer.
 absl::Status AskSidecar(const OperatorCommand& command, const Options& options);
 
+// The error says that clients remain, or why it could not begin.
+absl::Status ReleaseClients(const OperatorCommand& command, const Options& options);
 // Prints its findings. False if any check failed.
 bool RunDoctor(const OperatorCommand& command, const Options& options);
 

@@ -100,6 +100,7 @@ void CheckPortRange(PortRange range, const PortMap& saved, const std::vector<Sto
                     Findings& findings) {
   int unused = range.last - range.first + 1;
   for (const auto& [id, entry] : saved.stores) unused -= range.contains(entry.port) ? 1 : 0;
+  for (const uint16_t port : saved.former_ports) unused -= range.contains(port) ? 1 : 0;
   for (const StoreId store : stores) unused -= saved.stores.contains(store) ? 0 : 1;
   PortRange ephemeral{0, 0};
   std::ifstream("/proc/sys/net/ipv4/ip_local_port_range") >> ephemeral.first >> ephemeral.last;

@@ -50,7 +50,7 @@ void BatchReader::OnHeaders(Stream& /*stream*/, Headers headers, bool end) {
 void BatchReader::OnData(Stream& /*stream*/, std::string_view data) {
   std::vector<BatchEntry> entries;
   for (Message message; replies_.Next(data, message);) {
-    std::string scratch;
+    Block scratch;
     const absl::StatusOr<std::string_view> batch = message.Payload(scratch);
     if (!batch.ok() || !ParseBatch(*batch, entries).ok()) continue;
     for (const BatchEntry& entry : entries) {
@@ -62,8 +62,8 @@ void BatchReader::OnData(Stream& /*stream*/, std::string_view data) {
 
 void BatchReader::OnLost(const StreamLoss& loss) {
   stream_ = nullptr;
-  EndCall(loss.connection_failed ? absl::UnavailableError(loss.cause)
-                                 : absl::UnknownError(loss.cause));
+  EndCall(loss.connection_failed && !loss.own_shortage ? absl::UnavailableError(loss.cause)
+                                                       : absl::UnknownError(loss.cause));
 }
 
 void BatchReader::EndCall(const absl::Status& for_the_unanswered) {

@@ -1,7 +1,6 @@
 #include "proxy/control/control_loop.h"
 
 #include "proxy/log.h"
-#include "proxy/service_manager.h"
 #include "proxy/units.h"
 
 namespace sidecar {
@@ -13,25 +12,23 @@ constexpr size_t kMaxOverheardBacklogBytes = size_t{32} << 20U;
 }  // namespace
 
 ControlLoop::ControlLoop(Loop& loop, const Options& options, const StateDir& state,
-                         ClusterId cluster, Fd pd_listening)
+                         const PortMap& saved, Fd pd_listening, Task on_change)
     : loop_(loop),
       state_(state),
       listen_(options.listen),
+      on_change_(std::move(on_change)),
       metrics_(options.workers),
-      pd_(loop_, rpc_, options.pd, cluster, *this),
-      directory_(loop_, options, state, *this),
+      pd_(loop_, rpc_, options.pd, saved, *this),
+      directory_(loop_, options, state, saved, *this),
       captures_(loop_, pd_, metrics_, journal_, options.ghost_rule),
       workers_(options, *this),
       steering_(options.mode,
                 {loop_, rpc_, pd_, directory_, refresher_, workers_, metrics_, journal_, history_}),
+      release_(loop_, workers_, /*may_have_clients=*/!saved.stores.empty()),
       pd_listening_(std::move(pd_listening)) {
   captures_.With([&](CaptureRegistry& registry, Instant now) {
     registry.SetEnforcing(options.mode == Mode::kEnforce, now);
   });
-}
-
-absl::Status ControlLoop::Restore(PortMap saved, InheritedSockets& inherited) {
-  return directory_.Restore(std::move(saved), inherited);
 }
 
 void ControlLoop::Apply(const Options& options) {
@@ -51,6 +48,7 @@ void ControlLoop::SetMode(Mode mode) {
   spdlog::info("mode: {} -> {}{}", NameOf(steering_.mode()), NameOf(mode),
                mode == Mode::kPassthrough ? ", which ends all pins" : "");
   steering_.SetMode(mode);
+  on_change_();
   captures_.With([&](CaptureRegistry& registry, Instant now) {
     registry.SetEnforcing(mode == Mode::kEnforce, now);
   });
@@ -64,15 +62,17 @@ void ControlLoop::PinStore(StoreId store, Pin::As as, Duration length) {
   steering_.Feed([&](Router& router, Instant now) {
     router.SetPin(store, {as, pinned ? now + length : kNever}, now);
   });
+  on_change_();
 }
 
-void ControlLoop::SetFrozen(bool frozen) {
-  frozen_ = frozen;
-  directory_.SetFrozen(frozen);
+absl::Status ControlLoop::SetReleased(bool released) {
+  absl::Status status = release_.Set(released, *loop_.network());
+  on_change_();
+  return status;
 }
 
 void ControlLoop::Drain(Duration patience) {
-  frozen_ = draining_ = true;
+  draining_ = true;
   pd_listener_.reset();
   pd_listening_ = Fd();
   directory_.CloseListeners();
@@ -85,11 +85,6 @@ std::vector<int> ControlLoop::ListeningSockets() const {
     if (store.listener) sockets.push_back(store.listener->fd());
   }
   return sockets;
-}
-
-void ControlLoop::KeepListenersAcrossRestarts() {
-  keeps_listeners_ = true;
-  for (const int listening : ListeningSockets()) KeepAcrossRestarts(listening);
 }
 
 // It stays ready through a PD outage, since a client with a warm cache can still be served.
@@ -180,7 +175,7 @@ void ControlLoop::ReportPdTrouble() {
 
 void ControlLoop::AdmitStores(std::vector<StoreRecord> stores, OnAdmitted on_admitted) {
   loop_.Post([this, stores = std::move(stores), on_admitted = std::move(on_admitted)]() mutable {
-    on_admitted(directory_.Admit(pd_.view().cluster, stores));
+    directory_.Admit(pd_.view().cluster, std::move(stores), std::move(on_admitted));
   });
 }
 
@@ -194,7 +189,12 @@ void ControlLoop::OnPdChanged(const PdView& view, bool new_route) {
   if (pd_listening_.valid()) {
     pd_listener_.emplace(loop_, std::move(pd_listening_),
                          [this](Fd client) { workers_.ServePd(std::move(client)); });
+    on_change_();
   }
+}
+
+void ControlLoop::OnPdMembers(ClusterId cluster, const std::vector<Address>& members) {
+  directory_.RememberPdMembers(cluster, members);
 }
 
 void ControlLoop::OnOtherCluster(ClusterId other) {
@@ -207,8 +207,6 @@ void ControlLoop::OnOtherCluster(ClusterId other) {
 }
 
 void ControlLoop::OnStoreListed(StoreId id, const StoreDirectory::Store& store) {
-  // The service manager ignores a socket that it has already.
-  if (keeps_listeners_ && store.listener) KeepAcrossRestarts(store.listener->fd());
   steering_.OnStoreListed(id, store);
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "proxy/cdc/feed_board.h"
+#include "proxy/control/release.h"
 #include "proxy/control/steering.h"
 #include "proxy/etcd/capture_desk.h"
 
@@ -11,11 +12,13 @@ namespace sidecar {
 
 class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Observer {
  public:
-  // Nothing is accepted, saved or dialled until `loop` runs.
-  ControlLoop(Loop& loop, const Options& options, const StateDir& state, ClusterId cluster,
-              Fd pd_listening);
+  // Nothing is accepted, saved or dialled until `loop` runs. `on_change` hears of all that the next
+  // server must inherit, and of readiness.
+  ControlLoop(Loop& loop, const Options& options, const StateDir& state, const PortMap& saved,
+              Fd pd_listening, Task on_change);
 
-  absl::Status Restore(PortMap saved, InheritedSockets& inherited);
+  void Restore(InheritedSockets& inherited) { directory_.Restore(inherited); }
+  void PreferPdMember(const Address& member) { pd_.AskFirst(member); }
   // Why it has stopped the loop, if it has.
   const absl::Status& outcome() const { return outcome_; }
 
@@ -24,18 +27,18 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
   void SetNetwork(std::shared_ptr<const Network> network);
   void SetMode(Mode mode);
   void PinStore(StoreId store, Pin::As as, Duration length);
+  absl::Status SetReleased(bool released);
 
   // While another process is reading the state, it must not change.
-  void SetFrozen(bool frozen);
+  void Freeze(Task on_frozen) { directory_.Freeze(std::move(on_frozen)); }
+  void Thaw() { directory_.Thaw(); }
   // Closes the listeners, and has the clients leave.
   void Drain(Duration patience);
   std::vector<int> ListeningSockets() const;
-  // Those that are open, and each new one.
-  void KeepListenersAcrossRestarts();
 
   absl::Status Readiness() const;
   std::string RenderMetrics();
-  bool frozen() const { return frozen_; }
+  bool frozen() const { return directory_.frozen(); }
   bool draining() const { return draining_; }
 
   Loop& loop() const { return loop_; }
@@ -43,6 +46,7 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
   const PdView& pd_view() const { return pd_.view(); }
   const StoreDirectory& directory() const { return directory_; }
   const Steering& steering() const { return steering_; }
+  const Release& release() const { return release_; }
   const Journal& journal() const { return journal_; }
   const History& history() const { return history_; }
   Metrics& metrics() { return metrics_; }
@@ -64,9 +68,11 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
   void AdmitStores(std::vector<StoreRecord> stores, OnAdmitted on_admitted) override;
 
   void OnPdChanged(const PdView& view, bool new_route) override;
+  void OnPdMembers(ClusterId cluster, const std::vector<Address>& members) override;
   void OnOtherCluster(ClusterId other) override;
   void OnStoreListed(StoreId id, const StoreDirectory::Store& store) override;
   void OnStoreConnection(StoreId id, Fd client) override;
+  void OnStateSaved() override { on_change_(); }
 
   template <typename Event>
   void PostToRouter(Event event);
@@ -74,6 +80,7 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
   Loop& loop_;
   const StateDir& state_;
   Address listen_;
+  Task on_change_;
   absl::Status outcome_;
   std::atomic<size_t> overheard_bytes_{0};  // Posted, and not yet read.
   Metrics metrics_;
@@ -82,15 +89,14 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
   RpcClient rpc_{loop_};
   PdClient pd_;
   StoreDirectory directory_;
-  StoreRefresher refresher_{loop_, pd_, directory_};
+  StoreRefresher refresher_{loop_, pd_, directory_, [this] { on_change_(); }};
   CaptureDesk captures_;
   FeedBoard feeds_;
   WorkerPool workers_;
   Steering steering_;
+  Release release_;
   Fd pd_listening_;
   std::optional<Listener> pd_listener_;
-  bool keeps_listeners_ = false;
-  bool frozen_ = false;
   bool draining_ = false;
 };
 

@@ -36,13 +36,14 @@ void LogRoute(const PdView& view) {
 
 }  // namespace
 
-PdClient::PdClient(Loop& loop, RpcClient& rpc, std::vector<Address> seeds, ClusterId cluster,
+PdClient::PdClient(Loop& loop, RpcClient& rpc, std::vector<Address> seeds, const PortMap& saved,
                    Observer& observer)
     : loop_(loop),
       rpc_(rpc),
       observer_(observer),
       locator_(std::move(seeds), std::random_device()()),
-      cluster_(cluster) {
+      cluster_(saved.cluster) {
+  locator_.Remember(saved.pd_members);
   timer_.FireIn(0s);
 }
 
@@ -124,14 +125,24 @@ void PdClient::OnMembers(const Address& member, const absl::StatusOr<std::string
                           absl::IsResourceExhausted(answer.status());
     OnMemberFailed(member, may_pass ? kMayPass : kUnreachable, CauseOf(members.status()));
   } else if (cluster_ != 0 && members->cluster != cluster_) {
-    other_cluster_ = members->cluster;
+    // A wrong pd must not go unnoticed behind the members of an earlier run.
+    if (locator_.IsSeed(member)) {
+      other_cluster_ = members->cluster;
+      locator_.Remember({});
+    }
     OnMemberFailed(member, kOtherCluster,
-                   fmt::format("it belongs to another cluster, {}", other_cluster_));
+                   fmt::format("it belongs to another cluster, {}", members->cluster));
   } else {
     cluster_ = members->cluster;
-    ever_answered_ = true;
+    if (!std::exchange(ever_answered_, true) && !failures_.empty() && !locator_.IsSeed(member)) {
+      spdlog::warn(
+          "pd is stale, and only the remembered member {} answers: {}. Set pd to the "
+          "cluster's members",
+          member.ToString(), fmt::join(failures_, "; "));
+    }
     failures_.clear();
     locator_.OnAnswer(*members, loop_.Now());
+    observer_.OnPdMembers(cluster_, locator_.members());
   }
 }
 

@@ -9,6 +9,7 @@
 #include "proxy/link/views.h"
 #include "proxy/pd/region_answers.h"
 #include "routing/pd_locator.h"
+#include "routing/port_map.h"
 
 namespace sidecar {
 
@@ -18,6 +19,7 @@ class PdClient {
    public:
     virtual ~Observer() = default;
     virtual void OnPdChanged(const PdView& view, bool new_route) = 0;
+    virtual void OnPdMembers(ClusterId cluster, const std::vector<Address>& members) = 0;
     // Since the start, only PDs of another cluster than the saved one have answered.
     virtual void OnOtherCluster(ClusterId other) = 0;
   };
@@ -25,11 +27,12 @@ class PdClient {
   template <typename Answer>
   using OnAnswer = absl::AnyInvocable<void(absl::StatusOr<Answer>)>;
 
-  // With `cluster` 0, the first cluster to answer is adopted.
-  PdClient(Loop& loop, RpcClient& rpc, std::vector<Address> seeds, ClusterId cluster,
+  // Without a saved cluster, the first to answer is adopted.
+  PdClient(Loop& loop, RpcClient& rpc, std::vector<Address> seeds, const PortMap& saved,
            Observer& observer);
 
   void SetSeeds(std::vector<Address> seeds) { locator_.SetSeeds(std::move(seeds)); }
+  void AskFirst(const Address& member) { locator_.AskFirst(member); }
   void OnTrouble();
   void OnOverheard(const MembersAnswer& answer);
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include <charconv>
 #include <nlohmann/json.hpp>
@@ -39,6 +40,21 @@ Fd CreateDraft(const Fd& directory) {
                    O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600));
 }
 
+absl::Status DecodeOptionalLists(const Json& state, PortMap& map) {
+  for (const Json& port : At(state, "former_ports")) {
+    if (!port.is_number_unsigned() || port.get<uint64_t>() > UINT16_MAX)
+      return absl::DataLossError("one of its former_ports is no port");
+    map.former_ports.push_back(port.get<uint16_t>());
+  }
+  for (const Json& member : At(state, "pd_members")) {
+    const absl::StatusOr<Address> address =
+        ParseAddress(member.is_string() ? member.get<std::string>() : "");
+    if (!address.ok()) return absl::DataLossError("one of its pd_members is no address");
+    map.pd_members.push_back(*address);
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 std::string EncodePortMap(const PortMap& map) {
@@ -50,8 +66,10 @@ std::string EncodePortMap(const PortMap& map) {
                       {"tombstone", entry.tombstone}});
   }
   // The cluster's id is text, since tools such as jq round numbers past 2^53.
-  const Json state = {
+  Json state = {
       {"format", kFormat}, {"cluster_id", std::to_string(map.cluster)}, {"stores", stores}};
+  for (const uint16_t port : map.former_ports) state["former_ports"].push_back(port);
+  for (const Address& member : map.pd_members) state["pd_members"].push_back(member.ToString());
   return state.dump(2) + "\n";
 }
 
@@ -90,6 +108,7 @@ absl::StatusOr<PortMap> DecodePortMap(std::string_view text) {
       return absl::DataLossError(fmt::format("it lists store {} or port {} twice", id, port));
     }
   }
+  if (absl::Status status = DecodeOptionalLists(state, map); !status.ok()) return status;
   return map;
 }
 
@@ -105,7 +124,7 @@ absl::StatusOr<PortMap> LoadPortMap(const std::filesystem::path& directory) {
                   (directory / kFileName).string(), std::string(map.status().message())));
 }
 
-absl::StatusOr<StateDir> StateDir::Open(const std::filesystem::path& path) {
+absl::StatusOr<Fd> LockStateDir(const std::filesystem::path& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);
   if (error) return Failure("create the state directory", path, error.value());
@@ -120,16 +139,39 @@ absl::StatusOr<StateDir> StateDir::Open(const std::filesystem::path& path) {
   }
   if (!CreateDraft(directory).valid()) return Failure("write in the state directory", path);
   unlinkat(directory.get(), kDraftName, 0);
-  return StateDir(path, std::move(directory));
+  return directory;
 }
 
 absl::Status StateDir::Save(const PortMap& map) const {
+  if (absl::Status status = IsInPlace() ? absl::OkStatus() : LockAnew(map.cluster); !status.ok())
+    return status;
   const Fd draft = CreateDraft(directory_);
   const bool saved = draft.valid() && WriteAll(draft, EncodePortMap(map)) &&
                      fsync(draft.get()) == 0 &&
                      renameat(directory_.get(), kDraftName, directory_.get(), kFileName) == 0 &&
                      fsync(directory_.get()) == 0;
   return saved ? absl::OkStatus() : Failure("save", file());
+}
+
+bool StateDir::IsIntact() const {
+  return IsInPlace() && faccessat(directory_.get(), kFileName, F_OK, 0) == 0;
+}
+
+bool StateDir::IsInPlace() const {
+  struct stat locked {};
+  struct stat named {};
+  return fstat(directory_.get(), &locked) == 0 && stat(path_.c_str(), &named) == 0 &&
+         locked.st_dev == named.st_dev && locked.st_ino == named.st_ino;
+}
+
+absl::Status StateDir::LockAnew(ClusterId cluster) const {
+  const absl::StatusOr<Fd> locked = LockStateDir(path_);
+  const absl::StatusOr<PortMap> found = locked.ok() ? Load() : locked.status();
+  if (!found.ok()) return found.status();
+  if (found->cluster != 0 && found->cluster != cluster)
+    return absl::AlreadyExistsError(file().string() + " now belongs to another cluster");
+  return dup3(locked->get(), directory_.get(), O_CLOEXEC) < 0 ? Failure("lock", path_)
+                                                              : absl::OkStatus();
 }
 
 absl::Status StateDir::SetAside() const {

@@ -20,19 +20,21 @@ absl::StatusOr<PortMap> DecodePortMap(std::string_view text);
 // An empty map if none was saved in `directory`. It needs no lock.
 absl::StatusOr<PortMap> LoadPortMap(const std::filesystem::path& directory);
 
+// Creates the directory, locks it against other sidecars, and checks that it can be written. The
+// error is AlreadyExists if another has the lock.
+absl::StatusOr<Fd> LockStateDir(const std::filesystem::path& path);
+
 class StateDir {
  public:
-  // Creates the directory, locks it against other sidecars, and checks that it can be written. The
-  // error is AlreadyExists if another has the lock.
-  static absl::StatusOr<StateDir> Open(const std::filesystem::path& path);
-
-  // For the directory's descriptor, and with it the lock, as another process has passed it on.
-  StateDir(std::filesystem::path path, Fd directory)
-      : path_(std::move(path)), directory_(std::move(directory)) {}
+  StateDir(std::filesystem::path path, Fd locked)
+      : path_(std::move(path)), directory_(std::move(locked)) {}
 
   absl::StatusOr<PortMap> Load() const { return LoadPortMap(path_); }
-  // Replaces the file whole, or not at all, and returns once it is on disk.
+  // Replaces the file whole, or not at all, and returns once it is on disk. If the directory was
+  // deleted, it locks the new one, under the same fd().
   absl::Status Save(const PortMap& map) const;
+  // Whether the directory is still the one that was locked, and has its file.
+  bool IsIntact() const;
   // Renames the file, so that the next Load finds none.
   absl::Status SetAside() const;
 
@@ -43,6 +45,9 @@ class StateDir {
   int fd() const { return directory_.get(); }
 
  private:
+  bool IsInPlace() const;
+  absl::Status LockAnew(ClusterId cluster) const;
+
   std::filesystem::path path_;
   Fd directory_;  // Holds the lock.
 };

@@ -146,7 +146,7 @@ void Steering::Publish(StoreId store) {
   const StoreDirectory::Store& listed = parts_.directory.stores().at(store);
   const StoreStatus status = StatusOf(store);
   const auto shown = listed.tombstone ? std::nullopt : std::optional(status);
-  parts_.metrics.SetStatus(store, shown);
+  parts_.metrics.SetStatus(store, status);
   parts_.history.Record(store, shown);
   parts_.workers.Update(StoreView{
       .id = store,
@@ -159,8 +159,8 @@ void Steering::Publish(StoreId store) {
       .since = status.since,
       .cut_off = status.cut_off,
       .traffic = parts_.metrics.traffic().Of(store),
-      .moves = parts_.metrics.MoveCountersOf(store),
   });
+  if (listed.tombstone) parts_.metrics.Forget(store);
 }
 
 void Steering::Wake() {

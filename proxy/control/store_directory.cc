@@ -7,74 +7,76 @@
 #include "proxy/log.h"
 
 namespace sidecar {
+namespace {
+
+absl::Status Restarting() { return absl::AbortedError("the sidecar is restarting; ask again"); }
+
+absl::Status NoListener(StoreId store, const absl::Status& cause) {
+  if (absl::IsAborted(cause) || absl::IsNotFound(cause)) return cause;
+  const std::string problem = fmt::format("store {} has no listener: {}", store, MessageOf(cause));
+  static ThrottledWarning warning;
+  warning.Log(problem);
+  return absl::UnavailableError(problem);
+}
+
+}  // namespace
 
 StoreDirectory::StoreDirectory(Loop& loop, const Options& options, const StateDir& state,
-                               Observer& observer)
+                               PortMap saved, Observer& observer)
     : loop_(loop),
-      host_(options.listen.host),
+      listen_(options.listen),
       advertised_host_(options.advertised().host),
       range_(options.store_ports),
-      state_(state),
-      observer_(observer) {}
+      observer_(observer),
+      map_(std::move(saved)),
+      writer_(loop, state, map_, std::bind_front(&StoreDirectory::OnSaved, this)) {}
 
-absl::Status StoreDirectory::Restore(PortMap saved, InheritedSockets& inherited) {
-  saved_ = std::move(saved);
-  for (const auto& [id, entry] : saved_.stores) {
+void StoreDirectory::Restore(InheritedSockets& inherited) {
+  for (const auto& [id, entry] : map_.stores) {
     if (entry.tombstone) continue;
-    absl::StatusOr<Fd> listening = inherited.TakeOrListen({host_, entry.port});
-    if (!listening.ok()) {
-      return absl::UnavailableError(fmt::format("{} (clients know store {} by that port)",
-                                                MessageOf(listening.status()), id));
+    if (absl::StatusOr<Fd> listening = inherited.TakeOrListen({listen_.host, entry.port});
+        listening.ok()) {
+      Apply({.id = id, .address = entry.address}, *std::move(listening));
+    } else {
+      spdlog::error("{}. Clients know store {} by that port, and have to ask for it again",
+                    MessageOf(listening.status()), id);
     }
-    Apply({.id = id, .address = entry.address}, entry.port, *std::move(listening));
   }
-  return absl::OkStatus();
+}
+
+void StoreDirectory::Freeze(Task on_frozen) {
+  writer_.Freeze([this, on_frozen = std::move(on_frozen)]() mutable {
+    TurnNewcomersAway(Restarting());
+    on_frozen();
+  });
 }
 
 void StoreDirectory::CloseListeners() {
-  frozen_ = true;
+  Freeze([] {});
+  TurnNewcomersAway(Restarting());
   for (auto& [id, store] : stores_) store.listener.reset();
 }
 
-std::vector<absl::StatusOr<std::string>> StoreDirectory::Admit(
-    ClusterId cluster, std::span<const StoreRecord> records) {
-  std::vector<absl::StatusOr<std::string>> listeners;
-  const auto is_unchanged = [this](const StoreRecord& record) { return IsUnchanged(record); };
-  if (frozen_ || (cluster == saved_.cluster && std::ranges::all_of(records, is_unchanged))) {
-    for (const StoreRecord& record : records) listeners.push_back(Recall(record));
-    return listeners;
+void StoreDirectory::Admit(ClusterId cluster, std::vector<StoreRecord> records,
+                           ControlLink::OnAdmitted on_admitted) {
+  Lookup lookup{.on_admitted = std::move(on_admitted)};
+  for (const StoreRecord& record : records) lookup.stores.push_back(record.id);
+  std::ranges::sort(records, {}, &StoreRecord::id);  // PD's own order varies.
+  if (!records.empty()) map_.cluster = cluster;
+  for (const StoreRecord& record : records) {
+    if (const absl::Status status = Enter(record); !status.ok())
+      lookup.failures[record.id] = NoListener(record.id, status);
   }
-
-  PortMap map = saved_;
-  map.cluster = cluster;
-  std::vector<absl::StatusOr<Fd>> claims;
-  for (const StoreRecord& record : records) claims.push_back(Claim(record, map));
-
-  const absl::Status stored = map == saved_ ? absl::OkStatus() : state_.Save(map);
-  if (stored.ok()) saved_ = std::move(map);
-
-  static ThrottledWarning warning;
-  if (!stored.ok()) warning.Log(MessageOf(stored));
-  for (size_t i = 0; i < records.size(); ++i) {
-    const StoreRecord& record = records[i];
-    // A store whose port was saved earlier is still followed while the disk fails.
-    const auto entry = saved_.stores.find(record.id);
-    if (claims[i].ok() && entry != saved_.stores.end()) {
-      Apply(record, entry->second.port, *std::move(claims[i]));
-      listeners.emplace_back(Address{advertised_host_, entry->second.port}.ToString());
-      continue;
-    }
-    const std::string problem =
-        fmt::format("store {} has no listener: {}", record.id,
-                    MessageOf(claims[i].ok() ? stored : claims[i].status()));
-    if (!record.tombstone) warning.Log(problem);
-    listeners.emplace_back(absl::UnavailableError(problem));
+  if (map_ != writer_.on_disk()) writer_.Save();
+  if (AwaitsDisk(lookup) && lookups_.size() < kMaxWaitingLookups) {
+    lookups_.push_back(std::move(lookup));
+  } else {
+    Answer(lookup);
   }
-  return listeners;
 }
 
 void StoreDirectory::Reconcile(ClusterId cluster, std::vector<StoreRecord> records,
-                               Instant asked_at) {
+                               Instant asked_at, Task on_done) {
   // What a client has been told since may be newer than this list.
   std::erase_if(records, [&](const StoreRecord& record) {
     const Store* store = Find(record.id);
@@ -87,7 +89,15 @@ void StoreDirectory::Reconcile(ClusterId cluster, std::vector<StoreRecord> recor
       records.push_back({id, store.address.ToString(), store.version, true});
     }
   }
-  Admit(cluster, records);
+  Admit(cluster, std::move(records),
+        [on_done = std::move(on_done)](const auto& /*listeners*/) mutable { on_done(); });
+}
+
+void StoreDirectory::RememberPdMembers(ClusterId cluster, const std::vector<Address>& members) {
+  if (members.empty() || members == map_.pd_members) return;
+  map_.cluster = cluster;
+  map_.pd_members = members;
+  writer_.Save();
 }
 
 const StoreDirectory::Store* StoreDirectory::Find(StoreId id) const {
@@ -95,61 +105,62 @@ const StoreDirectory::Store* StoreDirectory::Find(StoreId id) const {
   return found == stores_.end() ? nullptr : &found->second;
 }
 
-bool StoreDirectory::IsUnchanged(const StoreRecord& record) const {
-  const Store* store = Find(record.id);
-  const auto entry = saved_.stores.find(record.id);
-  return store != nullptr && entry != saved_.stores.end() && store->version == record.version &&
-         store->status == record.status && entry->second.address == record.address &&
-         entry->second.tombstone == record.tombstone &&
-         store->address.ToString() == record.address && store->tombstone == record.tombstone;
-}
-
-absl::StatusOr<std::string> StoreDirectory::Recall(const StoreRecord& record) {
+absl::Status StoreDirectory::Enter(const StoreRecord& record) {
   const auto known = stores_.find(record.id);
-  if (known == stores_.end()) return absl::AbortedError("the sidecar is restarting; ask again");
-  known->second.named_at = loop_.Now();
-  return known->second.listen.ToString();
-}
-
-// Enters the record in `map`, and returns its listening socket if it needs a new one.
-absl::StatusOr<Fd> StoreDirectory::Claim(const StoreRecord& record, PortMap& map) const {
+  if (frozen()) {
+    if (known == stores_.end()) return Restarting();
+    known->second.named_at = loop_.Now();
+    return absl::OkStatus();
+  }
   const absl::StatusOr<Address> address = ParseAddress(record.address);
   if (!address.ok()) {
     return absl::InvalidArgumentError(fmt::format("its address \"{}\" is invalid: {}",
                                                   Printable(record.address),
                                                   MessageOf(address.status())));
   }
-  if (const auto known = map.stores.find(record.id); known != map.stores.end()) {
-    known->second.address = address->ToString();
-    known->second.tombstone = record.tombstone;
-    const Store* store = Find(record.id);
-    if (record.tombstone || (store != nullptr && !store->tombstone)) return Fd();
-    return Listen({host_, known->second.port});
+  const bool has_listener = known != stores_.end() && known->second.listener;
+  if (!has_listener && !record.tombstone && !newcomers_.contains(record.id)) {
+    absl::StatusOr<Fd> listening = ClaimPort(record.id);
+    if (!listening.ok()) return listening.status();
+    newcomers_[record.id] = {record, *std::move(listening)};
+    writer_.Save();
   }
-  if (record.tombstone) return absl::NotFoundError("it is a tombstone");
+  if (const auto entry = map_.stores.find(record.id); entry != map_.stores.end())
+    entry->second = {entry->second.port, address->ToString(), record.tombstone};
+  if (record.tombstone && known == stores_.end()) return absl::NotFoundError("it is a tombstone");
+  // A store whose port was saved earlier is still followed while the disk fails.
+  if (has_listener || record.tombstone) Apply(record, Fd());
+  return absl::OkStatus();
+}
 
+// A store whose own port has been taken moves to another, which clients find when they ask again.
+absl::StatusOr<Fd> StoreDirectory::ClaimPort(StoreId store) {
   absl::StatusOr<Fd> listening = absl::AlreadyExistsError("");
-  const std::optional<uint16_t> port = map.FindPort(range_, [&](uint16_t candidate) {
-    listening = Listen({host_, candidate});
+  const auto settles = [&](uint16_t port) {
+    listening = Listen({listen_.host, port});
     return !absl::IsAlreadyExists(listening.status());
-  });
+  };
+  const auto former = map_.stores.find(store);
+  if (former != map_.stores.end() && settles(former->second.port)) return listening;
+  const std::optional<uint16_t> port = map_.FindPort(store, range_, listen_.port, settles);
   if (!port) {
     return absl::ResourceExhaustedError(
         fmt::format("every port of --store-ports {}-{} is in use, or was another store's",
                     range_.first, range_.last));
   }
-  if (listening.ok()) map.stores[record.id] = {*port, address->ToString()};
+  if (!listening.ok()) return listening;
+  if (former != map_.stores.end()) map_.former_ports.push_back(former->second.port);
+  map_.stores[store].port = *port;
   return listening;
 }
 
-void StoreDirectory::Apply(const StoreRecord& record, uint16_t port, Fd listening) {
-  if (record.tombstone && Find(record.id) == nullptr) return;
+void StoreDirectory::Apply(const StoreRecord& record, Fd listening) {
   Store& store = stores_[record.id];
-  const Address address = ParseAddress(record.address).value();  // Checked by Claim, or on loading.
+  const Address address = ParseAddress(record.address).value();  // Checked by Enter, or on loading.
   const bool moved = address != store.address || record.tombstone != store.tombstone;
   const bool changed = moved || record.version != store.version || record.status != store.status;
   store.address = address;
-  store.listen = {advertised_host_, port};
+  store.listen = {advertised_host_, map_.stores.at(record.id).port};
   store.tombstone = record.tombstone;
   store.version = record.version;
   store.status = record.status;
@@ -168,6 +179,62 @@ void StoreDirectory::Apply(const StoreRecord& record, uint16_t port, Fd listenin
         record.tombstone ? "removed from the cluster" : "served on " + store.listen.ToString());
   }
   if (changed) observer_.OnStoreListed(record.id, store);
+}
+
+void StoreDirectory::OnSaved(const absl::Status& status) {
+  absl::erase_if(newcomers_, [&](auto& entry) {
+    const auto saved = writer_.on_disk().stores.find(entry.first);
+    if (saved == writer_.on_disk().stores.end() ||
+        saved->second.port != map_.stores.at(entry.first).port) {
+      return false;
+    }
+    Apply(entry.second.record, std::move(entry.second.listening));
+    return true;
+  });
+  if (status.ok()) {
+    observer_.OnStateSaved();
+    AnswerLookups();
+  } else {
+    TurnNewcomersAway(status);
+  }
+}
+
+// Each keeps its place in the map, and comes again when PD next names it.
+void StoreDirectory::TurnNewcomersAway(const absl::Status& cause) {
+  for (const auto& [id, newcomer] : std::exchange(newcomers_, {})) {
+    const absl::Status failure = NoListener(id, cause);
+    for (Lookup& lookup : lookups_) lookup.failures[id] = failure;
+  }
+  AnswerLookups();
+}
+
+void StoreDirectory::AnswerLookups() {
+  for (Lookup& lookup : std::exchange(lookups_, {})) {
+    if (AwaitsDisk(lookup)) {
+      lookups_.push_back(std::move(lookup));
+    } else {
+      Answer(lookup);
+    }
+  }
+}
+
+bool StoreDirectory::AwaitsDisk(const Lookup& lookup) const {
+  return std::ranges::any_of(lookup.stores, [&](StoreId id) { return newcomers_.contains(id); });
+}
+
+void StoreDirectory::Answer(Lookup& lookup) const {
+  std::vector<absl::StatusOr<std::string>> listeners;
+  for (const StoreId id : lookup.stores) {
+    if (const auto failure = lookup.failures.find(id); failure != lookup.failures.end()) {
+      listeners.emplace_back(failure->second);
+    } else if (newcomers_.contains(id)) {
+      listeners.emplace_back(absl::AbortedError(fmt::format(
+          "at the limit of {} lookups that wait for the state directory", kMaxWaitingLookups)));
+    } else {
+      listeners.emplace_back(stores_.at(id).listen.ToString());
+    }
+  }
+  lookup.on_admitted(std::move(listeners));
 }
 
 }  // namespace sidecar

@@ -7,12 +7,16 @@
 #include <span>
 #include <vector>
 
-#include "proxy/control/state_dir.h"
+#include "proxy/control/state_writer.h"
+#include "proxy/link/control_link.h"
 #include "proxy/link/store_records.h"
 #include "proxy/options.h"
 #include "proxy/transport/listener.h"
 
 namespace sidecar {
+
+// Past this, a lookup of a store whose port is not on disk yet fails.
+inline constexpr size_t kMaxWaitingLookups = 1024;
 
 class StoreDirectory {
  public:
@@ -32,41 +36,62 @@ class StoreDirectory {
     // It is new, has changed, or has become a tombstone.
     virtual void OnStoreListed(StoreId id, const Store& store) = 0;
     virtual void OnStoreConnection(StoreId id, Fd client) = 0;
+    virtual void OnStateSaved() = 0;
   };
 
-  StoreDirectory(Loop& loop, const Options& options, const StateDir& state, Observer& observer);
+  StoreDirectory(Loop& loop, const Options& options, const StateDir& state, PortMap saved,
+                 Observer& observer);
 
   // Opens the ports of an earlier run, without waiting for PD.
-  absl::Status Restore(PortMap saved, InheritedSockets& inherited);
-  // While it is frozen nothing is saved or changed, and an unknown store gets an Aborted error.
-  void SetFrozen(bool frozen) { frozen_ = frozen; }
+  void Restore(InheritedSockets& inherited);
+  // From `on_frozen` until Thaw nothing is saved, and an unknown store gets an Aborted error.
+  void Freeze(Task on_frozen);
+  void Thaw() { writer_.Thaw(); }
+  bool frozen() const { return writer_.frozen(); }
   // Freezes it for good.
   void CloseListeners();
 
-  // For each record, the address to tell a client.
-  std::vector<absl::StatusOr<std::string>> Admit(ClusterId cluster,
-                                                 std::span<const StoreRecord> records);
+  // Calls back at once, unless a store is new.
+  void Admit(ClusterId cluster, std::vector<StoreRecord> records,
+             ControlLink::OnAdmitted on_admitted);
   // PD's whole list, asked for at `asked_at`. A store that it lacks has been removed.
-  void Reconcile(ClusterId cluster, std::vector<StoreRecord> records, Instant asked_at);
+  void Reconcile(ClusterId cluster, std::vector<StoreRecord> records, Instant asked_at,
+                 Task on_done);
+  void RememberPdMembers(ClusterId cluster, const std::vector<Address>& members);
 
   const Store* Find(StoreId id) const;
   const absl::btree_map<StoreId, Store>& stores() const { return stores_; }
 
  private:
-  bool IsUnchanged(const StoreRecord& record) const;
-  absl::StatusOr<std::string> Recall(const StoreRecord& record);
-  absl::StatusOr<Fd> Claim(const StoreRecord& record, PortMap& map) const;
-  void Apply(const StoreRecord& record, uint16_t port, Fd listening);
+  struct Newcomer {
+    StoreRecord record;
+    Fd listening;
+  };
+  struct Lookup {
+    std::vector<StoreId> stores;
+    absl::btree_map<StoreId, absl::Status> failures;
+    ControlLink::OnAdmitted on_admitted;
+  };
+
+  absl::Status Enter(const StoreRecord& record);
+  absl::StatusOr<Fd> ClaimPort(StoreId store);
+  void Apply(const StoreRecord& record, Fd listening);
+  void OnSaved(const absl::Status& status);
+  void TurnNewcomersAway(const absl::Status& cause);
+  void AnswerLookups();
+  bool AwaitsDisk(const Lookup& lookup) const;
+  void Answer(Lookup& lookup) const;
 
   Loop& loop_;
-  std::string host_;
+  Address listen_;
   std::string advertised_host_;
   PortRange range_;
-  const StateDir& state_;
   Observer& observer_;
-  PortMap saved_;
-  bool frozen_ = false;
+  PortMap map_;
   absl::btree_map<StoreId, Store> stores_;
+  absl::btree_map<StoreId, Newcomer> newcomers_;  // Their ports are not on disk yet.
+  std::vector<Lookup> lookups_;
+  StateWriter writer_;
 };
 
 }  // namespace sidecar

@@ -11,10 +11,12 @@ constexpr Duration kQuickFor = 2min;
 
 }  // namespace
 
-StoreRefresher::StoreRefresher(Loop& loop, PdClient& pd, StoreDirectory& directory)
+StoreRefresher::StoreRefresher(Loop& loop, PdClient& pd, StoreDirectory& directory,
+                               Task on_first_list)
     : loop_(loop),
       pd_(pd),
       directory_(directory),
+      on_first_list_(std::move(on_first_list)),
       jitter_(std::random_device()()),
       hurried_at_(loop.Now()) {}
 
@@ -30,13 +32,19 @@ void StoreRefresher::Refresh() {
   wanted_now_ = false;
   out_ = true;
   pd_.GetStores([this, asked_at](absl::StatusOr<std::vector<StoreRecord>> records) {
-    out_ = false;
     outcome_ = records.status();
-    if (records.ok()) {
-      ever_succeeded_ = true;
-      directory_.Reconcile(pd_.view().cluster, *std::move(records), asked_at);
+    const auto finish = [this] {
+      out_ = false;
+      Plan();
+    };
+    if (!records.ok()) {
+      finish();
+      return;
     }
-    Plan();
+    directory_.Reconcile(pd_.view().cluster, *std::move(records), asked_at, [this, finish] {
+      if (!std::exchange(ever_succeeded_, true)) on_first_list_();
+      finish();
+    });
   });
 }
 

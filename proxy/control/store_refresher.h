@@ -12,7 +12,7 @@ namespace sidecar {
 // but here its connection never fails, so the sidecar has to do that for it.
 class StoreRefresher {
  public:
-  StoreRefresher(Loop& loop, PdClient& pd, StoreDirectory& directory);
+  StoreRefresher(Loop& loop, PdClient& pd, StoreDirectory& directory, Task on_first_list);
 
   // A store has gone down, or PD has come back. Refreshes are quicker for a while.
   void Hurry();
@@ -28,6 +28,7 @@ class StoreRefresher {
   Loop& loop_;
   PdClient& pd_;
   StoreDirectory& directory_;
+  Task on_first_list_;
   Jitter jitter_;
   Budget budget_{1, 3};
   Instant hurried_at_;

@@ -15,7 +15,7 @@ constexpr size_t kMaxEtcdRequestBytes = size_t{256} << 20U;
 
 template <typename Parsed>
 std::optional<Parsed> Read(const Message& message) {
-  std::string scratch;
+  Block scratch;
   const absl::StatusOr<std::string_view> payload = message.Payload(scratch);
   Parsed parsed;
   if (!payload.ok() || !ParseAnswer(*payload, parsed).ok()) return std::nullopt;

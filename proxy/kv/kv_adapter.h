@@ -37,7 +37,6 @@ class KvAdapter {
   ControlLink& control() const { return control_; }
   Mode mode() const { return mode_; }
   size_t worker_index() const { return last_ticket_ % kMaxWorkers; }
-  size_t& kept_bytes() { return kept_bytes_; }
 
  private:
   struct Asked {
@@ -50,7 +49,6 @@ class KvAdapter {
   StoreService::Dispatch dispatch_;
   Mode mode_;
   Ticket last_ticket_;
-  size_t kept_bytes_ = 0;
   absl::flat_hash_map<Ticket, Asked> askers_;
   Sweeper sweeper_{loop_};
   // Tombstones stay, since calls elsewhere may still refer to them. The port range bounds them.

@@ -41,9 +41,12 @@ KvCall::~KvCall() {
 
 bool KvCall::OnRequest(const BatchEntry& entry, const Command& command, Instant call_deadline) {
   store_.traffic().of(command).requests.Add();
-  if (requests_.size() >= kMaxOpenRequestsPerCall) {
-    const std::string cause = fmt::format("store {}: over the limit of {} open requests in a call",
-                                          store_.view().id, kMaxOpenRequestsPerCall);
+  const bool too_many = requests_.size() >= kMaxOpenRequestsPerCall;
+  if (too_many || BuffersAreFull(sizeof(Request))) {
+    const std::string cause =
+        too_many ? fmt::format("store {}: over the limit of {} open requests in a call",
+                               store_.view().id, kMaxOpenRequestsPerCall)
+                 : BuffersAreFullText();
     static ThrottledWarning warning;
     warning.Log(cause);
     Fail(entry.id, {.cause = cause, .connection_failed = true, .unprocessed = true});
@@ -51,6 +54,7 @@ bool KvCall::OnRequest(const BatchEntry& entry, const Command& command, Instant 
   }
   store_.adapter().sweeper().Wake(*this);
   Request& request = requests_[entry.id];
+  table_claim_.Resize(requests_.capacity() * sizeof(Request));
   request.command = &command;
   request.sent_at = loop().Now();
   if (command.effect == Effect::kWrite) store_.NoteRawWrite();
@@ -62,7 +66,7 @@ bool KvCall::OnRequest(const BatchEntry& entry, const Command& command, Instant 
   // A read may be sent again, or elsewhere. A write is kept only for the moment that it takes to
   // ask, and not for a down store, where it will never be forwarded.
   if (steered && (command.is_read() || (in_doubt && !store_.shunned()))) {
-    request.bytes = KeptBytes::Of(entry, store_.adapter().kept_bytes());
+    request.bytes = KeptBytes::Of(entry);
   }
   if (steered && in_doubt && (request.bytes || store_.shunned())) {
     Ask(entry.id, request);
@@ -90,7 +94,7 @@ bool KvCall::OnReply(const BatchEntry& entry) {
     if (reply.kind == ReplyKind::kBusyNoWait && !request.answered && request.facts.for_leader &&
         (command.is_read() || !IsServing(store_.view().state))) {
       Observe(request, Stage::kRejected);
-      if (store_.steers()) request.busy_reply = KeptBytes::Of(entry, store_.adapter().kept_bytes());
+      if (store_.steers()) request.busy_reply = KeptBytes::Of(entry);
     }
     if (request.busy_reply) {
       request.stage = Stage::kRejected;
@@ -112,7 +116,8 @@ void KvCall::OnUpstreamLost(const StreamLoss& loss) {
     store_.traffic().of(*request.command).lost.Add();
     request.stage = Stage::kBounced;
     const bool harmless = MayBeRedirected(*request.command, loss.unprocessed);
-    if (!request.answered && harmless && loss.connection_failed && request.facts.for_leader) {
+    if (!request.answered && harmless && loss.connection_failed && !loss.own_shortage &&
+        request.facts.for_leader) {
       Observe(request, Stage::kBounced);
       if (store_.steers()) {
         Ask(id, request);
@@ -185,7 +190,10 @@ bool KvCall::Sweep() {
     auto& [id, request] = *next++;
     Look(id, request, now);
   }
-  return !requests_.empty();
+  if (!requests_.empty()) return true;
+  requests_.rehash(0);
+  table_claim_.Resize(0);
+  return false;
 }
 
 bool KvCall::AnyKeptBack() const {

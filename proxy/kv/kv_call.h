@@ -86,6 +86,7 @@ class KvCall : public Call, Asker, Swept {
 
   StoreService& store_;
   bool may_resend_ = true;
+  BufferClaim table_claim_;
   absl::flat_hash_map<uint64_t, Request> requests_;
 };
 

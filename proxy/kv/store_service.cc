@@ -22,7 +22,7 @@ StoreService::StoreService(Loop& loop, KvAdapter& adapter, Dispatch dispatch, St
       dispatch_(dispatch),
       adapter_(adapter),
       view_(std::move(view)),
-      traffic_(view_.traffic[adapter.worker_index()]),
+      worker_(adapter.worker_index()),
       side_upstream_(loop, view_.address, /*shared=*/true),
       status_upstream_(loop, view_.status, /*shared=*/true) {}
 
@@ -48,7 +48,7 @@ void StoreService::RecordFailure(const Command& command, RegionId region,
 void StoreService::ObserveReply(const Command& command, const RequestFacts& facts, Instant sent_at,
                                 const Reply& reply) {
   last_reply_ = loop().Now();
-  traffic_.of(command).CountReply(reply.kind, last_reply_ - sent_at);
+  traffic().of(command).CountReply(reply.kind, last_reply_ - sent_at);
   // Posted before the client can act on the reply, so that the same hint is not given again.
   if (facts.for_leader &&
       (reply.kind == ReplyKind::kNotLeader || reply.kind == ReplyKind::kNoSuchRegion)) {
@@ -73,13 +73,13 @@ void StoreService::ObserveSilence() {
 }
 
 void StoreService::ObserveLoss(const StreamLoss& loss) {
-  if (loss.connection_failed && adapter_.mode() != Mode::kPassthrough) {
+  if (loss.connection_failed && !loss.own_shortage && adapter_.mode() != Mode::kPassthrough) {
     Report({.signal = Signal::kTransportFailed, .sent_at = loop().Now()});
   }
 }
 
 bool StoreService::HasFailedReplicaRead() const {
-  return std::ranges::any_of(view_.traffic, [&](const Traffic& worker) {
+  return std::ranges::any_of(*view_.traffic, [&](const Traffic& worker) {
     return worker.replica_read_failed_in.load() >= view_.since;
   });
 }

@@ -23,7 +23,7 @@ class StoreService final : public Service {
 
   void Update(const StoreView& view);
 
-  Traffic& traffic() const { return traffic_; }
+  Traffic& traffic() const { return (*view_.traffic)[worker_]; }
   // A request or feed was failed without asking the router.
   void RecordFailure(const Command& command, RegionId region, const Reason& reason) const;
   void ObserveReply(const Command& command, const RequestFacts& facts, Instant sent_at,
@@ -35,7 +35,7 @@ class StoreService final : public Service {
   void ObserveLoss(const StreamLoss& loss);
 
   // Any worker may get the health check that follows, so all of them can see this at once.
-  void NoteFailedReplicaRead() { traffic_.replica_read_failed_in = view_.since; }
+  void NoteFailedReplicaRead() { traffic().replica_read_failed_in = view_.since; }
   bool HasFailedReplicaRead() const;
 
   void NoteRawWrite() { last_raw_write_ = loop().Now(); }
@@ -58,13 +58,14 @@ class StoreService final : public Service {
     return dispatch_(std::move(start), *this);
   }
   const Address& server() const override { return view_.address; }
+  StoreId store_id() const override { return view_.id; }
   absl::StatusOr<Address> HttpServer() const override;
   void Report(const Evidence& evidence);
 
   Dispatch dispatch_;
   KvAdapter& adapter_;
   StoreView view_;
-  Traffic& traffic_;
+  size_t worker_;
   Upstream side_upstream_;
   Upstream status_upstream_;
   Instant last_reply_ = kLongAgo;

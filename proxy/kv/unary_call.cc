@@ -3,13 +3,17 @@
 namespace sidecar {
 
 void UnaryCall::OnRequestData(std::string_view data) {
-  const absl::Status status =
-      reader_.ForEach(data, [this](const Message& message, std::string_view payload) {
-        if (std::exchange(has_request_, true)) return SecondMessageError();
-        if (OnRequest(EntryOf(payload), command_, deadline())) Send(message.frame);
-        return absl::OkStatus();
-      });
-  if (!status.ok()) FinishMalformed("a client", status);
+  for (Message message; !finished() && reader_.Next(data, message);) {
+    Block scratch;
+    const absl::StatusOr<Message::Head> head =
+        std::exchange(has_request_, true) ? SecondMessageError() : message.Beginning(scratch);
+    if (!head.ok()) {
+      FinishMalformed("a client", head.status());
+    } else if (OnRequest(EntryOf(*head), command_, deadline())) {
+      Send(message.frame);
+    }
+  }
+  if (!reader_.status().ok()) FinishMalformed("a client", reader_.status());
 }
 
 void UnaryCall::OnRequestEnd() {
@@ -33,9 +37,10 @@ void UnaryCall::OnResponseData(std::string_view data) {
 void UnaryCall::OnResponseEnd(Headers trailers) {
   if (FinishIfCut(reply_.reader, trailers)) return;
   reply_.trailers = std::move(trailers);
-  std::string scratch;
-  const std::optional<std::string_view> payload = reply_.Payload(scratch);
-  if (!payload || OnReply(EntryOf(*payload))) FinishWithGathered(std::move(reply_));
+  Block scratch;
+  const absl::StatusOr<Message::Head> head =
+      reply_.succeeded() ? reply_.message->Beginning(scratch) : NoMessageError();
+  if (!head.ok() || OnReply(EntryOf(*head))) FinishWithGathered(std::move(reply_));
 }
 
 void UnaryCall::Forward(const BatchEntry& entry) {
@@ -57,8 +62,8 @@ void UnaryCall::Send(const Bytes& frame) {
   EndUpstream();
 }
 
-BatchEntry UnaryCall::EntryOf(std::string_view payload) const {
-  return {.tag = command_.batch_tag, .body = payload, .encoded = payload};
+BatchEntry UnaryCall::EntryOf(const Message::Head& head) const {
+  return {.tag = command_.batch_tag, .body = head.fields, .encoded = head.whole ? head.fields : ""};
 }
 
 }  // namespace sidecar

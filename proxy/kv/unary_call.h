@@ -27,7 +27,7 @@ class UnaryCall final : public KvCall {
   void Fail(uint64_t id, const StreamLoss& loss) override;
 
   void Send(const Bytes& frame);
-  BatchEntry EntryOf(std::string_view payload) const;
+  BatchEntry EntryOf(const Message::Head& head) const;
 
   const Command& command_;
   MessageReader reader_;

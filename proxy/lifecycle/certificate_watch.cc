@@ -18,8 +18,14 @@ void CertificateWatch::Use(const Credentials::Shared& credentials) {
 
 void CertificateWatch::Poll() {
   timer_.FireIn(kReadPeriod);
+  if (std::exchange(reading_, true)) return;
+  reader_.Run([tls = options_.tls] { return PemFiles::Read(tls); },
+              std::bind_front(&CertificateWatch::OnRead, this));
+}
+
+void CertificateWatch::OnRead(const absl::StatusOr<PemFiles>& files) {
+  reading_ = false;
   // A file that is cut between two certificates looks whole, so it must have stopped changing.
-  const absl::StatusOr<PemFiles> files = PemFiles::Read(options_.tls);
   if (std::exchange(last_read_, files) != files) return;
   if (files.ok() && *files == control_.loop().network()->credentials->files()) {
     last_refusal_.clear();

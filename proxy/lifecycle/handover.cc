@@ -1,39 +1,13 @@
 #include "proxy/lifecycle/handover.h"
 
-#include <fcntl.h>
-
-#include <nlohmann/json.hpp>
-
+#include "proxy/lifecycle/handover_socket.h"
+#include "proxy/lifecycle/service_manager.h"
 #include "proxy/log.h"
-#include "proxy/service_manager.h"
 
 namespace sidecar {
 namespace {
 
 constexpr uint64_t kOfferFormat = 1;
-
-// All that a running client relies on, beside the ports in the state file.
-std::string TermsOf(const Options& options) {
-  return fmt::format("{} on {}", options.advertised_url(), options.listen.ToString());
-}
-
-Json OfferOf(const ControlLoop& control, const Options& options) {
-  Json pins = Json::array();
-  for (const auto& [id, store] : control.directory().stores()) {
-    const Pin pin = control.steering().StatusOf(id).pin;
-    if (pin.as == Pin::As::kNone || pin.until <= control.loop().Now()) continue;
-    pins.push_back({{"store", id},
-                    {"as", NameOf(pin.as)},
-                    {"left_ms", (pin.until - control.loop().Now()) / 1ms}});
-  }
-  return {{"format", kOfferFormat},
-          {"pid", getpid()},
-          {"terms", TermsOf(options)},
-          {"configured_mode", NameOf(options.mode)},
-          {"mode", NameOf(control.steering().mode())},
-          {"pd", control.pd_view().route.address.ToString()},
-          {"pins", std::move(pins)}};
-}
 
 absl::Status Refusal(std::string_view cause) {
   return absl::FailedPreconditionError(fmt::format("cannot take over: {}", cause));
@@ -41,51 +15,27 @@ absl::Status Refusal(std::string_view cause) {
 
 }  // namespace
 
-absl::StatusOr<Takeover> Takeover::Begin(const Options& options) {
-  const Fd directory(open(options.state_dir.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-  absl::StatusOr<Fd> connection = ConnectToPredecessor(directory.get());
-  if (!connection.ok()) {
-    return Refusal("the running sidecar is starting or stopping: " +
-                   MessageOf(connection.status()));
-  }
+absl::StatusOr<Takeover> Takeover::Begin(Fd connection, Estate& estate) {
   std::vector<Fd> descriptors;
-  absl::StatusOr<Json> offer = ReceiveMessage(*connection, descriptors);
+  absl::StatusOr<Json> offer = ReceiveMessage(connection, descriptors);
+  if (absl::IsOutOfRange(offer.status())) return offer.status();
   if (!offer.ok()) return Refusal(MessageOf(offer.status()));
   if (const std::string error = TextAt(*offer, "error"); !error.empty())
     return Refusal(Printable(error));
   if (NumberAt(*offer, "format") != kOfferFormat || descriptors.size() < 2) {
     return Refusal("the running sidecar hands over in a way that this version does not know");
   }
-  if (const std::string terms = TextAt(*offer, "terms"); terms != TermsOf(options)) {
-    return Refusal(fmt::format(
-        "the clients know the running sidecar as {}, and this one would be {}. To change listen, "
-        "advertise-host or TLS for clients, restart it and them",
-        Printable(terms), TermsOf(options)));
-  }
-
   Takeover takeover;
-  takeover.connection_ = *std::move(connection);
-  takeover.offer_ = std::make_shared<Json>(*std::move(offer));
-  takeover.lock_ = std::move(descriptors[0]);
+  takeover.connection_ = std::move(connection);
+  takeover.predecessor_ = NumberAt(*offer, "pid");
+  estate.lock = std::move(descriptors[0]);
   takeover.handover_socket_ = std::move(descriptors[1]);
-  for (Fd& listening : std::span(descriptors).subspan(2))
-    takeover.listeners_.Add(std::move(listening), /*orphaned=*/false);
+  std::ranges::move(std::span(descriptors).subspan(2), std::back_inserter(estate.listeners));
+  estate.memo = *std::move(offer);
   return takeover;
 }
 
-std::optional<Address> Takeover::pd_member() const {
-  const absl::StatusOr<Address> member = ParseAddress(TextAt(*offer_, "pd"));
-  return member.ok() ? std::optional(*member) : std::nullopt;
-}
-
-absl::Status Takeover::Commit(ControlLoop& control, const Options& options) {
-  if (ModeNamed(TextAt(*offer_, "configured_mode")) == options.mode) {
-    control.SetMode(ModeNamed(TextAt(*offer_, "mode")).value_or(options.mode));
-  }
-  for (const Json& pin : At(*offer_, "pins")) {
-    control.PinStore(NumberAt(pin, "store"), PinNamed(TextAt(pin, "as")).value_or(Pin::As::kNone),
-                     std::min<uint64_t>(NumberAt(pin, "left_ms"), kLongestPin / 1ms) * 1ms);
-  }
+absl::StatusOr<Fd> Takeover::Commit() {
   SendMessage(connection_, {{"ready", true}}).IgnoreError();  // The answer says why.
   std::vector<Fd> none;
   const absl::StatusOr<Json> answer = ReceiveMessage(connection_, none);
@@ -94,25 +44,18 @@ absl::Status Takeover::Commit(ControlLoop& control, const Options& options) {
     return Refusal(MessageOf(answer.status()));
   if (answer.ok() && At(*answer, "yours") != true)
     return Refusal(Printable(TextAt(*answer, "error")));
-  spdlog::info("took over from process {}", NumberAt(*offer_, "pid"));
-  return absl::OkStatus();
+  spdlog::info("took over from process {}", predecessor_);
+  return std::move(handover_socket_);
 }
 
-HandoverDesk::HandoverDesk(Parts parts, Fd listening, Task on_handed_over)
-    : parts_(parts),
-      on_handed_over_(std::move(on_handed_over)),
-      listener_(std::make_unique<Listener>(parts.control.loop(), std::move(listening),
-                                           [this](Fd successor) { Offer(std::move(successor)); })) {
+void HandoverDesk::Open(Fd listening) {
+  listener_.emplace(loop_, std::move(listening),
+                    [this](Fd successor) { Greet(std::move(successor)); });
 }
 
-void HandoverDesk::Close() {
-  if (successor_.valid()) Abandon("the running sidecar is stopping");
-  listener_.reset();
-}
-
-void HandoverDesk::Offer(Fd successor) {
+void HandoverDesk::Greet(Fd successor) {
   const std::optional<pid_t> pid = TrustedPeerOf(successor);
-  if (!pid || successor_.valid()) {
+  if (!pid || has_successor()) {
     SendMessage(successor,
                 {{"error", pid ? "another process is taking over" : "it runs as another user"}})
         .IgnoreError();
@@ -120,33 +63,27 @@ void HandoverDesk::Offer(Fd successor) {
   }
   successor_ = std::move(successor);
   successor_pid_ = *pid;
-  parts_.control.SetFrozen(true);
-
-  std::vector<int> descriptors = parts_.control.ListeningSockets();
-  descriptors.insert(descriptors.begin(),
-                     {parts_.state.fd(), listener_->fd(), parts_.admin_socket});
-  if (const absl::Status sent =
-          SendMessage(successor_, OfferOf(parts_.control, parts_.options), descriptors);
-      !sent.ok()) {
-    Abandon(MessageOf(sent));
-    return;
-  }
-  answer_.reset(event_new(
-      parts_.control.loop().base(), successor_.get(), EV_READ,
-      [](evutil_socket_t, int16_t what, void* self) {
-        static_cast<HandoverDesk*>(self)->OnAnswer((what & EV_READ) == 0);
-      },
-      this));
-  const timeval patience{.tv_sec = kHandoverPatience / 1s};
-  event_add(answer_.get(), &patience);
+  patience_.FireIn(kHandoverPatience);
+  owner_.OnSuccessor();
 }
 
-void HandoverDesk::OnAnswer(bool timed_out) {
+void HandoverDesk::Offer(const Estate& estate) {
+  Json offer = estate.memo;
+  offer.update({{"format", kOfferFormat}, {"pid", getpid()}});
+  std::vector<int> descriptors = {estate.lock.get(), listener_->fd()};
+  for (const Fd& listener : estate.listeners) descriptors.push_back(listener.get());
+  if (const absl::Status sent = SendMessage(successor_, offer, descriptors); !sent.ok()) {
+    Abandon(MessageOf(sent));
+  } else {
+    answer_.emplace(loop_, successor_.get(), [this] { OnAnswer(); });
+  }
+}
+
+void HandoverDesk::OnAnswer() {
   std::vector<Fd> none;
-  const absl::StatusOr<Json> answer =
-      timed_out ? absl::DeadlineExceededError("") : ReceiveMessage(successor_, none);
+  const absl::StatusOr<Json> answer = ReceiveMessage(successor_, none);
   if (!answer.ok() || At(*answer, "ready") != true) {
-    Abandon(timed_out ? "the new process was not ready in time" : "the new process gave up");
+    Abandon("the new process gave up");
     return;
   }
   // This fails if the new process has stopped waiting.
@@ -156,18 +93,22 @@ void HandoverDesk::OnAnswer(bool timed_out) {
   }
   NotifySuccessor(successor_pid_);
   spdlog::info("handed over to process {}", successor_pid_);
-  answer_.reset();
-  successor_ = Fd();
-  listener_.reset();
-  on_handed_over_();
+  Dismiss();
+  owner_.OnHandedOver();
 }
 
 void HandoverDesk::Abandon(std::string_view cause) {
+  if (!has_successor()) return;
   spdlog::warn("not handing over to process {}: {}", successor_pid_, cause);
   SendMessage(successor_, {{"error", cause}}).IgnoreError();
+  Dismiss();
+  owner_.OnHandoverAbandoned();
+}
+
+void HandoverDesk::Dismiss() {
+  patience_.Cancel();
   answer_.reset();
   successor_ = Fd();
-  parts_.control.SetFrozen(false);
 }
 
 }  // namespace sidecar

@@ -1,65 +1,65 @@
-// An upgrade in place. The running process offers its lock, its listeners and what an operator has
-// told it, and goes on serving. Only when the new one says that it is ready does it let go, so a
-// new one that fails costs nothing.
+// --take-over, between two supervisors. The running one offers its estate, and goes on serving. It
+// lets go only when the new one says that it is ready, so a new one that fails costs nothing.
 #pragma once
 
+#include <absl/status/statusor.h>
+
+#include <filesystem>
 #include <optional>
 
-#include "proxy/control/control_loop.h"
-#include "proxy/lifecycle/handover_socket.h"
+#include "proxy/lifecycle/estate.h"
+#include "proxy/transport/listener.h"
 
 namespace sidecar {
 
-// The new process's side. It blocks, and so comes before the loop runs.
+// The new supervisor's side. It blocks.
 class Takeover {
  public:
-  // Fails if this process would serve the clients otherwise than they expect.
-  static absl::StatusOr<Takeover> Begin(const Options& options);
-
-  StateDir TakeState(const Options& options) { return {options.state_dir, std::move(lock_)}; }
-  Fd TakeHandoverSocket() { return std::move(handover_socket_); }
-  InheritedSockets& listeners() { return listeners_; }
-
-  // The PD member that the old process uses, which spares the clients a wait for one that is away.
-  std::optional<Address> pd_member() const;
-  // Gives `control` the old process's pins and mode, and has that process let go.
-  absl::Status Commit(ControlLoop& control, const Options& options);
+  // Fills in the lock, the listeners and the memo. The error is OutOfRange if the other has gone.
+  static absl::StatusOr<Takeover> Begin(Fd connection, Estate& estate);
+  // Has the old one let go, and returns the socket for the next handover.
+  absl::StatusOr<Fd> Commit();
 
  private:
   Fd connection_;
-  std::shared_ptr<const Json> offer_;
-  Fd lock_;
   Fd handover_socket_;
-  InheritedSockets listeners_;
+  uint64_t predecessor_ = 0;
 };
 
-// The running process's side.
+// The running supervisor's side.
 class HandoverDesk {
  public:
-  struct Parts {
-    ControlLoop& control;
-    const Options& options;
-    const StateDir& state;
-    int admin_socket;
+  // None may destroy the desk.
+  class Owner {
+   public:
+    virtual ~Owner() = default;
+    // Must lead to Offer or Abandon.
+    virtual void OnSuccessor() = 0;
+    virtual void OnHandedOver() = 0;
+    virtual void OnHandoverAbandoned() = 0;
   };
 
-  // `on_handed_over` must not destroy this.
-  HandoverDesk(Parts parts, Fd listening, Task on_handed_over);
+  HandoverDesk(Loop& loop, Owner& owner) : loop_(loop), owner_(owner) {}
 
-  // Refuses the handover that is under way, and any later one.
-  void Close();
+  void Open(Fd listening);
+  void Close() { listener_.reset(); }
+  void Offer(const Estate& estate);
+  // Does nothing without a successor.
+  void Abandon(std::string_view cause);
+  bool has_successor() const { return successor_.valid(); }
 
  private:
-  void Offer(Fd successor);
-  void OnAnswer(bool timed_out);
-  void Abandon(std::string_view cause);
+  void Greet(Fd successor);
+  void OnAnswer();
+  void Dismiss();
 
-  Parts parts_;
-  Task on_handed_over_;
-  std::unique_ptr<Listener> listener_;
+  Loop& loop_;
+  Owner& owner_;
+  std::optional<Listener> listener_;
   Fd successor_;
   pid_t successor_pid_ = 0;
-  EventHandle answer_;
+  std::optional<ReadWatch> answer_;
+  Timer patience_{loop_, [this] { Abandon("the new process was not ready in time"); }};
 };
 
 }  // namespace sidecar

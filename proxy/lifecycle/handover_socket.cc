@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "proxy/transport/packets.h"
@@ -44,16 +45,24 @@ absl::StatusOr<Fd> ListenForSuccessor(int state_directory) {
   return listening;
 }
 
+bool HasHandoverSocket(int state_directory) {
+  return faccessat(state_directory, kSocketName, F_OK, 0) == 0;
+}
+
 void RemoveHandoverSocket(int state_directory) { unlinkat(state_directory, kSocketName, 0); }
 
 absl::StatusOr<Fd> ConnectToPredecessor(int state_directory) {
   Fd connection(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
-  const timeval timeout{.tv_sec = kHandoverPatience / 1s};
+  LimitWaits(connection, kHandoverPatience);
+  if (UseAddress(connect, connection, state_directory) != 0) return Failure("connect to");
+  return connection;
+}
+
+void LimitWaits(const Fd& connection, Duration patience) {
+  const timeval timeout{.tv_sec = patience / 1s};
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
     setsockopt(connection.get(), SOL_SOCKET, option, &timeout, sizeof timeout);
   }
-  if (UseAddress(connect, connection, state_directory) != 0) return Failure("connect to");
-  return connection;
 }
 
 std::optional<pid_t> TrustedPeerOf(const Fd& connection) {
@@ -76,15 +85,15 @@ absl::Status SendMessage(const Fd& connection, const Json& message,
 }
 
 absl::StatusOr<Json> ReceiveMessage(const Fd& connection, std::vector<Fd>& descriptors) {
-  std::string buffer(kLongestMessage, '\0');
+  const auto buffer = std::make_unique_for_overwrite<std::array<char, kLongestMessage>>();
   for (bool was_reset = false;;) {
-    const ssize_t size = ReceivePacket(connection, buffer, descriptors);
+    const ssize_t size = ReceivePacket(connection, *buffer, descriptors);
     // A reset is reported ahead of the peer's last words.
     if (size < 0 && (errno == EINTR || (errno == ECONNRESET && !std::exchange(was_reset, true))))
       continue;
     if (size < 0) return Failure("read from");
     if (size == 0) return absl::OutOfRangeError("the other process has gone");
-    const std::string_view text(buffer.data(), static_cast<size_t>(size));
+    const std::string_view text(buffer->data(), static_cast<size_t>(size));
     if (text != kMore) return ParseJson(text);
   }
 }

@@ -10,27 +10,29 @@ namespace {
 sigset_t WatchedSignals() {
   sigset_t signals{};
   sigemptyset(&signals);
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGUSR2}) sigaddset(&signals, signal);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGUSR2, SIGCHLD}) sigaddset(&signals, signal);
   return signals;
+}
+
+Fd NewSignalFd() {
+  const sigset_t signals = WatchedSignals();
+  Fd fd(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
+  if (!fd.valid()) throw std::system_error(errno, std::generic_category(), "cannot hear signals");
+  return fd;
 }
 
 }  // namespace
 
 void BlockSignals() {
+  std::signal(SIGCHLD, SIG_DFL);  // Ignored, as it may have been inherited, it leaves no status.
   const sigset_t signals = WatchedSignals();
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 }
 
 SignalWatch::SignalWatch(Loop& loop, absl::AnyInvocable<void(int)> on_signal)
-    : on_signal_(std::move(on_signal)) {
-  const sigset_t signals = WatchedSignals();
-  fd_ = Fd(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
-  if (!fd_.valid()) throw std::system_error(errno, std::generic_category(), "cannot hear signals");
-  event_.reset(event_new(
-      loop.base(), fd_.get(), EV_READ | EV_PERSIST,
-      [](evutil_socket_t, int16_t, void* self) { static_cast<SignalWatch*>(self)->Read(); }, this));
-  event_add(event_.get(), nullptr);
-}
+    : on_signal_(std::move(on_signal)),
+      fd_(NewSignalFd()),
+      watch_(loop, fd_.get(), [this] { Read(); }) {}
 
 void SignalWatch::Read() {
   for (signalfd_siginfo signal{}; read(fd_.get(), &signal, sizeof signal) == sizeof signal;) {

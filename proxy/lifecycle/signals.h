@@ -7,7 +7,7 @@ namespace sidecar {
 // Before any thread starts. From then on they wait for a SignalWatch.
 void BlockSignals();
 
-// Hears SIGTERM, SIGINT, SIGHUP and SIGUSR2 on a loop.
+// Hears SIGTERM, SIGINT, SIGHUP, SIGUSR2 and SIGCHLD on a loop.
 class SignalWatch {
  public:
   SignalWatch(Loop& loop, absl::AnyInvocable<void(int)> on_signal);
@@ -18,7 +18,7 @@ class SignalWatch {
 
   absl::AnyInvocable<void(int)> on_signal_;
   Fd fd_;
-  EventHandle event_;
+  ReadWatch watch_;
 };
 
 }  // namespace sidecar

@@ -56,6 +56,10 @@ struct alignas(64) Traffic {
   // To reads that were meant for this store.
   Tally follower_answers_used;
   Tally follower_answers_dropped;
+  // Subscriptions that were moved off this store.
+  Tally moves_hinted;
+  Tally moves_not_found;
+  Tally moves_rerouted;
   // The start of the last outage in which a read for a follower had to be failed.
   std::atomic<Instant> replica_read_failed_in{kLongAgo};
 };

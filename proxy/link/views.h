@@ -1,8 +1,9 @@
 // What the control loop tells the workers. Each worker keeps its own copy, and reads it lock-free.
 #pragma once
 
-#include <span>
+#include <memory>
 #include <string>
+#include <vector>
 
 #include "health/store_state.h"
 #include "health/time.h"
@@ -11,17 +12,7 @@
 #include "proxy/link/traffic.h"
 #include "routing/pd_locator.h"
 
-namespace prometheus {
-class Counter;
-}
-
 namespace sidecar {
-
-struct MoveCounters {
-  prometheus::Counter* hinted = nullptr;
-  prometheus::Counter* not_found = nullptr;
-  prometheus::Counter* rerouted = nullptr;
-};
 
 struct StoreView {
   StoreId id = 0;
@@ -32,9 +23,8 @@ struct StoreView {
   bool tombstone = false;
   StoreState state = StoreState::kHealthy;
   Instant since;
-  bool cut_off = false;        // It is down from here, but other stores reach it.
-  std::span<Traffic> traffic;  // One for each worker. It outlives them.
-  MoveCounters moves;
+  bool cut_off = false;  // It is down from here, but other stores reach it.
+  std::shared_ptr<std::vector<Traffic>> traffic;  // One for each worker.
 };
 
 struct PdView {

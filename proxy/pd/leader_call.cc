@@ -57,7 +57,7 @@ void LeaderCall::OnResponseData(std::string_view data) {
   if (end_withheld_) OnRequestEnd();
   if (!overhear_) return;
   for (Message message; answers_.Next(data, message);) {
-    std::string scratch;
+    Block scratch;
     const absl::StatusOr<std::string_view> answer = message.Payload(scratch);
     if (answer.ok() && answer->size() <= kMaxOverheardBytes) {
       pd().control().ReportRegions(*overhear_, std::string(*answer));

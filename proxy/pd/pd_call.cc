@@ -54,6 +54,7 @@ void PdCall::OnRequestData(std::string_view data) {
   }
   if (keeps_request_) {
     unsent_.append(data);
+    unsent_claim_.Resize(unsent_.capacity());
     pd_.waiting_bytes() += data.size();
   }
   SendUpstream({data});
@@ -73,6 +74,7 @@ void PdCall::Retry() {
 void PdCall::StopKeeping() {
   keeps_request_ = false;
   pd_.waiting_bytes() -= std::exchange(unsent_, {}).size();
+  unsent_claim_.Resize(0);
 }
 
 void PdCall::OnResponseEnd(Headers trailers) {
@@ -81,7 +83,7 @@ void PdCall::OnResponseEnd(Headers trailers) {
 }
 
 void PdCall::OnUpstreamLost(const StreamLoss& loss) {
-  if (loss.connection_failed) pd_.ReportTrouble();
+  if (loss.connection_failed && !loss.own_shortage) pd_.ReportTrouble();
   if (!waits_ || !keeps_request_ || !loss.unprocessed || loop().Now() >= deadline()) {
     FinishAfterLoss(loss);
     return;

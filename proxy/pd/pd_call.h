@@ -48,6 +48,7 @@ class PdCall : public Call {
   bool keeps_request_;
   bool request_ended_ = false;
   std::string unsent_;  // The request so far, for as long as it may have to wait.
+  BufferClaim unsent_claim_;
   std::optional<Timer> retry_;
 };
 

@@ -19,6 +19,7 @@ inline constexpr std::string_view kGetAllStores = "/pdpb.PD/GetAllStores";
 inline constexpr std::string_view kGetRegionById = "/pdpb.PD/GetRegionByID";
 inline constexpr std::string_view kScanRegions = "/pdpb.PD/ScanRegions";
 inline constexpr std::string_view kEtcdPrefix = "/etcdserverpb.";
+inline constexpr std::string_view kEtcdMemberList = "/etcdserverpb.Cluster/MemberList";
 inline constexpr std::string_view kLeaseKeepAlive = "/etcdserverpb.Lease/LeaseKeepAlive";
 
 inline absl::Status ParseAnswer(std::string_view payload, google::protobuf::MessageLite& answer) {

@@ -9,6 +9,7 @@ namespace {
 constexpr Duration kTroubleReportPeriod = 10ms;
 // Unless the control loop has found the leader again sooner.
 constexpr Duration kDoubtAfterTrouble = 2s;
+constexpr Duration kPatienceForRelease = 6s;
 
 }  // namespace
 
@@ -27,6 +28,17 @@ void PdService::Update(const PdView& view) {
   if (view.route.members_abandoned != old.members_abandoned) {
     DisconnectUpstreams("the PD member has stopped answering");
   }
+}
+
+void PdService::SetReleased(bool released) {
+  released_ = released;
+  // A client whose timestamps are interrupted asks for PD's members.
+  if (released) RenewStreams(kPatienceForRelease, kTso);
+}
+
+// Its other streams would otherwise stay here for good.
+bool PdService::IsFarewell(std::string_view path) const {
+  return released_ && view_.problem.empty() && (path == kGetMembers || path == kEtcdMemberList);
 }
 
 bool PdService::leader_in_doubt() const {
@@ -52,7 +64,7 @@ absl::StatusOr<std::string> PdService::OnMembers(std::string_view answer) {
     }
     control_.ReportMembers(*std::move(members));
   }
-  return RewriteMembers(answer, url_);
+  return released_ ? std::string(answer) : RewriteMembers(answer, url_);
 }
 
 }  // namespace sidecar

@@ -24,6 +24,10 @@ class PdService final : public Service {
   void Update(const PdView& view);
   void SetMode(Mode mode) { mode_ = mode; }
 
+  // While it is, no address is rewritten.
+  void SetReleased(bool released);
+  bool released() const { return released_; }
+
   // Learns from an answer to GetMembers, and returns the one for the client.
   absl::StatusOr<std::string> OnMembers(std::string_view answer);
   void ReportTrouble();
@@ -44,6 +48,8 @@ class PdService final : public Service {
     return dispatch_(std::move(start), *this);
   }
   const Address& server() const override { return view_.route.address; }
+  StoreId store_id() const override { return 0; }
+  bool IsFarewell(std::string_view path) const override;
   absl::StatusOr<Address> HttpServer() const override;
 
   Dispatch dispatch_;
@@ -52,6 +58,7 @@ class PdService final : public Service {
   Address advertised_;
   std::string url_;
   PdView view_;
+  bool released_ = false;
   size_t waiting_bytes_ = 0;
   Instant troubled_at_ = kLongAgo;
   absl::flat_hash_set<LeaderCall*> leader_calls_;

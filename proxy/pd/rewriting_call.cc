@@ -22,7 +22,7 @@ void RewritingCall::OnResponseData(std::string_view data) {
 void RewritingCall::OnResponseEnd(Headers trailers) {
   ReviewStatus(trailers);
   reply_.trailers = std::move(trailers);
-  std::string scratch;
+  Block scratch;
   if (const std::optional<std::string_view> answer = reply_.Payload(scratch)) {
     Rewrite(*answer);
   } else if (StatusCodeOf(reply_.trailers) == absl::StatusCode::kOk) {

@@ -8,6 +8,11 @@ namespace {
 
 constexpr uint32_t kInternalErrorReset = 2;  // HTTP/2's INTERNAL_ERROR.
 
+// Less than this is a request that waits for a connection.
+constexpr size_t kStalledRequestBytes = size_t{64} * 1024;
+
+constexpr size_t kTrustedBlockBytes = size_t{16} * 1024;
+
 // Their clients all resume after UNAVAILABLE.
 bool NeverEnds(std::string_view path) {
   const std::string_view method = path.substr(path.rfind('/') + 1);
@@ -67,6 +72,10 @@ void Call::Renew(Duration patience) {
   wind_down_ = std::make_unique<WindDown>(loop(), static_cast<WindDown::Subject&>(*this), patience);
 }
 
+bool Call::IsAwaited() const {
+  return !finished_ && (!path().ends_with("/BatchCommands") || OwesAnswer(false));
+}
+
 void Call::EndQuietly() {
   Finish(absl::UnavailableError("restarting or changing its mode; open the stream again"));
 }
@@ -76,10 +85,32 @@ void Call::OnGateOpened(std::string_view withheld) {
   UpdateFlowControl();
 }
 
-bool Call::ShedIfHeavy(const Stream& stream) {
-  if (stream.queued_bytes() < kHeavyBytes || !BuffersAreFull()) return false;
+bool Call::Queue(Stream& stream, const Bytes& data) {
+  const BufferAccount::Scope scope(client_.account());
+  // A block has been counted already, so only a little more is asked for.
+  const size_t more =
+      data.block ? std::min(data.view.size(), kTrustedBlockBytes) : data.view.size();
+  if (BuffersAreFull(more)) {
+    Shed(stream);
+    return false;
+  }
+  stream.Send(data);
+  return true;
+}
+
+void Call::ShedIfStalled() {
+  if (!BuffersAreTight()) return;
+  if (client_.CheckStalled()) {
+    Shed(client_);
+  } else if (upstream_ != nullptr && upstream_->CheckStalled() &&
+             upstream_->queued_bytes() >= kStalledRequestBytes) {
+    Shed(*upstream_);
+  }
+}
+
+void Call::Shed(const Stream& stream) {
   static ThrottledWarning warning;
-  warning.Log(fmt::format("ended {}, whose {} does not keep up: {}", Printable(PathOf(request_)),
+  warning.Log(fmt::format("ended {}, whose {} does not keep up: {}", Printable(path()),
                           &stream == &client_ ? "client" : "server", BuffersAreFullText()));
   if (&stream == &client_ || relayed_.mid_message()) {
     finished_ = true;
@@ -88,7 +119,6 @@ bool Call::ShedIfHeavy(const Stream& stream) {
   } else {
     Finish(absl::ResourceExhaustedError(BuffersAreFullText()));
   }
-  return true;
 }
 
 void Call::OnResponseData(std::string_view data) {
@@ -104,8 +134,7 @@ void Call::OpenUpstream() {
 }
 
 void Call::SendUpstream(const Bytes& data) {
-  if (upstream_ == nullptr || ShedIfHeavy(*upstream_)) return;
-  upstream_->Send(data);
+  if (upstream_ == nullptr || !Queue(*upstream_, data)) return;
   if (upstream_->backlogged()) UpdateFlowControl();
 }
 
@@ -124,10 +153,9 @@ void Call::Respond(const Headers& headers) {
 }
 
 void Call::SendToClient(const Bytes& data) {
-  if (finished_ || ShedIfHeavy(client_)) return;
+  if (finished_) return;
   if (!client_.responded()) Respond(ResponseHeaders());
-  client_.Send(data);
-  if (client_.backlogged()) UpdateFlowControl();
+  if (Queue(client_, data) && client_.backlogged()) UpdateFlowControl();
 }
 
 void Call::FinishWithTrailers(Headers trailers) {

@@ -7,6 +7,7 @@
 
 #include <absl/status/status.h>
 
+#include "proxy/relay/grpc_headers.h"
 #include "proxy/relay/unary_reply.h"
 #include "proxy/relay/upstream.h"
 #include "proxy/relay/wind_down.h"
@@ -34,6 +35,11 @@ class Call : public StreamHandler, WindDown::Subject {
   void FinishWithReply(std::string_view payload);
   // Has the client open the call anew, if it is of a kind that never ends by itself.
   void Renew(Duration patience);
+  // Whether the client expects anything more of it, without asking again.
+  bool IsAwaited() const;
+  // Call once a second while buffers are tight. Ends it if nothing was taken of its backlog since.
+  void ShedIfStalled();
+  std::string_view path() const { return PathOf(request_); }
 
  protected:
   virtual void OnRequestData(std::string_view data) { SendUpstream({data}); }
@@ -91,8 +97,10 @@ class Call : public StreamHandler, WindDown::Subject {
   void OnGateOpened(std::string_view withheld) final;
   bool gate_closed() const { return wind_down_ && wind_down_->gate_closed(); }
   void FailAsHttp(const absl::Status& status);
-  // Ends the call if `stream` has a backlog that there is no room for.
-  bool ShedIfHeavy(const Stream& stream);
+  // False, with the call ended, if there is no room.
+  bool Queue(Stream& stream, const Bytes& data);
+  // For what `stream` has not taken.
+  void Shed(const Stream& stream);
 
   Stream& client_;
   Headers request_;

@@ -63,6 +63,15 @@ void FrontDoor::CloseAll() {
   while (!visitors_.empty()) Dismiss(*visitors_.begin()->first);
 }
 
+std::vector<std::string> FrontDoor::BusyTunnels() const {
+  std::vector<std::string> peers;
+  for (const auto& [key, visitor] : visitors_) {
+    if (visitor->tunnel && !visitor->tunnel->IsQuiet())
+      peers.push_back(visitor->tunnel->PeerName());
+  }
+  return peers;
+}
+
 void FrontDoor::Greet(Visitor& visitor) {
   const absl::StatusOr<std::string_view> input = visitor.socket->Read();
   if (!input.ok()) {

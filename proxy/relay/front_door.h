@@ -28,6 +28,8 @@ class FrontDoor {
   void Drain();
   void CloseTunnels();
   void CloseAll();
+  // Their clients' addresses.
+  std::vector<std::string> BusyTunnels() const;
 
  private:
   struct Visitor;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "proto/wire.h"
 #include "proxy/transport/handles.h"
 
 namespace sidecar {
@@ -25,7 +26,8 @@ size_t ClaimedSize(std::string_view input) {
   return size <= kBestRatio * input.size() ? size : 0;
 }
 
-absl::Status Inflate(std::string_view input, std::string& output) {
+// Stops once it has more than `enough`.
+absl::StatusOr<std::string_view> Inflate(std::string_view input, size_t enough, Block& output) {
   constexpr int kEitherHeader = MAX_WBITS + 32;
   z_stream stream{};
   if (inflateInit2(&stream, kEitherHeader) != Z_OK) return absl::InternalError("out of memory");
@@ -34,35 +36,48 @@ absl::Status Inflate(std::string_view input, std::string& output) {
   stream.avail_in = static_cast<uInt>(input.size());
 
   size_t size = 0;
-  for (int result = Z_OK; result != Z_STREAM_END || stream.avail_in > 0;) {
+  for (int result = Z_OK; (result != Z_STREAM_END || stream.avail_in > 0) && size <= enough;) {
     if (result == Z_STREAM_END) inflateReset(&stream);  // Gzip members may be concatenated.
-    if (std::max(size, ClaimedSize(input)) > kMaxInflatedBytes) {
-      return absl::ResourceExhaustedError(
-          fmt::format("a message inflates past the limit of {} bytes", kMaxInflatedBytes));
+    if (stream.avail_out == 0) {
+      const size_t capacity =
+          std::min(std::max({2 * size, 2 * input.size(), ClaimedSize(input)}) + 256, enough + 1);
+      if (BuffersAreFull(capacity)) return absl::ResourceExhaustedError(BuffersAreFullText());
+      Block larger = NewBlock(capacity);
+      std::copy_n(output.get(), size, larger.get());
+      output = std::move(larger);
+      stream.next_out = reinterpret_cast<Bytef*>(output.get() + size);
+      stream.avail_out = static_cast<uInt>(capacity - size);
     }
-    if (size >= kHeavyBytes && BuffersAreFull(size)) {
-      return absl::ResourceExhaustedError(BuffersAreFullText());
-    }
-    output.resize(std::min(2 * std::max(size, input.size()) + 256, kMaxInflatedBytes + 1));
-    stream.next_out = reinterpret_cast<Bytef*>(output.data() + size);
-    stream.avail_out = static_cast<uInt>(output.size() - size);
     result = inflate(&stream, Z_NO_FLUSH);
-    size = output.size() - stream.avail_out;
+    size = reinterpret_cast<char*>(stream.next_out) - output.get();
     if (result != Z_OK && result != Z_STREAM_END) {
       return absl::InternalError("malformed message: it is marked compressed but does not inflate");
     }
   }
-  output.resize(size);
-  return absl::OkStatus();
+  return std::string_view(output.get(), size);
 }
 
 }  // namespace
 
-absl::StatusOr<std::string_view> Message::Payload(std::string& scratch) const {
+absl::StatusOr<std::string_view> Message::Payload(Block& scratch) const {
   const std::string_view body = frame.view.substr(kPrefixBytes);
   if (!compressed() || body.empty()) return body;
-  if (absl::Status status = Inflate(body, scratch); !status.ok()) return status;
-  return std::string_view(scratch);
+  if (ClaimedSize(body) <= kMaxInflatedBytes) {
+    absl::StatusOr<std::string_view> payload = Inflate(body, kMaxInflatedBytes, scratch);
+    if (!payload.ok() || payload->size() <= kMaxInflatedBytes) return payload;
+  }
+  return absl::ResourceExhaustedError(
+      fmt::format("a message inflates past the limit of {} bytes", kMaxInflatedBytes));
+}
+
+absl::StatusOr<Message::Head> Message::Beginning(Block& scratch) const {
+  const std::string_view body = frame.view.substr(kPrefixBytes);
+  if (!compressed() || body.empty()) return Head{body, true};
+  const absl::StatusOr<std::string_view> start = Inflate(body, kMaxHeadBytes, scratch);
+  if (!start.ok()) return start.status();
+  if (start->size() <= kMaxHeadBytes) return Head{*start, true};
+  WireField first;
+  return Head{WireReader(*start).Next(first) ? first.encoded : std::string_view(), false};
 }
 
 Bytes Framed(std::string_view payload) {
@@ -149,7 +164,7 @@ void MessageReader::Gather(std::string_view& input, size_t target) {
   if (count == 0) return;
   if (gathered_ + count > capacity_) {
     capacity_ = std::min(target, std::max(kTrustedBytes, 4 * (gathered_ + count)));
-    if (capacity_ >= kHeavyBytes && BuffersAreFull(capacity_)) {
+    if (BuffersAreFull(capacity_)) {
       status_ = absl::ResourceExhaustedError(BuffersAreFullText());
       return;
     }

@@ -13,13 +13,22 @@ namespace sidecar {
 inline constexpr size_t kMaxMessageBytes = (size_t{1} << 31U) - 1;  // Protobuf's own limit.
 inline constexpr size_t kMaxInflatedBytes = size_t{1} << 30U;
 
+inline constexpr size_t kMaxHeadBytes = size_t{1} << 20U;
+
 struct Message {
   Bytes frame;  // As it came, with its five-byte prefix.
 
   bool compressed() const { return frame.view.front() != 0; }
 
   // The protobuf inside. A gzip or deflate message is inflated into `scratch`.
-  absl::StatusOr<std::string_view> Payload(std::string& scratch) const;
+  absl::StatusOr<std::string_view> Payload(Block& scratch) const;
+
+  struct Head {
+    std::string_view fields;
+    bool whole = true;
+  };
+  // The same, but of one that inflates past kMaxHeadBytes only the first field, if that fits.
+  absl::StatusOr<Head> Beginning(Block& scratch) const;
 };
 
 // `payload` as an uncompressed message, which is valid under any `grpc-encoding`.
@@ -58,7 +67,7 @@ class MessageReader {
   template <typename Visit>
   absl::Status ForEach(std::string_view input, Visit visit) {
     for (Message message; Next(input, message);) {
-      std::string scratch;
+      Block scratch;
       const absl::StatusOr<std::string_view> payload = message.Payload(scratch);
       if (!payload.ok()) return payload.status();
       if (absl::Status status = visit(message, *payload); !status.ok()) return status;

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "proxy/relay/call.h"
+#include "proxy/relay/client_connection.h"
 #include "proxy/relay/front_door.h"
 
 namespace sidecar {
@@ -22,8 +23,8 @@ class Service : FrontDoor::Owner {
   void Accept(Fd client, std::shared_ptr<void> lease) {
     door_.Admit(std::move(client), std::move(lease));
   }
-  // Has every client open its endless streams anew; see Call::Renew.
-  void RenewStreams(Duration patience);
+  // Has every client open its endless streams anew, or those of one method; see Call::Renew.
+  void RenewStreams(Duration patience, std::string_view only_path = {});
   // Also has them do that elsewhere, and closes each connection after its last call.
   void Drain(Duration patience);
 
@@ -31,6 +32,9 @@ class Service : FrontDoor::Owner {
   void DisconnectClients();
   // Closes the HTTP/1.1 tunnels too.
   void DisconnectUpstreams(std::string_view cause);
+  void ShedStalledCalls();
+  // Adds the connections that clients still rely on.
+  void Survey(std::vector<ClientConnection>& connections);
   void CloseTunnels() { door_.CloseTunnels(); }
 
   Loop& loop() const { return loop_; }
@@ -40,6 +44,10 @@ class Service : FrontDoor::Owner {
   virtual std::unique_ptr<Call> NewCall(CallStart start) = 0;
   // The same object for as long as the service lives.
   virtual const Address& server() const = 0;
+  // 0 for PD.
+  virtual StoreId store_id() const = 0;
+  // Whether a client that makes this call has no further need of its connection.
+  virtual bool IsFarewell(std::string_view /*path*/) const { return false; }
 
  private:
   class Session;

@@ -36,7 +36,7 @@ void SideCall::Finish() {
   if (stream_ != nullptr) std::exchange(stream_, nullptr)->Release();
   const UnaryReply reply = std::move(reply_);
   OnDone on_done = std::move(on_done_);
-  std::string scratch;
+  Block scratch;
   if (const std::optional<std::string_view> payload = reply.Payload(scratch)) {
     on_done(*payload);
   } else {

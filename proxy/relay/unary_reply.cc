@@ -12,10 +12,12 @@ absl::Status UnaryReply::AddData(std::string_view data) {
   return reader.status();
 }
 
-std::optional<std::string_view> UnaryReply::Payload(std::string& scratch) const {
-  if (!message || reader.mid_message() || StatusCodeOf(trailers) != absl::StatusCode::kOk) {
-    return std::nullopt;
-  }
+bool UnaryReply::succeeded() const {
+  return message && !reader.mid_message() && StatusCodeOf(trailers) == absl::StatusCode::kOk;
+}
+
+std::optional<std::string_view> UnaryReply::Payload(Block& scratch) const {
+  if (!succeeded()) return std::nullopt;
   const absl::StatusOr<std::string_view> payload = message->Payload(scratch);
   return payload.ok() ? std::optional(*payload) : std::nullopt;
 }

@@ -14,8 +14,9 @@ struct UnaryReply {
   // An error for bad framing, and for a second message.
   absl::Status AddData(std::string_view data);
 
+  bool succeeded() const;
   // The message, if the call succeeded with one that can be read.
-  std::optional<std::string_view> Payload(std::string& scratch) const;
+  std::optional<std::string_view> Payload(Block& scratch) const;
 
   Headers headers;  // Empty if the response was only trailers.
   std::optional<Message> message;

@@ -23,6 +23,7 @@ Stream& Upstream::Open(const Headers& request, StreamHandler& handler) {
   dialled_at_ = dialled_ == server_ ? std::max(now, dialled_at_ + kRedialPause) : now;
   dialled_ = server_;
   ++connections_dialled_;
+  const BufferAccount::Scope scope(owner_.account());
   Connection::Owner& owner = *this;
   connections_.push_back(
       std::make_shared<Connection>(loop_, owner, server_, dialled_at_ - now, window_));

@@ -44,6 +44,7 @@ class Upstream final : Connection::Owner {
   Loop& loop_;
   const Address& server_;
   bool shared_;
+  BufferClaim owner_;  // Names the account that its connections are charged to.
   Address dialled_;
   Instant dialled_at_ = kLongAgo;
   uint32_t window_ = kStreamWindowBytes;

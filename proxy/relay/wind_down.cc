@@ -28,6 +28,7 @@ void WindDown::OpenGate() {
   if (!std::exchange(gate_closed_, false)) return;
   pause_ = patient() ? std::min(2 * pause_, kLongestPause) : kPauseAfterPatience;
   timer_.FireAt(std::min(loop_.Now() + pause_, urgent() ? kNever : urgent_at_));
+  claim_.Resize(0);
   subject_.OnGateOpened(std::exchange(withheld_, {}));
 }
 

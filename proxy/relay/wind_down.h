@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "proxy/transport/block.h"
 #include "proxy/transport/loop.h"
 
 namespace sidecar {
@@ -29,7 +30,10 @@ class WindDown {
 
   bool gate_closed() const { return gate_closed_; }
   // The caller bounds it, by granting the client no more window meanwhile.
-  void Withhold(std::string_view data) { withheld_.append(data); }
+  void Withhold(std::string_view data) {
+    withheld_.append(data);
+    claim_.Resize(withheld_.capacity());
+  }
   void OpenGate();
   void OnAnswer();
 
@@ -45,6 +49,7 @@ class WindDown {
   Duration pause_;
   bool gate_closed_ = false;
   std::string withheld_;
+  BufferClaim claim_;
   Timer timer_{loop_, [this] { OnTimer(); }};
 };
 

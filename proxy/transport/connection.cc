@@ -24,6 +24,12 @@ constexpr Duration kLossMemory = 30s;
 // For each of the client's two turns in a drain.
 constexpr Duration kFarewellPatience = 1s;
 
+// A batched request fails without a text, so only the log can give the cause.
+void WarnOfShortage(std::string_view server, const absl::Status& failure) {
+  static ThrottledWarning warning;
+  warning.Log(fmt::format("{}: {}", server, MessageOf(failure)));
+}
+
 }  // namespace
 
 Connection::Connection(Loop& loop, Owner& owner, std::unique_ptr<Socket> accepted)
@@ -42,6 +48,8 @@ Connection::Connection(Loop& loop, Owner& owner, const Address& server, Duration
                     if (socket.ok()) {
                       Attach(*std::move(socket));
                     } else {
+                      own_shortage_ = absl::IsResourceExhausted(socket.status());
+                      if (own_shortage_) WarnOfShortage(authority_, socket.status());
                       Close(MessageOf(socket.status()));
                     }
                   });
@@ -133,7 +141,8 @@ void Connection::Close(std::string_view cause) {
       if (StreamHandler* handler = std::exchange(stream->handler_, nullptr)) {
         handler->OnLost({.cause = fmt::format("{}: {}", authority_, cause),
                          .connection_failed = true,
-                         .unprocessed = !stream->left_host_});
+                         .unprocessed = !stream->left_host_,
+                         .own_shortage = own_shortage_});
       }
     }
   }
@@ -179,6 +188,7 @@ void Connection::OnReadable() {
 }
 
 void Connection::Receive(std::string_view input) {
+  const BufferAccount::Scope scope(claim_.account());
   const ssize_t result = nghttp2_session_mem_recv(
       session(), reinterpret_cast<const uint8_t*>(input.data()), input.size());
   if (result < 0) {
@@ -196,6 +206,7 @@ void Connection::Receive(std::string_view input) {
 
 void Connection::Flush() {
   if (closed_ || farewell_ == Farewell::kLingering) return;
+  const BufferAccount::Scope scope(claim_.account());
   for (bool more = true; more && socket_ && !socket_->blocked();) {
     // Requests wait for the server's SETTINGS, so that those which a mute server was meant to get
     // are known not to have been sent.
@@ -256,8 +267,7 @@ void Connection::CheckLiveness() {
 void Connection::WarnMalformed(std::string_view detail) const {
   if (peer_leaving_) return;
   static ThrottledWarning warning;
-  warning.Log(fmt::format("malformed HTTP/2 from {}: {}",
-                          dialled() || !socket_ ? authority_ : socket_->PeerName(), detail));
+  warning.Log(fmt::format("malformed HTTP/2 from {}: {}", PeerName(), detail));
 }
 
 Stream* Connection::Find(int32_t id) {
@@ -282,15 +292,13 @@ void Connection::OnHeadersReceived(Stream& stream, const nghttp2_frame& frame) {
       stream.Refuse();
       return;
     }
-    if (headers.bytes() >= kHeavyBytes) {
-      if (BuffersAreFull(headers.bytes())) {
-        static ThrottledWarning warning;
-        warning.Log("ended a call with large headers: " + BuffersAreFullText());
-        stream.Shed();
-        return;
-      }
-      stream.heavy_headers_.emplace(headers.bytes());
+    if (BuffersAreFull(kIdleCallBytes + headers.bytes())) {
+      static ThrottledWarning warning;
+      warning.Log(fmt::format("refused a call from {}: {}", PeerName(), BuffersAreFullText()));
+      stream.Shed();
+      return;
     }
+    stream.claim_.Resize(kIdleCallBytes + headers.bytes());
     stream.owned_handler_ = owner_.OnRequest(stream, std::move(headers));
     stream.handler_ = stream.owned_handler_.get();
   }

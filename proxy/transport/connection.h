@@ -23,6 +23,9 @@ inline constexpr uint32_t kStreamWindowBytes = 2U << 20U;  // As TiKV's own.
 inline constexpr uint32_t kWidestStreamWindowBytes = 16U << 20U;
 inline constexpr uint32_t kMaxStreamsPerConnection = 16'384;
 inline constexpr size_t kMaxUnsentFrames = size_t{8} * kMaxStreamsPerConnection;
+// What nghttp2 and the relay keep for each, beside messages and headers.
+inline constexpr size_t kIdleConnectionBytes = size_t{32} * 1024;
+inline constexpr size_t kIdleCallBytes = 2048;
 inline constexpr size_t kMaxHeaderBytes = size_t{256} * 1024;
 
 class Connection {
@@ -36,7 +39,7 @@ class Connection {
     virtual void OnClosed(Connection& connection) = 0;
   };
 
-  // Serves a client.
+  // Serves a client. Either kind charges its buffers to the account that is in scope here.
   Connection(Loop& loop, Owner& owner, std::unique_ptr<Socket> accepted);
   // Dials a server after `delay`. Streams can be opened at once, and wait for its first SETTINGS.
   Connection(Loop& loop, Owner& owner, const Address& server, Duration delay,
@@ -67,6 +70,9 @@ class Connection {
   bool IsFull();
   // What the peer lets a new stream send.
   uint32_t PeerWindow();
+  std::string PeerName() const { return dialled() || !socket_ ? authority_ : socket_->PeerName(); }
+  // When a client last sent headers or data.
+  Instant last_request_at() const { return last_request_at_; }
 
  private:
   friend class Stream;
@@ -95,6 +101,7 @@ class Connection {
 
   Loop& loop_;
   Owner& owner_;
+  BufferClaim claim_{kIdleConnectionBytes};
   std::string authority_;  // The server's address, if dialled from here.
   std::unique_ptr<nghttp2_session, FreeWith<nghttp2_session_del>> session_;
   std::optional<Dialer> dialer_;
@@ -104,6 +111,7 @@ class Connection {
   Deferred flush_{loop_, [this] { Flush(); }};
   Timer liveness_{loop_, [this] { CheckLiveness(); }};
   Instant last_heard_;
+  Instant last_request_at_ = loop_.Now();
   Instant nudged_at_;
   Instant lossy_until_;
   uint32_t retransmissions_ = 0;
@@ -112,6 +120,7 @@ class Connection {
   bool close_when_idle_ = false;
   Farewell farewell_ = Farewell::kNotBegun;
   bool broken_ = false;
+  bool own_shortage_ = false;
   bool peer_leaving_ = false;
   bool closed_ = false;
   std::string protocol_error_;

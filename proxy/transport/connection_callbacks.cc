@@ -119,6 +119,7 @@ int Connection::Callbacks::OnHeader(nghttp2_session* session, const nghttp2_fram
 int Connection::Callbacks::OnFrameReceived(nghttp2_session* /*session*/, const nghttp2_frame* frame,
                                            void* self) {
   Connection& connection = Self(self);
+  if (frame->hd.type <= NGHTTP2_HEADERS) connection.last_request_at_ = connection.loop_.Now();
   if (frame->hd.type == NGHTTP2_SETTINGS) connection.established_ = true;
   if (frame->hd.type == NGHTTP2_GOAWAY && connection.dialled()) connection.FailQueuedStreams();
   if (frame->hd.type == NGHTTP2_PING && Carries(*frame, NGHTTP2_FLAG_ACK) &&
@@ -239,6 +240,7 @@ int Connection::Callbacks::SendBody(nghttp2_session* /*session*/, nghttp2_frame*
   Stream& stream = *static_cast<Stream*>(source->ptr);
   outgoing.Append(AsText(frame_header, kFrameHeaderBytes));
   stream.outgoing_.MoveTo(outgoing, size);
+  stream.stalled_ = false;
   if (stream.backlogged_ && stream.outgoing_.size() <= kStreamBacklogBytes / 2) {
     stream.backlogged_ = false;
     if (stream.handler_ != nullptr) stream.handler_->OnDrained(stream);

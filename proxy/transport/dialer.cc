@@ -26,7 +26,7 @@ Dialer::Dialer(Loop& loop, Address address, Protocol protocol, Duration delay, O
 void Dialer::Resolve() {
   absl::StatusOr<std::shared_ptr<const NameLookup>> lookup = NameLookup::Start(address_);
   if (!lookup.ok()) {
-    Fail("resolve", MessageOf(lookup.status()));
+    Fail("resolve", lookup.status());
     return;
   }
   lookup_ = *std::move(lookup);
@@ -47,7 +47,7 @@ void Dialer::OnResolved() {
     next_ = *addresses;
     TryNext();
   } else {
-    Fail("resolve", MessageOf(addresses.status()));
+    Fail("resolve", addresses.status());
   }
 }
 
@@ -69,7 +69,7 @@ void Dialer::TryNext() {
     event_add(awaited_.get(), &kConnectTimeout);
     return;
   }
-  Fail("connect", ErrorText(last_error_));
+  Fail("connect", StatusOfDial(last_error_));
 }
 
 void Dialer::OnConnectEnded(bool timed_out) {
@@ -85,10 +85,11 @@ void Dialer::OnConnectEnded(bool timed_out) {
   }
 }
 
-void Dialer::Fail(std::string_view step, std::string_view cause) {
+void Dialer::Fail(std::string_view step, const absl::Status& cause) {
   const std::string mapped =
       address_ == advertised_ ? "" : " (mapped to " + address_.ToString() + ")";
-  on_done_(absl::UnavailableError(fmt::format("cannot {}{}: {}", step, mapped, cause)));
+  on_done_(
+      absl::Status(cause.code(), fmt::format("cannot {}{}: {}", step, mapped, MessageOf(cause))));
 }
 
 }  // namespace sidecar

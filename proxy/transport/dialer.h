@@ -17,6 +17,7 @@ class Dialer {
   using OnDone = absl::AnyInvocable<void(absl::StatusOr<std::unique_ptr<Socket>>)>;
 
   // Starts after `delay`. `on_done` is called once, never from here, and must not destroy this.
+  // The error is ResourceExhausted if this host lacked the means.
   Dialer(Loop& loop, Address address, Protocol protocol, Duration delay, OnDone on_done);
   Dialer(Dialer&&) = delete;
 
@@ -25,7 +26,7 @@ class Dialer {
   void OnResolved();
   void TryNext();
   void OnConnectEnded(bool timed_out);
-  void Fail(std::string_view step, std::string_view cause);
+  void Fail(std::string_view step, const absl::Status& cause);
 
   Loop& loop_;
   Address advertised_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <event2/event.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <memory>
@@ -39,6 +40,22 @@ class Fd {
   int fd_ = -1;
 };
 
-inline std::string ErrorText(int error) { return std::generic_category().message(error); }
+inline int64_t DescriptorLimit() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  return static_cast<int64_t>(files.rlim_cur);
+}
+
+inline std::string ErrorText(int error) {
+  const std::string text = std::generic_category().message(error);
+  if (error != EMFILE) return text;
+  return text + " (the limit is " + std::to_string(DescriptorLimit()) +
+         " file descriptors; raise ulimit -n or LimitNOFILE)";
+}
+
+// Such a failure says nothing of the peer.
+inline bool IsShortageOfThisHost(int error) {
+  return error == EMFILE || error == ENFILE || error == ENOMEM || error == ENOBUFS;
+}
 
 }  // namespace sidecar

@@ -1,5 +1,6 @@
 #include "proxy/transport/listener.h"
 
+#include <fcntl.h>
 #include <netdb.h>
 #include <sys/socket.h>
 
@@ -11,6 +12,21 @@ namespace {
 
 constexpr int kAcceptsPerTurn = 64;
 constexpr Duration kPauseAfterError = 100ms;
+
+bool IsListening(const Fd& socket) {
+  int listening = 0;
+  socklen_t size = sizeof listening;
+  return getsockopt(socket.get(), SOL_SOCKET, SO_ACCEPTCONN, &listening, &size) == 0 &&
+         listening != 0;
+}
+
+// Some are kept for the connections that are open, for probes and for the admin address. The
+// kernel hands out the lowest free number.
+bool HasDescriptorsToSpare(const Fd& any) {
+  const Fd lowest(fcntl(any.get(), F_DUPFD_CLOEXEC, 0));
+  const int64_t limit = DescriptorLimit();
+  return lowest.valid() && lowest.get() < limit - std::min<int64_t>(limit / 4, 1024);
+}
 
 }  // namespace
 
@@ -40,27 +56,16 @@ absl::StatusOr<Fd> Listen(const Address& address) {
 
 void StopListening(int listening) { shutdown(listening, SHUT_RDWR); }
 
-void InheritedSockets::Add(Fd listening, bool orphaned) {
-  if (const std::optional<Address> address = LocalAddressOf(listening.get())) {
-    by_port_.emplace(address->port, Inherited{*address, std::move(listening), orphaned});
+InheritedSockets::InheritedSockets(std::vector<Fd> sockets) {
+  for (Fd& listening : sockets) {
+    const std::optional<Address> address = LocalAddressOf(listening.get());
+    if (address && IsListening(listening)) by_address_[address->ToString()] = std::move(listening);
   }
 }
 
 absl::StatusOr<Fd> InheritedSockets::TakeOrListen(const Address& address) {
-  const auto [first, last] = by_port_.equal_range(address.port);
-  for (auto each = first; each != last; ++each) {
-    if (each->second.address == address) return std::move(by_port_.extract(each).mapped().fd);
-  }
-  for (auto each = first; each != last; ++each) {
-    if (each->second.orphaned) StopListening(each->second.fd.get());
-  }
+  if (auto found = by_address_.extract(address.ToString())) return std::move(found.mapped());
   return Listen(address);
-}
-
-void InheritedSockets::DismissOrphans() {
-  for (const auto& [port, inherited] : std::exchange(by_port_, {})) {
-    if (inherited.orphaned) StopListening(inherited.fd.get());
-  }
 }
 
 Listener::Listener(Loop& loop, Fd listening, OnAccepted on_accepted)
@@ -76,13 +81,15 @@ Listener::Listener(Loop& loop, Fd listening, OnAccepted on_accepted)
 
 void Listener::Accept() {
   for (int i = 0; i < kAcceptsPerTurn; ++i) {
-    Fd fd(accept4(fd_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    const bool has_room = HasDescriptorsToSpare(fd_);
+    if (!has_room) errno = EMFILE;
+    Fd fd(has_room ? accept4(fd_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC) : -1);
     if (fd.valid()) {
       on_accepted_(std::move(fd));
       continue;
     }
     if (errno == EAGAIN || errno == EINTR || errno == ECONNABORTED) return;
-    // Most likely out of descriptors. The connection stays in the backlog, and would spin the loop.
+    // The connection stays in the backlog, and would spin the loop.
     static ThrottledWarning warning;
     warning.Log("cannot accept a connection: " + ErrorText(errno));
     event_del(event_.get());

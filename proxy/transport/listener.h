@@ -3,6 +3,7 @@
 #include <absl/status/statusor.h>
 
 #include <map>
+#include <vector>
 
 #include "proto/address.h"
 #include "proxy/transport/loop.h"
@@ -15,21 +16,12 @@ absl::StatusOr<Fd> Listen(const Address& address);
 // Listening sockets that another process has passed on.
 class InheritedSockets {
  public:
-  // One that is `orphaned` is held open by the service manager, and no process accepts on it.
-  void Add(Fd listening, bool orphaned);
+  explicit InheritedSockets(std::vector<Fd> sockets);
   // The one at `address`, or else a new one.
   absl::StatusOr<Fd> TakeOrListen(const Address& address);
-  // Frees the ports of the orphans that were not taken.
-  void DismissOrphans();
 
  private:
-  struct Inherited {
-    Address address;
-    Fd fd;
-    bool orphaned = false;
-  };
-
-  std::multimap<uint16_t, Inherited> by_port_;
+  std::map<std::string, Fd> by_address_;
 };
 
 // Closing it would not be enough while another process holds it too.

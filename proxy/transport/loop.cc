@@ -94,6 +94,18 @@ Timer::Timer(Loop& loop, Task task)
           },
           this)) {}
 
+ReadWatch::ReadWatch(Loop& loop, int fd, Task task)
+    : task_(std::make_shared<Task>(std::move(task))),
+      event_(event_new(
+          loop.base(), fd, EV_READ | EV_PERSIST,
+          [](evutil_socket_t, int16_t, void* self) {
+            const std::shared_ptr<Task> kept = static_cast<ReadWatch*>(self)->task_;
+            (*kept)();
+          },
+          this)) {
+  event_add(event_.get(), nullptr);
+}
+
 void Timer::FireIn(Duration delay) {
   const int64_t micros = std::max<int64_t>(delay / 1us, 0);
   const timeval timeout{.tv_sec = micros / 1'000'000, .tv_usec = micros % 1'000'000};

@@ -124,4 +124,15 @@ class Timer {
   bool armed_ = false;
 };
 
+// Runs a task for as long as a descriptor has something to read. The task may destroy this.
+class ReadWatch {
+ public:
+  ReadWatch(Loop& loop, int fd, Task task);
+  ReadWatch(ReadWatch&&) = delete;
+
+ private:
+  std::shared_ptr<Task> task_;
+  EventHandle event_;
+};
+
 }  // namespace sidecar

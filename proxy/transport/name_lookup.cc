@@ -33,11 +33,11 @@ absl::StatusOr<std::shared_ptr<const NameLookup>> NameLookup::Start(const Addres
     return found->second;
   }
   if (under_way.lookups.size() >= kMaxNameLookups) {
-    return absl::UnavailableError(
+    return absl::ResourceExhaustedError(
         fmt::format("at the limit of {} lookups at once", kMaxNameLookups));
   }
   lookup->done_ = Fd(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC));
-  if (!lookup->done_.valid()) return absl::UnavailableError(ErrorText(errno));
+  if (!lookup->done_.valid()) return StatusOfDial(errno);
   try {
     std::thread([lookup, address, &under_way] {
       lookup->Run(address, 0);
@@ -46,7 +46,7 @@ absl::StatusOr<std::shared_ptr<const NameLookup>> NameLookup::Start(const Addres
       eventfd_write(lookup->done_.get(), 1);
     }).detach();
   } catch (const std::system_error& no_thread) {
-    return absl::UnavailableError(no_thread.what());
+    return absl::ResourceExhaustedError(no_thread.what());
   }
   under_way.lookups.emplace(address.ToString(), lookup);
   return lookup;
@@ -61,11 +61,15 @@ absl::StatusOr<const addrinfo*> NameLookup::result() const {
 bool NameLookup::Run(const Address& address, int flags) {
   const addrinfo hints{.ai_flags = flags | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
+  errno = 0;
   const int error =
       getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found);
-  const std::string cause = error == EAI_SYSTEM ? ErrorText(errno) : gai_strerror(error);
+  // Without a descriptor for its files, the C library may report a name as unknown.
+  const absl::Status failure = error == EAI_SYSTEM || IsShortageOfThisHost(errno)
+                                   ? StatusOfDial(errno)
+                                   : absl::UnavailableError(gai_strerror(error));
   const std::lock_guard lock(mutex_);
-  status_ = error == 0 ? absl::OkStatus() : absl::UnavailableError(cause);
+  status_ = error == 0 ? absl::OkStatus() : failure;
   addresses_.reset(found);
   return error == 0;
 }

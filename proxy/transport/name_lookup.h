@@ -16,6 +16,11 @@ namespace sidecar {
 
 inline constexpr size_t kMaxNameLookups = 256;
 
+inline absl::Status StatusOfDial(int error) {
+  return IsShortageOfThisHost(error) ? absl::ResourceExhaustedError(ErrorText(error))
+                                     : absl::UnavailableError(ErrorText(error));
+}
+
 // Any thread may use it.
 class NameLookup {
  public:

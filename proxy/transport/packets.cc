@@ -33,7 +33,7 @@ bool SendPacket(const Fd& socket, std::string_view text, std::span<const int> de
   rights->cmsg_len = CMSG_LEN(descriptors.size_bytes());
   std::ranges::copy(std::as_bytes(descriptors), reinterpret_cast<std::byte*>(CMSG_DATA(rights)));
   packet.header.msg_controllen = descriptors.empty() ? 0 : CMSG_SPACE(descriptors.size_bytes());
-  return sendmsg(socket.get(), &packet.header, MSG_NOSIGNAL) >= 0;
+  return sendmsg(socket.get(), &packet.header, MSG_NOSIGNAL | MSG_DONTWAIT) >= 0;
 }
 
 ssize_t ReceivePacket(const Fd& socket, std::span<char> text, std::vector<Fd>& descriptors) {

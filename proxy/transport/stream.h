@@ -27,6 +27,7 @@ struct StreamLoss {
   bool connection_failed = false;  // Otherwise the peer reset this one stream.
   bool unprocessed = false;        // The peer's application cannot have seen any of it.
   uint32_t reset_code = 0;
+  bool own_shortage = false;  // This host lacked the means to connect.
 };
 
 class StreamHandler {
@@ -72,6 +73,9 @@ class Stream {
   // A paused stream grants its peer no more window. What was already granted still arrives.
   void SetPaused(bool paused);
 
+  // True if it had bytes waiting at the last call, and has sent none since.
+  bool CheckStalled() { return std::exchange(stalled_, !outgoing_.empty()) && !outgoing_.empty(); }
+  BufferAccount* account() const { return claim_.account(); }
   size_t queued_bytes() const { return outgoing_.size(); }
   bool backlogged() const { return backlogged_; }
   bool responded() const { return responded_; }
@@ -89,10 +93,11 @@ class Stream {
   StreamHandler* handler_ = nullptr;
   ByteQueue outgoing_;
   Headers trailers_;
-  std::optional<BufferClaim> heavy_headers_;  // The request's, which its handler keeps.
-  size_t ungranted_ = 0;                      // Bytes received while paused.
+  BufferClaim claim_;     // For the call, on a stream that the peer opened.
+  size_t ungranted_ = 0;  // Bytes received while paused.
   std::optional<uint32_t> final_reset_;
   bool paused_ = false;
+  bool stalled_ = false;
   bool backlogged_ = false;
   bool responded_ = false;
   bool left_host_ = false;

@@ -43,8 +43,10 @@ void Tunnel::Refuse(std::string_view last_words) {
   Write(server_, client_);
 }
 
+bool Tunnel::IsQuiet() const { return answered_at_ <= loop_.Now() - kQuiet && client_.written(); }
+
 void Tunnel::CloseWhenQuiet() {
-  if (answered_at_ <= loop_.Now() - kQuiet && client_.written()) {
+  if (IsQuiet()) {
     Close();
   } else {
     quiet_.FireIn(kQuiet / 4);

@@ -25,6 +25,8 @@ class Tunnel {
 
   // Between a response and the next request, as a server closes a connection that it kept alive.
   void CloseWhenQuiet();
+  bool IsQuiet() const;
+  std::string PeerName() const { return client_.socket->PeerName(); }
 
  private:
   struct End {

@@ -13,7 +13,8 @@ namespace {
 // Null if the answer is to pass as it is.
 InstantRewritingCall::Rewriter RewriterFor(std::string_view path, PdService& pd) {
   if (path == kGetMembers) return [&pd](std::string_view answer) { return pd.OnMembers(answer); };
-  if (path == "/etcdserverpb.Cluster/MemberList") {
+  if (pd.released()) return nullptr;
+  if (path == kEtcdMemberList) {
     return [&pd](std::string_view answer) { return RewriteEtcdMembers(answer, pd.url()); };
   }
   if (path == "/meta_storagepb.MetaStorage/Get") return HideRouters;
@@ -32,7 +33,7 @@ InstantRewritingCall::Rewriter RewriterFor(std::string_view path, PdService& pd)
 
 std::unique_ptr<Call> NewPdCall(CallStart start, PdService& pd) {
   const std::string_view path = PathOf(start.request);
-  if (path == kGetAllStores || path == "/pdpb.PD/GetStore") {
+  if (!pd.released() && (path == kGetAllStores || path == "/pdpb.PD/GetStore")) {
     return std::make_unique<StoresCall>(std::move(start), pd);
   }
   if (InstantRewritingCall::Rewriter rewriter = RewriterFor(path, pd)) {

@@ -65,8 +65,22 @@ void Worker::Drain(Duration patience) {
       [this, patience] { ForEachService([&](Service& service) { service.Drain(patience); }); });
 }
 
+void Worker::SetReleased(bool released) {
+  loop_.Post([this, released] { pd_.SetReleased(released); });
+}
+
+void Worker::Survey(OnSurveyed on_surveyed) {
+  loop_.Post([this, on_surveyed = std::move(on_surveyed)] {
+    std::vector<ClientConnection> connections;
+    ForEachService([&](Service& service) { service.Survey(connections); });
+    on_surveyed(std::move(connections));
+  });
+}
+
 void Worker::Ping(std::shared_ptr<void> token) {
-  loop_.Post([token = std::move(token)] {});
+  loop_.Post([this, token = std::move(token)] {
+    if (BuffersAreTight()) ForEachService([](Service& service) { service.ShedStalledCalls(); });
+  });
 }
 
 void Worker::ForEachService(absl::FunctionRef<void(Service&)> visit) {

@@ -15,6 +15,8 @@ namespace sidecar {
 // Every method is for other threads: it posts the work, and returns at once.
 class Worker {
  public:
+  using OnSurveyed = std::function<void(std::vector<ClientConnection>)>;
+
   Worker(size_t index, const Options& options, ControlLink& control);
   // Closes all connections and joins the thread.
   ~Worker();
@@ -29,7 +31,9 @@ class Worker {
   void Update(std::shared_ptr<const Network> network);
   void Tell(Ticket ticket, const Verdict& verdict);
   void Drain(Duration patience);
-  // Drops `token` once the worker gets round to it.
+  void SetReleased(bool released);
+  void Survey(OnSurveyed on_surveyed);
+  // Call once a second. Drops `token` once the worker gets round to it.
   void Ping(std::shared_ptr<void> token);
 
  private:

@@ -23,6 +23,14 @@ void WorkerPool::Drain(Duration patience) {
   for (const auto& worker : workers_) worker->Drain(patience);
 }
 
+void WorkerPool::SetReleased(bool released) {
+  for (const auto& worker : workers_) worker->SetReleased(released);
+}
+
+void WorkerPool::Survey(const Worker::OnSurveyed& on_surveyed) {
+  for (const auto& worker : workers_) worker->Survey(on_surveyed);
+}
+
 bool WorkerPool::AnsweredLastPing() {
   if (!ping_.expired()) return false;
   const auto token = std::make_shared<bool>();

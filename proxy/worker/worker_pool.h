@@ -28,6 +28,10 @@ class WorkerPool {
   }
 
   void Drain(Duration patience);
+  void SetReleased(bool released);
+  // Each worker calls `on_surveyed` once, on its own thread.
+  void Survey(const Worker::OnSurveyed& on_surveyed);
+  size_t size() const { return workers_.size(); }
   // Whether every worker has run since the last call that returned true.
   bool AnsweredLastPing();
 

@@ -28,6 +28,7 @@ type RealCase struct {
 
 	fault      testbed.Fault // At illStore. Empty is none.
 	evict, tls bool
+	release    bool // Each sidecar releases its client, and is stopped.
 }
 
 // RealCases lists them all.
@@ -36,6 +37,7 @@ var RealCases = []RealCase{
 	{Name: "refused", Summary: "a store is killed", fault: testbed.Killed},
 	{Name: "half-dead-evicted", Summary: "a store's read pool hangs, and PD evicts its leaders after 5 s", fault: testbed.ReadPoolHung, evict: true},
 	{Name: "tls", Summary: "the same as half-dead-evicted, with mutual TLS on every hop", fault: testbed.ReadPoolHung, evict: true, tls: true},
+	{Name: "release", Summary: "the sidecar releases its client, and is stopped", release: true},
 }
 
 // RealRun says what a case on real servers runs, and where its figures go.
@@ -119,11 +121,17 @@ func (c RealCase) measureTogether(ctx context.Context, run RealRun, together []r
 
 // load runs every operation through the fault, and then heals the store.
 func (c RealCase) load(ctx context.Context, cluster *testbed.Cluster, seats []*seat) error {
-	faultAt := time.Now().Add(leadIn)
+	faultAt, length := time.Now().Add(leadIn), faultLength
+	if c.release {
+		length = releaseLength
+	}
 	var running sync.WaitGroup
 	for _, s := range seats {
 		for _, o := range s.operations {
-			running.Go(func() { o.repeat(ctx, faultAt) })
+			running.Go(func() { o.repeat(ctx, faultAt, length) })
+		}
+		if c.release && s.sidecar != nil {
+			running.Go(func() { s.takeSidecarOut(ctx, faultAt) })
 		}
 	}
 	err := wait.Sleep(ctx, time.Until(faultAt))

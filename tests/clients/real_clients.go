@@ -17,6 +17,7 @@ type realClient struct {
 	// needs names the programs that must lie beside the servers.
 	needs             []string
 	hasDriver, hasTLS bool
+	mustLeave         bool // When it is released.
 
 	programs map[string]string // The paths of what it needs, and of its driver under its own name.
 }
@@ -27,7 +28,7 @@ var realClients = []realClient{
 	{name: "java", start: (*seat).startLibrary, hasDriver: true, hasTLS: true},
 	{name: "ycsb", start: (*seat).startLibrary, hasDriver: true},
 	{name: "juicefs", start: (*seat).startJuiceFS, needs: []string{"juicefs"}, hasTLS: true},
-	{name: "tidb", start: (*seat).startTiDB, needs: []string{"tidb-server"}},
+	{name: "tidb", start: (*seat).startTiDB, needs: []string{"tidb-server"}, mustLeave: true},
 	{name: "ticdc", start: (*seat).startTiCDC, needs: []string{"cdc", "tidb-server"}},
 }
 

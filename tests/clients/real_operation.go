@@ -17,6 +17,8 @@ const (
 	// leadIn wakes sleeping regions before the fault.
 	leadIn      = 6 * time.Second
 	faultLength = 40 * time.Second
+	// releaseLength leaves a minute without the sidecar, even for a client that is slow to leave.
+	releaseLength = 140 * time.Second
 	// grace lets the last operations end. Those that outlast it have failed.
 	grace = 8 * time.Second
 )
@@ -39,12 +41,12 @@ func (s *seat) addOperation(kind string, call func(context.Context, int) error) 
 }
 
 // repeat does not wait for one call to start the next, so that a stall hides none of its victims.
-func (o *operation) repeat(ctx context.Context, faultAt time.Time) {
+func (o *operation) repeat(ctx context.Context, faultAt time.Time, length time.Duration) {
 	// Not a deadline, which client-go would send with its requests.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer time.AfterFunc(time.Until(faultAt.Add(faultLength+grace)), cancel).Stop()
-	o.faultAt, o.calls = faultAt, make([]workload.Operation, (leadIn+faultLength)/arrivalGap)
+	defer time.AfterFunc(time.Until(faultAt.Add(length+grace)), cancel).Stop()
+	o.faultAt, o.calls = faultAt, make([]workload.Operation, (leadIn+length)/arrivalGap)
 	first := faultAt.Add(rand.N(arrivalGap) - leadIn) // The clients must not all call at once.
 	var open sync.WaitGroup
 	defer open.Wait()

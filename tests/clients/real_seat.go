@@ -27,6 +27,7 @@ type seat struct {
 	tls       certs.Files
 	isHealthy bool // No fault will strike.
 
+	sidecar *harness.Sidecar // Nil on the direct path.
 	pdAddrs []string
 	dir     string
 	ports   *ports.Block
@@ -67,11 +68,26 @@ func (s *seat) open(ctx context.Context, sidecarTLS certs.Files) (err error) {
 		}
 		s.showLogOnClose("sidecar", sidecar.Log)
 		s.closers = append(s.closers, sidecar.Close)
-		s.pdAddrs = []string{sidecar.Addr}
+		s.sidecar, s.pdAddrs = sidecar, []string{sidecar.Addr}
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	return s.start(s, ctx)
+}
+
+// takeSidecarOut leaves it running for a client that stays, whose calls must go on all the same.
+func (s *seat) takeSidecarOut(ctx context.Context, at time.Time) {
+	if wait.Sleep(ctx, time.Until(at)) != nil {
+		return
+	}
+	said, err := s.sidecar.Release(ctx, "--wait", "80s")
+	fmt.Fprintf(os.Stderr, "%s, after %v: %s", s, time.Since(at).Round(time.Second), said)
+	if err == nil {
+		err = s.sidecar.Stop()
+	} else if !s.mustLeave {
+		err = nil
+	}
+	s.audits = append(s.audits, func(context.Context) error { return err })
 }
 
 func (s *seat) onClose(action func()) {

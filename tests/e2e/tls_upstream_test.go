@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -19,7 +20,8 @@ func (e *env) requireProbesDistrustIllStore() {
 	store, err := e.sidecar.WaitState(illStore, "down")
 	e.NoError(err)
 	e.Positive(e.metric("tls_handshake_failures_total", "side", "upstream"))
-	e.Regexp(`(?i)store 1 .*certificate`, "store 1 "+store.Reason+"\n"+e.sidecar.Log(), "the operator is not told the cause")
+	cause := regexp.MustCompile(`(?i)store 1 .*certificate`)
+	e.waitUntil("the operator is told the cause", func() bool { return cause.MatchString("store 1 " + store.Reason + "\n" + e.sidecar.Log()) })
 	e.requireNothingReachesIllStore()
 }
 

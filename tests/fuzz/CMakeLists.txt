@@ -58,7 +58,7 @@ endfunction()
 # The JSON library is most of the build's time, so all that includes it is compiled once.
 add_library(common STATIC)
 as_one_unit(common proto/address.cc proto/address_map.cc proxy/admin/page.cc
-  proxy/control/state_dir.cc proxy/files.cc proxy/json.cc proxy/log.cc
+  proxy/control/state_dir.cc proxy/files.cc proxy/json.cc proxy/log.cc proxy/log_sink.cc
   proxy/transport/socket_address.cc)
 add_library(buffers STATIC)
 as_one_unit(buffers proxy/transport/block.cc proxy/transport/byte_queue.cc proxy/units.cc)
@@ -77,7 +77,7 @@ endfunction()
 fuzz_target(wire proto/batch.cc proto/commands.cc proto/feed_messages.cc proto/kv_request.cc
   proto/made_up_replies.cc proto/wire.cc health/evidence.cc tests/fuzz/wire_oracle.cc
   LINK messages absl::status absl::strings)
-fuzz_target(framing proxy/relay/grpc_headers.cc proxy/relay/grpc_message.cc
+fuzz_target(framing proto/wire.cc proxy/relay/grpc_headers.cc proxy/relay/grpc_message.cc
   proxy/transport/headers.cc
   LINK buffers spdlog::spdlog ZLIB::ZLIB)
 fuzz_target(http1 proxy/admin/admin_connections.cc proxy/admin/admin_server.cc

@@ -53,7 +53,7 @@ void CheckStream(std::string_view stream, const std::vector<std::string_view>& p
   Cut cut{{}, reader.status().code(), reader.status().ok() && reader.mid_message()};
   for (const Message& message : kept) {
     cut.frames.emplace_back(message.frame.view);
-    std::string scratch;
+    Block scratch;
     const absl::StatusOr<std::string_view> payload = message.Payload(scratch);
     Require(message.compressed() || (payload.ok() && Framed(*payload).view == message.frame.view),
             "a payload is framed as it came");
@@ -86,7 +86,7 @@ void CheckInflation(std::string_view text, std::minstd_rand& choices) {
                                                     Deflated(text.substr(middle), true);
   std::string frame(Framed(body).view);
   frame[0] = 1;
-  std::string scratch = "left from the message before";
+  Block scratch = "left from the message before";
   const absl::StatusOr<std::string_view> payload = Message{{frame}}.Payload(scratch);
   Require(payload.ok() && *payload == text, "a compressed message inflates to its payload");
   frame.pop_back();

@@ -59,3 +59,9 @@ func isSanitized(binary string) (bool, error) {
 		return symbol.Name == "__asan_init" || symbol.Name == "__tsan_init"
 	}), err
 }
+
+// IsSanitized says whether the binary has ASan's or TSan's allocator.
+func (s *Sidecar) IsSanitized() bool {
+	sanitized, _ := isSanitized(s.binary)
+	return sanitized
+}

@@ -3,6 +3,7 @@
 package harness
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -31,7 +32,10 @@ type Options struct {
 	// Config is the text of a file for --config. A top-level key in it replaces the harness's own
 	// flag, which would otherwise win.
 	Config string
-	Env    []string // Further environment variables, as "NAME=VALUE".
+	Binary string // Empty for the one that Binary finds.
+	// Wrapper is a command that is to run the sidecar's own, which follows it.
+	Wrapper []string
+	Env     []string // Further environment variables, as "NAME=VALUE".
 	// Systemd starts each process as its service, if it is set.
 	Systemd *systemd.Manager
 }
@@ -48,9 +52,10 @@ type Sidecar struct {
 	binary   string
 	options  Options
 	ports    *ports.Block
-	process  *child.Process // The one that serves.
+	process  *child.Process // The supervisor that is in charge.
 	running  bool
 	launches []*child.Process
+	crashed  []int // The servers that were killed on purpose.
 }
 
 // Start launches a sidecar and waits until it can serve a client.
@@ -112,7 +117,9 @@ func (s *Sidecar) LaunchAnother(flags ...string) (*child.Process, error) {
 	if s.options.Systemd != nil {
 		newCommand = s.options.Systemd.Command
 	}
-	command := newCommand(s.binary, overriding(overriding(s.ownFlags(), s.options.Args), flags)...)
+	words := slices.Concat(s.options.Wrapper, []string{cmp.Or(s.options.Binary, s.binary)},
+		overriding(overriding(s.ownFlags(), s.options.Args), flags))
+	command := newCommand(words[0], words[1:]...)
 	command.Env = append(command.Environ(), s.options.Env...)
 	process, err := child.Start(command)
 	if err == nil {
@@ -159,10 +166,10 @@ func (s *Sidecar) ownFlags() (flags []string) {
 	return flags
 }
 
-// PID returns the id of the process that serves.
-func (s *Sidecar) PID() int { return s.process.PID() }
+// Supervisor returns the process that was launched, and is in charge.
+func (s *Sidecar) Supervisor() *child.Process { return s.process }
 
-// Signal sends a signal to the process that serves.
+// Signal sends a signal to the supervisor.
 func (s *Sidecar) Signal(signal syscall.Signal) error { return s.process.Signal(signal) }
 
 // Log returns all that the sidecar has written, one launch after another.
@@ -193,7 +200,7 @@ func (s *Sidecar) Stop() error {
 	return nil
 }
 
-// Kill sends SIGKILL.
+// Kill sends SIGKILL to the supervisor, which takes its server with it.
 func (s *Sidecar) Kill() {
 	s.running = false
 	s.process.Kill()
@@ -201,7 +208,7 @@ func (s *Sidecar) Kill() {
 
 // Close stops the sidecar as Stop does, and frees its ports and files.
 func (s *Sidecar) Close() error {
-	err := s.Stop()
+	err := errors.Join(s.Stop(), s.CheckNoCrash())
 	for _, process := range s.launches {
 		process.Kill()
 	}

@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"math/rand/v2"
+	"syscall"
 
 	"tikv-sidecar/tests/harness/wait"
 )
@@ -53,11 +54,11 @@ func (r *run) killSidecar(*rand.Rand, func()) error {
 	if err := r.countInterventions(); err != nil {
 		return err
 	}
-	r.Sidecar.Kill()
-	if err := r.Sidecar.Relaunch(); err != nil {
+	old, err := r.Sidecar.Crash(syscall.SIGKILL)
+	if err != nil {
 		return err
 	}
-	return r.Sidecar.WaitAlive()
+	return r.Sidecar.WaitOtherServer(old)
 }
 
 // countInterventions is called once for each process, at its end. It fails if that has crashed.

@@ -93,12 +93,13 @@ func TestOnlyTheSidecarsUserItsGroupAndRootChangeAnything(t *testing.T) {
 	// The kernel shows a socket that was closed as root's.
 	e.step("a sender that has hung up", func(e *env) {
 		admin, process := start(e, "closed", "127.0.0.1")
-		e.NoError(process.Signal(syscall.SIGSTOP))
+		server := harness.ChildrenOf(process.PID())[0]
+		e.NoError(syscall.Kill(server, syscall.SIGSTOP))
 		conn, err := net.Dial("tcp", admin)
 		e.NoError(err)
 		e.NoError(e.newPost(admin, "/v1/mode", changes["/v1/mode"]).Write(conn))
 		e.NoError(conn.Close())
-		e.NoError(process.Signal(syscall.SIGCONT))
+		e.NoError(syscall.Kill(server, syscall.SIGCONT))
 		e.eventually("it is refused", func() bool { return len(linesMatching(process.Output(), "the sender is unknown")) > 0 })
 		e.Contains(e.succeeded(e.run("status", "--admin", admin)), "in enforce mode")
 	})

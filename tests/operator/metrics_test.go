@@ -165,3 +165,19 @@ func TestNoLabelGrowsWithRegionsOrWithWhatClientsSend(t *testing.T) {
 		e.NotContains(strings.Join(values, " "), "invented", label)
 	}
 }
+
+func TestTheSeriesOfAStoreGoWithIt(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t).withCluster(smallCluster).withSidecar()
+	added, err := e.cluster.AddStore()
+	e.NoError(err)
+	hasSeries := func() bool {
+		_, page, err := e.sidecar.Get("/metrics")
+		e.NoError(err)
+		return strings.Contains(string(page), fmt.Sprintf(`store="%d"`, added.ID))
+	}
+	e.eventually("the store has series", hasSeries)
+	e.NoError(e.sidecar.PinStore(added.ID, "avoided", time.Hour))
+	e.NoError(added.Remove())
+	e.eventually("none is left", func() bool { return !hasSeries() })
+}

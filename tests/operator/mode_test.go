@@ -39,7 +39,7 @@ func TestEveryModeCanFollowEveryOther(t *testing.T) {
 			return e.regionErrorOf(response, nil).GetServerIsBusy() != nil
 		})
 	}
-	e.NotEmpty(linesMatching(e.sidecar.Log(), "mode.*passthrough"), "a switch is logged")
+	e.eventually("the switch is logged", func() bool { return len(linesMatching(e.sidecar.Log(), "mode.*passthrough")) > 0 })
 }
 
 func TestAModeMayBeWrittenInAnyCase(t *testing.T) {

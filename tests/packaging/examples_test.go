@@ -21,6 +21,7 @@ type nativeSidecar struct {
 	RestartPolicy string `yaml:"restartPolicy"`
 	StartupProbe  probe  `yaml:"startupProbe"`
 	LivenessProbe probe  `yaml:"livenessProbe"`
+	Resources     struct{ Limits struct{ Memory string } }
 	VolumeMounts  []struct {
 		Name      string
 		MountPath string `yaml:"mountPath"`
@@ -66,6 +67,8 @@ func TestKubernetesExamplesFitTheSidecar(t *testing.T) {
 			sidecar := decodeAt[[]nativeSidecar](t, text, at.pod+".initContainers")[0]
 			require.Equal(t, "Always", sidecar.RestartPolicy)
 			require.Contains(t, text, setting(t, "listen", sidecar.Args...), "the client's PD")
+			require.Equal(t, "1GiB", setting(t, "max-buffered", sidecar.Args...))
+			require.Equal(t, "1536Mi", sidecar.Resources.Limits.Memory, "max-buffered, and half as much for all else")
 			port := reachableAdminPort(t, sidecar.Args)
 			require.Equal(t, port, sidecar.StartupProbe.HTTPGet.Port)
 			require.Equal(t, port, sidecar.LivenessProbe.HTTPGet.Port)

@@ -22,7 +22,7 @@ func TestConnectionsPastTheLimitAreClosed(t *testing.T) {
 	const limit = 16_384
 	var descriptors syscall.Rlimit
 	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &descriptors))
-	if descriptors.Cur < limit+1000 {
+	if descriptors.Cur < limit+2000 {
 		t.Skipf("a process may open only %d files", descriptors.Cur)
 	}
 	r := newRig(t, storeListener)
@@ -63,7 +63,7 @@ func TestOutOfDescriptorsNewConnectionsWait(t *testing.T) {
 	require.NoError(t, callEcho(ctx, established, "before"))
 	inUse, err := r.sidecar.OpenDescriptors()
 	require.NoError(t, err)
-	require.NoError(t, r.sidecar.CapDescriptors(inUse+spare))
+	require.NoError(t, r.sidecar.CapDescriptors((inUse+spare)*4/3))
 
 	var idle []net.Conn
 	for range 4 * spare {
@@ -75,6 +75,7 @@ func TestOutOfDescriptorsNewConnectionsWait(t *testing.T) {
 		require.NoError(t, callEcho(ctx, established, "open connections go on"))
 	}
 	require.Empty(t, waiting)
+	require.Equal(t, 1, metric(t, r.sidecar, "store_state", "state", "healthy"), "the admin address has descriptors left")
 
 	for _, conn := range idle {
 		abort(conn)
@@ -93,12 +94,17 @@ func TestOutOfDescriptorsACallThatNeedsOneFailsWithTheCause(t *testing.T) {
 	bystander := open(ctx, t, established, batchMethod)
 	requireBatchedRead(t, bystander, 1)
 	client := dialFrames(t, r.address)
+	unary := dialFrames(t, r.address)
 	require.NoError(t, r.sidecar.CapDescriptors(0))
 
+	unary.startCall(1, rawGetMethod)
+	require.NoError(t, unary.WriteData(1, true, framed(0, rawGetExchange(nil).request)))
+	_, ofRead := unary.finishCall(1)
+	require.Contains(t, ofRead["grpc-message"], "the limit is 0 file descriptors")
 	client.startCall(1, echoMethod)
 	_, trailers := client.finishCall(1)
 	require.Equal(t, fmt.Sprint(int(codes.Unavailable)), trailers["grpc-status"])
-	require.Contains(t, trailers["grpc-message"], "Too many open files")
+	require.Contains(t, trailers["grpc-message"], "Too many open files (the limit is 0 file descriptors")
 	// These give the sidecar time to blame the store. A served read would clear it of suspicion.
 	for range 1000 {
 		require.NoError(t, callEcho(ctx, established, "open connections go on"))
@@ -107,7 +113,7 @@ func TestOutOfDescriptorsACallThatNeedsOneFailsWithTheCause(t *testing.T) {
 
 	require.NoError(t, r.sidecar.CapDescriptors(1024))
 	r.awaitRecovery(t)
-	require.Empty(t, r.sidecar.Ejections())
+	require.Empty(t, r.sidecar.StateChanges())
 }
 
 func TestOutOfStorePortsOnlyTheStoreWithoutOneFails(t *testing.T) {

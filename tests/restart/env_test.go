@@ -15,6 +15,7 @@ import (
 	"tikv-sidecar/tests/harness/child"
 	"tikv-sidecar/tests/harness/clients"
 	"tikv-sidecar/tests/harness/wait"
+	"tikv-sidecar/tests/harness/wire"
 )
 
 const (
@@ -40,6 +41,7 @@ type env struct {
 	ctx     context.Context
 	cluster *cluster.Cluster
 	sidecar *harness.Sidecar
+	dialled []*wire.Client
 	tls     *tls.Config // That of single requests. Nil for plaintext.
 }
 

@@ -16,6 +16,7 @@ import (
 func (e *env) dial() *wire.Client {
 	client := wire.NewTLS(e.sidecar.Addr, e.cluster.ID, e.tls)
 	e.t.Cleanup(client.Close)
+	e.dialled = append(e.dialled, client)
 	return client
 }
 

@@ -35,7 +35,7 @@ func (e *env) freeze(pid int) {
 // stallHandover returns a stopped successor to which the listeners have been sent. The old process
 // is held meanwhile, since a handover is over in milliseconds.
 func (e *env) stallHandover() *child.Process {
-	e.freeze(e.sidecar.PID())
+	e.freeze(e.sidecar.Supervisor().PID())
 	successor, err := e.sidecar.LaunchAnother("--take-over")
 	e.NoError(err)
 	e.waitUntil("the successor waits for the old process", func() bool {
@@ -63,7 +63,7 @@ func TestASuccessorCarriesOnIfTheOldProcessIsKilledInTheHandover(t *testing.T) {
 	e.sidecar.Kill()
 	e.NoError(successor.Signal(syscall.SIGCONT))
 	e.requireServing()
-	e.Equal(successor.PID(), e.status().PID)
+	e.Equal(harness.ChildrenOf(successor.PID()), []int{e.status().PID})
 	e.NoError(successor.Stop(testTimeout))
 }
 

@@ -28,6 +28,7 @@ func TestAReloadAppliesTheFileAndKeepsStreamsOpen(t *testing.T) {
 	stream := e.openStream()
 	e.unnoticed(func() { e.NoError(e.sidecar.Reload(observing + `log-format = "json"`)) })
 	e.NoError(e.sidecar.WaitLog("reloaded the settings"))
+	e.NoError(e.sidecar.WaitLog("reloaded the settings"))
 	e.Regexp(`(?m)^\{.*"message": ?"reloaded the settings`, e.sidecar.Log())
 	e.Equal("observe", e.status().Mode)
 	e.True(e.lastReloadSucceeded())
@@ -58,6 +59,7 @@ func TestARefusedReloadSaysWhyAndChangesNothing(t *testing.T) {
 
 func (e *env) requireNothingChanged(cause string) {
 	e.t.Helper()
+	e.NoError(e.sidecar.WaitLog(refusal))
 	e.NoError(e.sidecar.WaitLog(refusal))
 	_, reason, _ := strings.Cut(e.sidecar.Log(), refusal)
 	e.Regexp(cause, reason)

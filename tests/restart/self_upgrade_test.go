@@ -1,73 +1,83 @@
 package restart
 
 import (
-	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
+	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
 )
 
-// upgradeBySignal sends SIGUSR2 to the process that serves, and returns its successor.
-func (e *env) upgradeBySignal() *os.Process {
+func (e *env) upgradeBySignal() {
 	e.t.Helper()
-	// The orphan then becomes this process's child, whose exit status can be read.
-	e.NoError(unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
-	old := e.status().PID
-	e.NoError(syscall.Kill(old, syscall.SIGUSR2))
-	pid := old
-	e.waitUntil("a successor answers", func() bool {
-		status, err := e.sidecar.Status()
-		pid = status.PID
-		return err == nil && pid != old
-	})
-	successor, err := os.FindProcess(pid)
-	e.NoError(err)
-	e.t.Cleanup(func() {
-		successor.Kill()
-		successor.Wait()
-	})
-	return successor
+	e.NoError(e.sidecar.UpgradeBySignal())
 }
 
-func (e *env) requireOrphanExitsCleanly(orphan *os.Process) {
-	e.t.Helper()
-	defer context.AfterFunc(e.ctx, func() { orphan.Kill() })()
-	state, err := orphan.Wait()
-	e.NoError(err)
-	e.True(state.Success(), "%v", state)
-}
-
-func TestSIGUSR2StartsASuccessor(t *testing.T) {
+func TestSIGUSR2ReplacesTheServer(t *testing.T) {
 	e := newEnv(t, harness.Options{})
-	var second, third *os.Process
-	e.unnoticed(func() {
-		second = e.upgradeBySignal()
-		e.requireCleanExit()
-	}, func() {
-		third = e.upgradeBySignal() // Its predecessor's arguments already hold --take-over.
-		e.requireOrphanExitsCleanly(second)
-	})
-	e.Contains(e.sidecar.Log(), fmt.Sprint("took over from process ", second.Pid), "the log goes on in the same place")
-	e.NoError(third.Signal(syscall.SIGTERM))
-	e.requireOrphanExitsCleanly(third)
+	e.unnoticed(e.upgradeBySignal, func() {
+		old := e.status().PID
+		e.NoError(syscall.Kill(old, syscall.SIGUSR2))
+		e.NoError(e.sidecar.WaitOtherServer(old))
+		e.NoError(e.sidecar.WaitLog(fmt.Sprint("takes over from process ", old)))
+	}, e.upgrade, e.upgradeBySignal)
 }
 
 func TestSIGUSR2WithABadFileCanBeTriedAgain(t *testing.T) {
 	e := newEnv(t, harness.Options{Config: `mode = "observe"`})
+	old := e.status().PID
 	e.NoError(e.sidecar.WriteConfig(`mdoe = "enforce"`))
 	e.NoError(e.sidecar.Signal(syscall.SIGUSR2))
 	e.NoError(e.sidecar.WaitLog("upgrade failed"))
 	e.Contains(e.sidecar.Log(), "mdoe")
 	e.requireServing()
-	e.Equal(e.sidecar.PID(), e.status().PID)
+	e.Equal(old, e.status().PID)
 
 	e.NoError(e.sidecar.WriteConfig(`mode = "enforce"`))
 	e.upgradeBySignal()
-	e.requireCleanExit()
 	e.Equal("enforce", e.status().Mode)
+}
+
+func TestOnlyAnUpgradeRunsTheProgramThatIsOnDiskNow(t *testing.T) {
+	e := newCluster(t, cluster.Config{})
+	binary, err := harness.Binary()
+	e.NoError(err)
+	installed := filepath.Join(t.TempDir(), "tikv-sidecar")
+	install := func(target string) {
+		e.NoError(os.RemoveAll(installed))
+		e.NoError(os.Symlink(target, installed))
+	}
+	install(binary)
+	e.launch(harness.Options{Binary: installed})
+	e.NoError(e.sidecar.WaitReady())
+
+	install("/bin/false")
+	e.NoError(e.sidecar.Signal(syscall.SIGUSR2))
+	e.NoError(e.sidecar.WaitLog("upgrade failed"))
+	e.crash(syscall.SIGKILL)
+	e.requireServing()
+	name, err := os.ReadFile(fmt.Sprintf("/proc/%d/comm", e.sidecar.PID()))
+	e.NoError(err)
+	e.Equal("tikv-sidecar\n", string(name))
+}
+
+func TestAnUpgradeInPlaceAsProcess1(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("needs root, for a namespace of processes")
+	}
+	e := newCluster(t, cluster.Config{})
+	e.launch(harness.Options{Wrapper: []string{"unshare", "--pid", "--fork", "--kill-child", "--mount-proc"}})
+	e.NoError(e.sidecar.WaitReady())
+	first := harness.ChildrenOf(e.sidecar.Supervisor().PID())[0]
+	e.unnoticed(func() {
+		old := e.status().PID
+		e.NoError(syscall.Kill(first, syscall.SIGUSR2))
+		e.NoError(e.sidecar.WaitOtherServer(old))
+		e.waitUntil("the old server has ended", func() bool { return len(harness.ChildrenOf(first)) == 1 })
+	})
+	e.NoError(syscall.Kill(first, syscall.SIGTERM))
+	e.requireCleanExit()
 }

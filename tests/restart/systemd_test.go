@@ -12,7 +12,6 @@ import (
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
 	"tikv-sidecar/tests/harness/systemd"
-	"tikv-sidecar/tests/harness/wire"
 )
 
 // service is a sidecar under a stand-in for systemd.
@@ -32,7 +31,7 @@ func (e *env) launchService(socket string, options harness.Options) service {
 
 func newService(t *testing.T, options harness.Options) service {
 	s := newCluster(t, cluster.Config{}).launchService(systemd.AbstractSocket(), options)
-	s.requireStates(s.sidecar.PID(), "READY=1")
+	s.requireStates(s.sidecar.Supervisor().PID(), "READY=1")
 	return s
 }
 
@@ -49,11 +48,6 @@ func (s service) waitForWatchdog(sender int) {
 	s.waitUntil("the watchdog is fed", func() bool { return len(s.manager.Heard(sender, "WATCHDOG")) >= 3 })
 }
 
-func (s service) waitForStored(listeners int) {
-	s.t.Helper()
-	s.waitUntil(fmt.Sprint("systemd keeps ", listeners, " sockets"), func() bool { return s.manager.Stored() == listeners })
-}
-
 func TestSystemdHearsOfEachState(t *testing.T) {
 	const ready, reloading = "READY=1", "RELOADING=1"
 	e := newCluster(t, cluster.Config{})
@@ -62,7 +56,7 @@ func TestSystemdHearsOfEachState(t *testing.T) {
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	e.cluster.StopPD()
 	s := e.launchService(filepath.Join(dir, "socket"), harness.Options{Config: enforcing})
-	pid := e.sidecar.PID()
+	pid := e.sidecar.Supervisor().PID()
 	e.NoError(e.sidecar.WaitAlive())
 	time.Sleep(quietTime)
 	s.requireStates(pid)
@@ -80,65 +74,36 @@ func TestSystemdHearsOfEachState(t *testing.T) {
 
 func TestSystemdFollowsAnUpgrade(t *testing.T) {
 	s := newService(t, harness.Options{Env: []string{"WATCHDOG_USEC=300000"}})
-	old := s.sidecar.PID()
+	old := s.sidecar.Supervisor().PID()
 	s.waitForWatchdog(old)
+	s.upgradeBySignal()
+	// The package's upgrade waits for this.
+	s.waitUntil("systemd knows the server", func() bool {
+		return slices.Contains(s.manager.Heard(old, "STATUS"), fmt.Sprintf("STATUS=Process %d serves", s.sidecar.PID()))
+	})
 
-	successor := s.upgradeBySignal().Pid
-	s.requireCleanExit()
+	s.upgrade()
+	successor := s.sidecar.Supervisor().PID()
 	s.waitForWatchdog(successor)
 	// By default systemd listens only to the main process, so the old one has to name the new.
 	s.waitUntil("systemd knows the successor", func() bool {
 		return slices.Contains(s.manager.Heard(old, "MAINPID"), fmt.Sprint("MAINPID=", successor))
 	})
 	s.Empty(s.manager.Heard(old, "STOPPING"), "systemd would stop the successor too")
-	s.waitForStored(1 + stores)
 }
 
-// A refused connection costs client-go a second of backoff, however fast the restart is.
-func TestUnderSystemdARestartRefusesNoConnection(t *testing.T) {
-	t.Parallel()
-	for name, end := range map[string]func(*env){
-		"kill": func(e *env) { e.sidecar.Kill() },
-		"stop": func(e *env) { e.NoError(e.sidecar.Stop()) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := newService(t, harness.Options{})
-			storeAddr := s.storeAddr(1)
-			for range 2 {
-				s.waitForStored(1 + stores)
-				end(s.env)
-				for _, addr := range []string{s.sidecar.Addr, storeAddr} {
-					conn, err := net.Dial("tcp", addr)
-					s.NoError(err)
-					conn.Close()
-				}
-				client, results := s.dial(), make(chan result, 1)
-				go func() { results <- resultOf(client.Send(s.ctx, storeAddr, wire.Batch, s.get(key))) }()
-
-				s.NoError(s.sidecar.Relaunch())
-				early := <-results
-				s.Nil(s.regionError(early.response, early.failure))
-				s.NoError(s.sidecar.WaitReady())
-				s.Equal(storeAddr, s.storeAddr(1))
-			}
-		})
-	}
-}
-
-func TestSystemdKeepsTheSocketsOfLivingStoresOnly(t *testing.T) {
+func TestASocketThatSystemdPassesIsUsed(t *testing.T) {
 	s := newService(t, harness.Options{})
-	added, err := s.cluster.AddStore()
+	s.NoError(s.sidecar.Stop())
+	listener, err := net.Listen("tcp", s.sidecar.Addr)
 	s.NoError(err)
-	addr := s.storeAddr(added.ID)
-	s.waitForStored(2 + stores)
-
-	s.NoError(added.Remove())
-	s.waitUntil("the socket is dropped", func() bool {
-		s.dial().StoreAddr(s.ctx, added.ID) // PD's answer shows the sidecar the tombstone.
-		return s.manager.Stored() == 1+stores
-	})
-	_, err = net.Dial("tcp", addr)
-	s.Error(err)
+	defer listener.Close()
+	file, err := listener.(*net.TCPListener).File()
+	s.NoError(err)
+	defer file.Close()
+	s.manager.Sockets = append(s.manager.Sockets, file)
+	s.relaunch()
+	s.requireServing()
 }
 
 func TestAnAbsentSystemdDoesNoHarm(t *testing.T) {

@@ -55,7 +55,7 @@ func TestTheOldProcessAnswersAStuckWrite(t *testing.T) {
 		e.requireServing()
 		writes.requireAnsweredOnceHealed()
 		e.requireExit(old, 0)
-		e.Contains(old.Output(), fmt.Sprint("handed over to process ", e.sidecar.PID()))
+		e.Contains(old.Output(), fmt.Sprint("handed over to process ", e.sidecar.Supervisor().PID()))
 		e.NoError(e.sidecar.WaitLog(fmt.Sprint("took over from process ", old.PID())))
 	})
 }

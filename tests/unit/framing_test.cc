@@ -23,7 +23,7 @@ TEST(MessageReader, AnySplitGivesTheSameMessages) {
       std::string_view part = rest.substr(0, 1 + random() % (random() % 2 == 0 ? 7 : 30'000));
       rest.remove_prefix(part.size());
       begun += boundary.Pass(part);
-      std::string scratch;
+      Block scratch;
       for (Message message; reader.Next(part, message);)
         received.emplace_back(message.Payload(scratch).value());
     }

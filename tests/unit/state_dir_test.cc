@@ -4,6 +4,8 @@
 
 #include <fstream>
 
+#include <set>
+
 namespace sidecar {
 namespace {
 
@@ -30,18 +32,18 @@ class StateDirTest : public testing::Test {
 TEST_F(StateDirTest, Format1Opens) { EXPECT_EQ(DecodePortMap(kFormat1).value(), TwoStores()); }
 
 TEST_F(StateDirTest, WhatWasSavedIsLoaded) {
-  EXPECT_EQ(StateDir::Open(path_)->Load().value(), PortMap());
-  ASSERT_TRUE(StateDir::Open(path_)->Save(TwoStores()).ok());
-  EXPECT_EQ(StateDir::Open(path_)->Load().value(), TwoStores());
+  EXPECT_EQ(Open(path_)->Load().value(), PortMap());
+  ASSERT_TRUE(Open(path_)->Save(TwoStores()).ok());
+  EXPECT_EQ(Open(path_)->Load().value(), TwoStores());
 }
 
 TEST_F(StateDirTest, TwoSidecarsCannotShareIt) {
-  const absl::StatusOr<StateDir> first = StateDir::Open(path_);
-  EXPECT_THAT(StateDir::Open(path_).status().ToString(), HasSubstr("in use by another sidecar"));
+  const absl::StatusOr<StateDir> first = Open(path_);
+  EXPECT_THAT(Open(path_).status().ToString(), HasSubstr("in use by another sidecar"));
 }
 
 TEST_F(StateDirTest, ADamagedFileIsNamedAndSurvivesAReset) {
-  const StateDir state = StateDir::Open(path_).value();
+  const StateDir state = Open(path_).value();
   std::ofstream(state.file()) << "{";
   EXPECT_THAT(state.Load().status().ToString(), HasSubstr(state.file().string()));
   ASSERT_TRUE(state.SetAside().ok());
@@ -64,10 +66,55 @@ TEST_F(StateDirTest, EachKindOfDamageIsRefusedWithItsCause) {
   }
 }
 
+absl::StatusOr<StateDir> Open(const std::filesystem::path& path) {
+  absl::StatusOr<Fd> lock = LockStateDir(path);
+  if (!lock.ok()) return lock.status();
+  return StateDir(path, *std::move(lock));
+}
+
 TEST(PortMap, APortIsNeverGivenTwice) {
   const auto unless_busy = [](uint16_t port) { return port != 24002; };
-  EXPECT_EQ(TwoStores().FindPort({24000, 24003}, unless_busy), 24003);
-  EXPECT_EQ(TwoStores().FindPort({24000, 24002}, unless_busy), std::nullopt);
+  PortMap map = TwoStores();
+  EXPECT_EQ(map.FindPort(9, {24000, 24003}, 12379, unless_busy), 24003);
+  EXPECT_EQ(map.FindPort(9, {24000, 24002}, 12379, unless_busy), std::nullopt);
+  map.former_ports = {24003};
+  EXPECT_EQ(map.FindPort(9, {24000, 24003}, 12379, unless_busy), std::nullopt);
+  EXPECT_EQ(map.FindPort(9, {65535, 65535}, 65535, unless_busy), 65535);
+}
+
+TEST(PortMap, SidecarsOfOneHostKeepApartWithoutSeeingEachOther) {
+  const auto ports_of = [](uint16_t listen_port) {
+    PortMap map{.cluster = 7};
+    std::set<uint16_t> ports;
+    for (StoreId store = 1; store <= 285; ++store) {
+      map.stores[store * store].port =
+          *ports
+               .insert(map.FindPort(store * store, {}, listen_port, [](uint16_t) { return true; })
+                           .value())
+               .first;
+    }
+    return ports;
+  };
+  for (const uint16_t other :
+       std::vector<uint16_t>{12380, 12381, 12389, 12479, 13379, 22379, 2379}) {
+    std::set<uint16_t> both = ports_of(12379);
+    both.merge(ports_of(other));
+    EXPECT_EQ(both.size(), 2U * 285) << other;
+  }
+}
+
+TEST(PortMap, SidecarsOfOneFleetAgreeWhateverStoresHaveLeft) {
+  const auto any = [](uint16_t) { return true; };
+  PortMap older{.cluster = 7};
+  older.stores[2] = {older.FindPort(2, {}, 12379, any).value(), "tikv-2:20160", true};
+  EXPECT_EQ(older.FindPort(5, {}, 12379, any), PortMap{.cluster = 7}.FindPort(5, {}, 12379, any));
+}
+
+TEST(PortMap, TheOptionalListsAreKept) {
+  PortMap map = TwoStores();
+  map.former_ports = {24007};
+  map.pd_members = {{"pd-1", 2379}, {"::1", 2379}};
+  EXPECT_EQ(DecodePortMap(EncodePortMap(map)).value(), map);
 }
 
 }  // namespace

@@ -227,7 +227,7 @@ TEST(AgreesWithProtobuf, OnBatchesInAnyFrames) {
       const std::string frame = stream.substr(at, 1 + speller.Below(2U << speller.Below(12)));
       at += frame.size();
       std::string_view input = frame;
-      std::string scratch;
+      Block scratch;
       for (Message message; reader.Next(input, message);) {
         const std::string_view payload = message.Payload(scratch).value();
         ASSERT_EQ(oracle::OnBatch(payload).disagreement, "") << "seed " << seed;

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"syscall"
 	"time"
 
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
 	"tikv-sidecar/tests/harness/clients"
-	"tikv-sidecar/tests/harness/systemd"
 	"tikv-sidecar/tests/harness/wait"
 	"tikv-sidecar/tests/restart"
 )
@@ -20,8 +20,8 @@ import (
 const (
 	loadedRegions = 10 // Two on each store, with four callers each.
 	settleTime    = 200 * time.Millisecond
-	// restartDelay is systemd's default RestartSec.
-	restartDelay = 100 * time.Millisecond
+	// afterRelease outlasts each of client-go's periodic calls.
+	afterRelease = 65 * time.Second
 	// restartConfig sets the default, since the harness would shorten it.
 	restartConfig = "drain-timeout = \"15s\"\n"
 )
@@ -52,15 +52,16 @@ var restartCases = []drillCase{
 	},
 	{
 		name:        "sidecar-kill",
-		summary:     "the sidecar is killed, and started again 100 ms later as by systemd",
-		measure:     disturbance{times: 10, cause: killAndRestart, isOutage: true, systemd: true}.measure,
-		targets:     []target{atMost("recovery_ms", 1500)},
+		summary:     "the process that serves is killed 10 times, with no service manager",
+		measure:     disturbance{times: 10, cause: killServer, isOutage: true}.measure,
+		targets:     []target{atMost("recovery_ms", 500)},
 		sidecarOnly: true,
 	},
 	{
-		name:        "sidecar-kill-bare",
-		summary:     "the same, with nobody to keep its listening sockets open",
-		measure:     disturbance{times: 10, cause: killAndRestart, isOutage: true}.measure,
+		name:        "release",
+		summary:     "the sidecar releases its clients, and is stopped",
+		measure:     disturbance{times: 1, cause: releaseAndStop}.measure,
+		targets:     unnoticed,
 		sidecarOnly: true,
 	},
 }
@@ -70,27 +71,18 @@ type disturbance struct {
 	times    int
 	cause    func(ctx context.Context, r rig, round int) error
 	tls      bool
-	systemd  bool // A stand-in for systemd stores the listening sockets.
 	isOutage bool // The time to recover is a figure.
 }
 
 func (d disturbance) measure(ctx context.Context, path string, figures recorder) error {
 	plan := rigPlan{cluster: cluster.Config{Stores: stores}, sidecar: harness.Options{Config: restartConfig}, tls: d.tls}
-	if d.systemd {
-		manager, err := systemd.Start(systemd.AbstractSocket())
-		if err != nil {
-			return err
-		}
-		defer manager.Close()
-		plan.sidecar.Systemd = manager
-	}
 	return plan.with(path, func(r rig) error {
 		txn, err := clients.NewTxn(r.pdAddrs)
 		if err != nil {
 			return err
 		}
 		defer txn.Close()
-		ctx, cancel := context.WithTimeout(ctx, 2*giveUpAfter)
+		ctx, cancel := context.WithTimeout(ctx, 2*giveUpAfter+2*afterRelease)
 		defer cancel()
 		load := restart.StartLoad(ctx, r.cluster, r.client, txn, loadedRegions)
 		recoveries, err := d.repeat(ctx, r, load)
@@ -134,7 +126,7 @@ func (d disturbance) repeat(ctx context.Context, r rig, load *restart.Load) (rec
 	return recoveries, nil
 }
 
-func upgrade(_ context.Context, r rig, _ int) error { return r.sidecar.Upgrade() }
+func upgrade(_ context.Context, r rig, _ int) error { return r.sidecar.UpgradeBySignal() }
 
 func reload(_ context.Context, r rig, round int) error {
 	modes := []string{"observe", "passthrough", "misspelt", "enforce"}
@@ -169,8 +161,19 @@ func rotateCertificate(ctx context.Context, r rig, _ int) error {
 	})
 }
 
-func killAndRestart(_ context.Context, r rig, _ int) error {
-	r.sidecar.Kill()
-	time.Sleep(restartDelay)
-	return r.sidecar.Relaunch()
+func killServer(_ context.Context, r rig, _ int) error {
+	_, err := r.sidecar.Crash(syscall.SIGKILL)
+	return err
+}
+
+func releaseAndStop(ctx context.Context, r rig, _ int) error {
+	began := time.Now()
+	if _, err := r.sidecar.Release(ctx); err != nil {
+		return err
+	}
+	fmt.Fprintln(os.Stderr, "release: no client was left after", time.Since(began).Round(time.Second))
+	if err := r.sidecar.Stop(); err != nil {
+		return err
+	}
+	return wait.Sleep(ctx, afterRelease)
 }

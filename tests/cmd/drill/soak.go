@@ -31,7 +31,7 @@ var soakCase = drillCase{
 	summary: "a light load under recurring faults, for 30 minutes",
 	measure: measureSoak,
 	targets: []target{
-		atMost("rss_growth_pct", 5), atMost("fd_growth", 0), atMost("crashes", 0), atMost("violations", 0),
+		atMost("rss_growth_pct", 2), atMost("fd_growth", 0), atMost("crashes", 0), atMost("violations", 0),
 	},
 	sidecarOnly: true,
 }
@@ -146,7 +146,7 @@ func (s *soak) rest(ctx context.Context) (int, error) {
 }
 
 func (s *soak) checkAlive() error {
-	if err := s.sidecar.WaitAlive(); err != nil {
+	if err := errors.Join(s.sidecar.WaitAlive(), s.sidecar.CheckNoCrash()); err != nil {
 		return fmt.Errorf("%w: %w", errCrashed, err)
 	}
 	return nil

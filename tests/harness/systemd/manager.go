@@ -1,5 +1,5 @@
-// Package systemd plays the part of systemd that a service sees: the notification socket and the
-// store of file descriptors, as sd_notify(3) and sd_listen_fds(3) describe them.
+// Package systemd plays the part of systemd that a service sees: the notification socket, and
+// sockets that are passed to it, as sd_notify(3) and sd_listen_fds(3) describe them.
 package systemd
 
 import (
@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -17,13 +18,15 @@ import (
 
 // Manager listens on a NOTIFY_SOCKET.
 type Manager struct {
+	// Sockets are passed to each process.
+	Sockets []*os.File
+
 	socket    string
 	conn      *net.UnixConn
 	receiving sync.WaitGroup
 
 	mu      sync.Mutex
 	notices []notice
-	store   fdStore
 }
 
 // notice is one line of a datagram.
@@ -60,38 +63,21 @@ func passCredentials(conn *net.UnixConn) error {
 	return errors.Join(err, optionErr)
 }
 
-// Close closes the socket and the stored descriptors.
+// Close closes the socket.
 func (m *Manager) Close() {
 	m.conn.Close()
 	m.receiving.Wait()
-	m.store.drop(func(storedFD) bool { return true })
 }
 
-// Command runs a program as the service's main process, with the stored descriptors.
+// Command runs a program as the service's main process.
 func (m *Manager) Command(program string, arguments ...string) *exec.Cmd {
 	// Only the new process knows its id in time.
 	const script = `export LISTEN_PID=$$ WATCHDOG_PID=$$; exec "$@"`
 	command := exec.Command("/bin/sh", append([]string{"-c", script, "sh", program}, arguments...)...)
 	command.Env = append(command.Environ(), "NOTIFY_SOCKET="+m.socket)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.store.drop(storedFD.isHungUp)
-	var names []string
-	for _, stored := range m.store {
-		command.ExtraFiles, names = append(command.ExtraFiles, stored.file), append(names, stored.name)
-	}
-	if len(names) > 0 {
-		command.Env = append(command.Env, fmt.Sprint("LISTEN_FDS=", len(names)), "LISTEN_FDNAMES="+strings.Join(names, ":"))
-	}
+	command.ExtraFiles = m.Sockets
+	command.Env = append(command.Env, fmt.Sprint("LISTEN_FDS=", len(m.Sockets)))
 	return command
-}
-
-// Stored returns how many descriptors are in the store.
-func (m *Manager) Stored() int {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.store.drop(storedFD.isHungUp)
-	return len(m.store)
 }
 
 // Heard returns the lines from a process that assign one of the names, in order.
@@ -114,34 +100,20 @@ func (m *Manager) receive() {
 			return
 		}
 		var sender int
-		var fds []int
 		messages, _ := unix.ParseSocketControlMessage(control[:controlSize])
 		for _, message := range messages {
 			if credentials, err := unix.ParseUnixCredentials(&message); err == nil {
 				sender = int(credentials.Pid)
-			} else if rights, err := unix.ParseUnixRights(&message); err == nil {
-				fds = append(fds, rights...)
 			}
 		}
-		m.note(sender, strings.Split(string(data[:size]), "\n"), fds)
+		m.note(sender, strings.Split(string(data[:size]), "\n"))
 	}
 }
 
-func (m *Manager) note(sender int, lines []string, fds []int) {
+func (m *Manager) note(sender int, lines []string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	fdName := "stored"
 	for _, line := range lines {
 		m.notices = append(m.notices, notice{sender, line})
-		if name, isName := strings.CutPrefix(line, "FDNAME="); isName {
-			fdName = name
-		}
-	}
-	for _, fd := range fds {
-		if slices.Contains(lines, "FDSTORE=1") {
-			m.store.add(fd, fdName)
-		} else {
-			unix.Close(fd)
-		}
 	}
 }

@@ -1,4 +1,4 @@
-#include "proxy/service_manager.h"
+#include "proxy/lifecycle/service_manager.h"
 
 #include <absl/strings/numbers.h>
 #include <fcntl.h>
@@ -8,15 +8,12 @@
 
 #include <cstdlib>
 
-#include "proxy/transport/packets.h"
-
 namespace sidecar {
 namespace {
 
 constexpr int kFirstPassedDescriptor = 3;
 
-void Notify(std::string_view message, std::span<const int> descriptors,
-            timeval patience = {.tv_usec = 100'000}) {
+void Notify(std::string_view message, timeval patience = {.tv_usec = 100'000}) {
   const char* name = std::getenv("NOTIFY_SOCKET");
   if (name == nullptr) return;
   sockaddr_un address{.sun_family = AF_UNIX};
@@ -26,7 +23,7 @@ void Notify(std::string_view message, std::span<const int> descriptors,
   setsockopt(sender.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
   if (connect(sender.get(), reinterpret_cast<const sockaddr*>(&address),
               static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + size)) == 0) {
-    SendPacket(sender, message, descriptors);
+    send(sender.get(), message.data(), message.size(), MSG_NOSIGNAL);
   }
 }
 
@@ -41,10 +38,10 @@ bool IsThisProcess(uint64_t pid) { return pid == static_cast<uint64_t>(getpid())
 
 }  // namespace
 
-void NotifyServiceManager(std::string_view message) { Notify(message, {}); }
+void NotifyServiceManager(std::string_view message) { Notify(message); }
 
 // If this were lost, the exit of this process would stop the successor too.
-void NotifySuccessor(int pid) { Notify(fmt::format("MAINPID={}", pid), {}, {.tv_sec = 3}); }
+void NotifySuccessor(int pid) { Notify(fmt::format("MAINPID={}", pid), {.tv_sec = 3}); }
 
 void NotifyReloading() {
   NotifyServiceManager(fmt::format("RELOADING=1\nMONOTONIC_USEC={}",
@@ -57,9 +54,9 @@ Duration WatchdogTimeout() {
   return std::min<uint64_t>(NumberIn("WATCHDOG_USEC"), 1h / 1us) * 1us;
 }
 
-void KeepAcrossRestarts(int listening) { Notify("FDSTORE=1\nFDNAME=listener", {&listening, 1}); }
-
-std::vector<Fd> TakeKeptSockets() {
+std::vector<Fd> TakePassedSockets() {
+  // A copy in its store would keep a port open after the sidecar has closed it.
+  Notify("FDSTOREREMOVE=1\nFDNAME=listener");
   std::vector<Fd> sockets;
   const uint64_t count = IsThisProcess(NumberIn("LISTEN_PID")) ? NumberIn("LISTEN_FDS") : 0;
   for (int fd = kFirstPassedDescriptor;

@@ -1,26 +1,24 @@
-// The sidecar as a process: how it starts, reloads, hands over and stops.
+// The process that carries the traffic: how it starts, follows its supervisor's orders, and stops.
 #pragma once
 
 #include <absl/functional/any_invocable.h>
-#include <absl/status/statusor.h>
 
-#include <string>
-#include <vector>
-
+#include "proxy/lifecycle/supervisor_link.h"
 #include "proxy/options.h"
-#include "proxy/transport/network.h"
 
 namespace sidecar {
+
+class Credentials;
 
 struct Launch {
   Options options;
   std::shared_ptr<const Credentials> credentials;
-  std::vector<std::string> arguments;
   // Reads the settings anew. It fails if one has changed that cannot while the sidecar runs.
   absl::AnyInvocable<absl::StatusOr<Options>(const Options& in_force)> reload;
+  std::string (*config_text_of)(const Options&);
 };
 
 // Runs until it has drained. An error says why it could not start, or had to stop.
-absl::Status RunSidecar(Launch launch);
+absl::Status Serve(Launch launch, SupervisorLink& supervisor);
 
 }  // namespace sidecar

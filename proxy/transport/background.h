@@ -1,0 +1,43 @@
+// A thread for work that may block, such as on the disk, so that no loop has to.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "proxy/transport/loop.h"
+
+namespace sidecar {
+
+class Background {
+ public:
+  explicit Background(Loop& loop) : loop_(loop) {}
+  Background(Background&&) = delete;
+  // Finishes the work first. The loop must not run afterwards.
+  ~Background();
+
+  // Calls `work()` on the thread, in turn, and then `on_done` with its result on the loop. The
+  // caller keeps their number bounded.
+  template <typename Work, typename OnDone>
+  void Run(Work work, OnDone on_done) {
+    Post([this, work = std::move(work), on_done = std::move(on_done)]() mutable {
+      loop_.Post([result = work(), on_done = std::move(on_done)]() mutable {
+        on_done(std::move(result));
+      });
+    });
+  }
+
+ private:
+  void Post(Task task);
+  void RunTasks();
+
+  Loop& loop_;
+  std::mutex mutex_;  // For the next two.
+  std::condition_variable changed_;
+  std::deque<Task> tasks_;
+  bool stopping_ = false;
+  std::thread thread_{[this] { RunTasks(); }};
+};
+
+}  // namespace sidecar
