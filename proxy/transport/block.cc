@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kPublishedStep = int64_t{256} * 1024;
 // A connection that holds no more than this is never refused.
 constexpr int64_t kLightAccountBytes = int64_t{128} * 1024;
-// A connection that is over its share still gets so little, while anything is free.
+// A connection that is over its share still gets so little, while an eighth is free.
 constexpr int64_t kSmallBytes = 4096;
 
 std::atomic<int64_t> buffered{0};
@@ -95,7 +95,8 @@ bool BuffersAreFull(size_t more) {
   const auto wanted = static_cast<int64_t>(more);
   const int64_t held = (in_scope == nullptr ? 0 : in_scope->held_) + wanted;
   const int64_t free = limit - buffered - wanted;
-  return held > kLightAccountBytes && (wanted <= kSmallBytes ? free < 0 : held > 2 * free);
+  return held > std::max(kLightAccountBytes, 2 * free) &&
+         (wanted > kSmallBytes || free < limit / 8);
 }
 
 bool BuffersAreTight() { return buffered > limit / 2; }

@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	operationPause = 5 * time.Millisecond
-	keptProblems   = 5
+	operationPause  = 5 * time.Millisecond
+	keptProblems    = 5
+	kinds, rawKinds = 4, 2 // Of callers. The raw ones come first.
 )
 
 // Tally is what became of a load's operations.
@@ -71,8 +72,17 @@ func StartLoad(ctx context.Context, c *cluster.Cluster, raw *rawkv.Client, txn *
 
 // WaitProgress waits until every caller has begun an operation after a moment, and succeeded in it.
 func (l *Load) WaitProgress(ctx context.Context, since time.Time) error {
+	return l.waitFor(ctx, since, kinds)
+}
+
+// WaitRawProgress is WaitProgress for the callers that need no timestamps.
+func (l *Load) WaitRawProgress(ctx context.Context, since time.Time) error {
+	return l.waitFor(ctx, since, rawKinds)
+}
+
+func (l *Load) waitFor(ctx context.Context, since time.Time, firstKinds int) error {
 	for {
-		behind, problems := l.callersBehind(since)
+		behind, problems := l.callersBehind(since, firstKinds)
 		if behind == 0 {
 			return nil
 		}
@@ -91,11 +101,11 @@ func (l *Load) Stop() Tally {
 	return l.tally
 }
 
-func (l *Load) callersBehind(since time.Time) (behind int, problems []string) {
+func (l *Load) callersBehind(since time.Time, firstKinds int) (behind int, problems []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, start := range l.lastGoodStart {
-		if start.Before(since) {
+	for caller, start := range l.lastGoodStart {
+		if caller%kinds < firstKinds && start.Before(since) {
 			behind++
 		}
 	}

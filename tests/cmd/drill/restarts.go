@@ -85,7 +85,7 @@ func (d disturbance) measure(ctx context.Context, path string, figures recorder)
 		ctx, cancel := context.WithTimeout(ctx, 2*giveUpAfter+2*afterRelease)
 		defer cancel()
 		load := restart.StartLoad(ctx, r.cluster, r.client, txn, loadedRegions)
-		recoveries, err := d.repeat(ctx, r, load)
+		recoveries, rawRecovery, err := d.repeat(ctx, r, load)
 		tally := load.Stop()
 		for _, problem := range tally.Problems {
 			fmt.Fprintln(os.Stderr, " ", problem)
@@ -96,6 +96,7 @@ func (d disturbance) measure(ctx context.Context, path string, figures recorder)
 		if d.isOutage {
 			slices.Sort(recoveries)
 			figures.add("recovery_ms", milliseconds(slices.Max(recoveries)))
+			figures.add("raw_recovery_ms", milliseconds(rawRecovery))
 			figures.add("median_recovery_ms", milliseconds(recoveries[len(recoveries)/2]))
 		}
 		figures.add("failed_ops", float64(tally.Failed))
@@ -108,22 +109,27 @@ func (d disturbance) measure(ctx context.Context, path string, figures recorder)
 }
 
 // repeat returns the time from the start of each disturbance until every caller was at work again.
-func (d disturbance) repeat(ctx context.Context, r rig, load *restart.Load) (recoveries []time.Duration, err error) {
+func (d disturbance) repeat(ctx context.Context, r rig, load *restart.Load) (recoveries []time.Duration, worstRaw time.Duration, err error) {
 	if err := load.WaitProgress(ctx, time.Now()); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	for round := range d.times {
 		time.Sleep(settleTime)
 		start := time.Now()
 		if err := d.cause(ctx, r, round); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
-		if err := load.WaitProgress(ctx, time.Now()); err != nil {
-			return nil, err
+		caused := time.Now()
+		if err := load.WaitRawProgress(ctx, caused); err != nil {
+			return nil, 0, err
+		}
+		worstRaw = max(worstRaw, time.Since(start))
+		if err := load.WaitProgress(ctx, caused); err != nil {
+			return nil, 0, err
 		}
 		recoveries = append(recoveries, time.Since(start))
 	}
-	return recoveries, nil
+	return recoveries, worstRaw, nil
 }
 
 func upgrade(_ context.Context, r rig, _ int) error { return r.sidecar.UpgradeBySignal() }
