@@ -8,6 +8,8 @@ namespace {
 
 // A client that has found a store's real address leaves its stream here open, and silent.
 constexpr Duration kSilenceOfALeaver = 3s;
+// Sent away sooner, it could come back for a call that it began before it had the news, and stay.
+constexpr Duration kTimeToLeave = 1s;
 constexpr Duration kFarewellDrainPatience = 6s;
 
 }  // namespace
@@ -28,7 +30,7 @@ class Service::Session final : public Connection::Owner {
     const bool farewell = service_.IsFarewell(last_path_);
     std::unique_ptr<Call> call = service_.NewCall({stream, std::move(headers), upstream_});
     call->Start();
-    if (farewell && !drain_patience_) Drain(kFarewellDrainPatience);
+    if (farewell && !drain_patience_ && !farewell_.armed()) farewell_.FireIn(kTimeToLeave);
     if (drain_patience_) call->Renew(*drain_patience_);
     return call;
   }
@@ -66,6 +68,8 @@ class Service::Session final : public Connection::Owner {
   std::optional<Duration> drain_patience_;
   std::string user_agent_;
   std::string last_path_;
+  Timer farewell_{service_.loop_,
+                  [this] { Drain(drain_patience_.value_or(kFarewellDrainPatience)); }};
   Upstream upstream_;
   Connection client_;
 };

@@ -17,8 +17,8 @@ const (
 	// leadIn wakes sleeping regions before the fault.
 	leadIn      = 6 * time.Second
 	faultLength = 40 * time.Second
-	// releaseLength leaves a minute without the sidecar, even for a client that is slow to leave.
-	releaseLength = 140 * time.Second
+	// releaseLength is as long as the bank has accounts for.
+	releaseLength = 110 * time.Second
 	// grace lets the last operations end. Those that outlast it have failed.
 	grace = 8 * time.Second
 )

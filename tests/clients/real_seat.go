@@ -80,7 +80,7 @@ func (s *seat) takeSidecarOut(ctx context.Context, at time.Time) {
 	if wait.Sleep(ctx, time.Until(at)) != nil {
 		return
 	}
-	said, err := s.sidecar.Release(ctx, "--wait", "80s")
+	said, err := s.sidecar.Release(ctx, "--wait", "70s")
 	fmt.Fprintf(os.Stderr, "%s, after %v: %s", s, time.Since(at).Round(time.Second), said)
 	if err == nil {
 		err = s.sidecar.Stop()

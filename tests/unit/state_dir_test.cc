@@ -21,6 +21,12 @@ PortMap TwoStores() {
   return {7401234567890123456, {{1, {24000, "tikv-1:20160"}}, {4, {24001, "[::1]:20160", true}}}};
 }
 
+absl::StatusOr<StateDir> Open(const std::filesystem::path& path) {
+  absl::StatusOr<Fd> lock = LockStateDir(path);
+  if (!lock.ok()) return lock.status();
+  return StateDir(path, *std::move(lock));
+}
+
 class StateDirTest : public testing::Test {
  protected:
   void TearDown() override { std::filesystem::remove_all(path_); }
@@ -64,12 +70,6 @@ TEST_F(StateDirTest, EachKindOfDamageIsRefusedWithItsCause) {
     text.replace(text.find(from), std::string_view(from).size(), to);
     EXPECT_THAT(DecodePortMap(text).status().ToString(), HasSubstr(cause));
   }
-}
-
-absl::StatusOr<StateDir> Open(const std::filesystem::path& path) {
-  absl::StatusOr<Fd> lock = LockStateDir(path);
-  if (!lock.ok()) return lock.status();
-  return StateDir(path, *std::move(lock));
 }
 
 TEST(PortMap, APortIsNeverGivenTwice) {
