@@ -18,8 +18,7 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 if(SIDECAR_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-Og -DNDEBUG")
   add_compile_options(-fsanitize=${SIDECAR_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
-  # Otherwise gRPC would run this program's instrumented copies of templates, under unseen locks.
-  add_link_options(-fsanitize=${SIDECAR_SANITIZE} LINKER:--exclude-libs,ALL)
+  add_link_options(-fsanitize=${SIDECAR_SANITIZE})
 endif()
 
 include(packaging/dependencies.cmake)
@@ -81,13 +80,13 @@ endfunction()
 sidecar_layer(sidecar_policy proto health routing
   LINK sidecar_messages absl::btree absl::flat_hash_map absl::statusor absl::strings)
 sidecar_layer(sidecar_proxy proxy
-  LINK sidecar_policy nlohmann_json::nlohmann_json prometheus-cpp::core
-       spdlog::spdlog PkgConfig::grpc PkgConfig::libevent PkgConfig::nghttp2 OpenSSL::SSL
+  LINK sidecar_policy absl::time nlohmann_json::nlohmann_json prometheus-cpp::core
+       spdlog::spdlog PkgConfig::libevent PkgConfig::nghttp2 OpenSSL::SSL
        Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
 sidecar_layer(sidecar_conf conf LINK sidecar_proxy CLI11::CLI11 tomlplusplus::tomlplusplus)
 
-add_executable(tikv-sidecar proxy/main.cc)
-target_link_libraries(tikv-sidecar PRIVATE sidecar_conf absl::synchronization)
+add_executable(tikv-sidecar proxy/main/main.cc)
+target_link_libraries(tikv-sidecar PRIVATE sidecar_conf)
 target_link_options(tikv-sidecar PRIVATE LINKER:--as-needed LINKER:-z,relro,-z,now)
 
 include(packaging/install.cmake)

@@ -89,6 +89,7 @@ void DescribeCommands(CLI::App& app, OperatorCommand& command) {
   pin->add_option_function<std::string>(
          "as", [&](const std::string& word) { command.pin = PinNamed(word).value(); },
          "avoided sends snapshot reads to followers; trusted stops all steering")
+      ->type_name("avoided|trusted")
       ->transform(CLI::IsMember({"avoided", "trusted"}, CLI::ignore_case).description(""))
       ->required();
   pin->add_option("--for", command.pin_length, "How long, up to 24h")
@@ -102,7 +103,8 @@ void DescribeCommands(CLI::App& app, OperatorCommand& command) {
   add("mode", Name::kMode, "Switch the running sidecar's mode")
       ->add_option_function<std::string>(
           "new-mode", [&](const std::string& word) { command.mode = values::ModeOf(word).value(); },
-          "enforce, observe or passthrough")
+          "Whether to steer, only record, or only relay")
+      ->type_name("enforce|observe|passthrough")
       ->check(Checked<values::ModeOf>())
       ->required();
 
@@ -118,6 +120,21 @@ void DescribeCommands(CLI::App& app, OperatorCommand& command) {
   release->add_flag("--undo", command.undo, "Keep the clients that have not left yet");
 }
 
+// COMMAND;NAME;VALUE;TEXT for the command itself and each of its options. The manual and the
+// shells' completions are made from it.
+std::string Description(const CLI::App& app, const std::string& command) {
+  std::string text =
+      command.empty() ? "" : fmt::format(";{};;{}\n", command, app.get_description());
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->get_group().empty() || (!command.empty() && option == app.get_help_ptr())) continue;
+    text += fmt::format("{};{};{};{}\n", command, option->get_name(),
+                        option->get_expected() == 0 ? "" : option->get_type_name(),
+                        option->get_description());
+  }
+  for (const CLI::App* each : app.get_subcommands({})) text += Description(*each, each->get_name());
+  return text;
+}
+
 absl::StatusOr<Options> OptionsOf(const CLI::App& app, Name name) {
   Options options = DefaultOptions();
   absl::Status status;
@@ -126,7 +143,7 @@ absl::StatusOr<Options> OptionsOf(const CLI::App& app, Name name) {
   for (const Setting& setting : AllSettings()) {
     const std::string flag = FlagOf(setting);
     if (app.count(flag) > 0)
-      status.Update(Apply(setting, app[flag]->as<std::string>(), flag, options));
+      status.Update(Apply(setting, TextsOf(setting, app[flag]->as<std::string>()), flag, options));
   }
   options.reset_state = app.count("--reset-state") > 0;
   options.take_over = app.count("--take-over") > 0;
@@ -147,9 +164,11 @@ absl::StatusOr<Invocation> ParseCommandLine(std::span<const char* const> argumen
                        "Print the version and exit");
   DescribeSettings(app);
   DescribeCommands(app, invocation.command);
+  app.add_flag("--describe")->group("");
   app.footer(kExamples);
   try {
     app.parse(static_cast<int>(arguments.size()), arguments.data());
+    if (app.count("--describe") > 0) return Invocation{.text_to_print = Description(app, "")};
     absl::StatusOr<Options> options = OptionsOf(app, invocation.command.name);
     if (!options.ok()) return options.status();
     invocation.options = *std::move(options);

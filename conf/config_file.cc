@@ -14,23 +14,17 @@ namespace {
 
 using Form = Setting::Form;
 
-absl::StatusOr<std::string> JoinedList(const toml::array& list, const Setting& setting) {
-  std::string joined;
+absl::StatusOr<Texts> TextsOf(const toml::array& list) {
+  Texts texts;
   for (const toml::node& item : list) {
     if (!item.is_string()) return absl::InvalidArgumentError("must be a list of texts in quotes");
-    const std::string& text = item.as_string()->get();
-    if (setting.form == Form::kNames &&
-        (text.find(',') != std::string::npos || values::Trimmed(text).empty())) {
-      return absl::InvalidArgumentError(
-          "must list each name by itself, and none may be empty or hold a comma");
-    }
-    joined += (joined.empty() ? "" : ",") + text;
+    texts.push_back(values::Trimmed(item.as_string()->get()));
   }
-  return joined;
+  return texts;
 }
 
-absl::StatusOr<std::string> JoinedTable(const toml::table& table) {
-  std::string joined;
+absl::StatusOr<Texts> TextsOf(const toml::table& table) {
+  Texts entries;
   for (const auto& [from, to] : table) {
     if (FindSetting(from.str()) != nullptr && from != "pd") {
       return absl::InvalidArgumentError(
@@ -43,21 +37,20 @@ absl::StatusOr<std::string> JoinedTable(const toml::table& table) {
           R"(needs quotes on both sides, as in "tikv-1.example:20160" = "10.0.0.5:31160"; see line {})",
           from.source().begin.line));
     }
-    joined += fmt::format("{}={},", from.str(), to.as_string()->get());
+    entries.push_back(fmt::format("{}={}", from.str(), to.as_string()->get()));
   }
-  return joined;
+  return entries;
 }
 
-// The value as it would be written after its flag.
-absl::StatusOr<std::string> TextOf(const toml::node& node, const Setting& setting) {
-  if (const auto* text = node.as_string()) return text->get();
-  if (const auto* number = node.as_integer()) return std::to_string(number->get());
+absl::StatusOr<Texts> TextsOf(const toml::node& node, const Setting& setting) {
+  if (const auto* text = node.as_string()) return sidecar::TextsOf(setting, text->get());
+  if (const auto* number = node.as_integer()) return Texts{std::to_string(number->get())};
   if (setting.form == Form::kSwitch) {
-    if (const auto* on = node.as_boolean()) return std::string(on->get() ? "true" : "false");
+    if (const auto* on = node.as_boolean()) return Texts{on->get() ? "true" : "false"};
     return absl::InvalidArgumentError("must be true or false");
   }
-  if (setting.is_list() && node.is_array()) return JoinedList(*node.as_array(), setting);
-  if (setting.form == Form::kMap && node.is_table()) return JoinedTable(*node.as_table());
+  if (setting.is_list() && node.is_array()) return TextsOf(*node.as_array());
+  if (setting.form == Form::kMap && node.is_table()) return TextsOf(*node.as_table());
   return absl::InvalidArgumentError("must be text in quotes");
 }
 
@@ -81,14 +74,14 @@ absl::Status ApplyKey(const toml::key& key, const toml::node& node,
                                                   Printable(key.str()), AdviceOn(key.str(), node)));
   }
   const std::string origin = fmt::format("{}: {}", place, key.str());
-  const absl::StatusOr<std::string> written = TextOf(node, *setting);
+  absl::StatusOr<Texts> written = TextsOf(node, *setting);
   if (!written.ok()) return absl::InvalidArgumentError(origin + " " + MessageOf(written.status()));
-  std::string text = values::Trimmed(*written);
-  if (setting->form == Form::kPath && !text.empty() && !text.starts_with("~/")) {
+  for (std::string& text : *written) {
+    if (setting->form != Form::kPath || text.empty() || text.starts_with("~/")) continue;
     std::error_code error;
     text = std::filesystem::absolute(file.parent_path() / text, error).string();
   }
-  return Apply(*setting, text, origin, options);
+  return Apply(*setting, *written, origin, options);
 }
 
 }  // namespace
@@ -121,13 +114,15 @@ std::string ConfigTextOf(const Options& options) {
   std::ostringstream text;
   for (const Setting& setting : AllSettings()) {
     text << setting.name << " = ";
-    const std::string value = setting.show(options);
+    const Texts value = setting.show(options);
     if (setting.form == Form::kSwitch || setting.form == Form::kNumber) {
-      text << value << "\n";
-    } else if (setting.is_list() && value.empty()) {
-      text << "[]\n";
+      text << value.front() << "\n";
+    } else if (setting.is_list()) {
+      toml::array list;
+      list.insert(list.end(), value.begin(), value.end());
+      text << list << "\n";
     } else {
-      text << toml::value(value) << "\n";
+      text << toml::value(value.front()) << "\n";
     }
   }
   return text.str();

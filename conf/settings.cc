@@ -27,30 +27,39 @@ std::string TextOf(Mode mode) { return std::string(NameOf(mode)); }
 std::string TextOf(GhostRule rule) { return rule == GhostRule::kWait ? "wait" : "revoke"; }
 std::string TextOf(PortRange range) { return fmt::format("{}-{}", range.first, range.last); }
 std::string TextOf(const Address& address) { return address.ToString(); }
-std::string TextOf(const AddressMap& map) { return map.ToString(); }
 
 std::string TextOf(LogOptions::Level level) {
   return std::array{"info", "warning", "error"}.at(static_cast<size_t>(level));
 }
 
+Texts ShownAs(const auto& value) { return {TextOf(value)}; }
+Texts ShownAs(const AddressMap& map) { return map.Entries(); }
+
 template <typename Item>
-std::string TextOf(const std::vector<Item>& items) {
-  return absl::StrJoin(items, ",",
-                       [](std::string* text, const Item& item) { *text += TextOf(item); });
+Texts ShownAs(const std::vector<Item>& items) {
+  Texts texts;
+  for (const Item& item : items) texts.push_back(TextOf(item));
+  return texts;
 }
 
 // `Members` lead from Options to the setting's field.
 template <auto Parse, auto... Members>
-absl::Status Set(std::string_view text, Options& options) {
-  auto value = Parse(text);
+absl::Status Set(const Texts& texts, Options& options) {
+  auto value = [&] {
+    if constexpr (std::is_invocable_v<decltype(Parse), const Texts&>) {
+      return Parse(texts);
+    } else {
+      return Parse(texts.front());
+    }
+  }();
   if (!value.ok()) return value.status();
   (options.*....*Members) = *std::move(value);
   return absl::OkStatus();
 }
 
 template <auto... Members>
-std::string Show(const Options& options) {
-  return TextOf((options.*....*Members));
+Texts Show(const Options& options) {
+  return ShownAs((options.*....*Members));
 }
 
 template <auto Parse, auto... Members>
@@ -59,15 +68,17 @@ constexpr Setting Row(std::string_view name, std::string_view value_name, Settin
   return {name, value_name, help, form, change, Set<Parse, Members...>, Show<Members...>};
 }
 
-absl::Status SetPd(std::string_view text, Options& options) {
-  options.pd_is_https = absl::StrContains(absl::AsciiStrToLower(std::string(text)), "https://");
-  return Set<values::Endpoints, &Options::pd>(text, options);
+absl::Status SetPd(const Texts& texts, Options& options) {
+  options.pd_is_https = std::ranges::any_of(texts, [](const std::string& text) {
+    return absl::StrContains(absl::AsciiStrToLower(text), "https://");
+  });
+  return Set<values::Endpoints, &Options::pd>(texts, options);
 }
 
 constexpr auto kTls = &Options::tls;
 
 constexpr auto kSettings = std::to_array<Setting>({
-    {"pd", "HOST:PORT,...", "The cluster's PD endpoints (required)", kAddresses, kOnReload, SetPd,
+    {"pd", "HOST:PORT,...", "The cluster's PD endpoints (required)", kList, kOnReload, SetPd,
      Show<&Options::pd>},
     Row<values::LocalAddress, &Options::listen>(
         "listen", "IP:PORT", kText, kOnRestart,
@@ -83,10 +94,10 @@ constexpr auto kSettings = std::to_array<Setting>({
     Row<values::Directory, &Options::state_dir>(
         "state-dir", "DIR", kPath, kOnRestart,
         "Where the port map is kept (~/.local/state/tikv-sidecar)"),
-    Row<values::ModeOf, &Options::mode>("mode", "MODE", kText, kOnReload,
-                                        "enforce, observe or passthrough (enforce)"),
+    Row<values::ModeOf, &Options::mode>("mode", "enforce|observe|passthrough", kText, kOnReload,
+                                        "Whether to steer, only record, or only relay (enforce)"),
     Row<values::GhostRuleOf, &Options::ghost_rule>(
-        "ghost-captures", "RULE", kText, kOnReload,
+        "ghost-captures", "revoke|wait", kText, kOnReload,
         "revoke a dead TiCDC capture's lease, or only wait for it (revoke)"),
     Row<values::Mappings, &Options::address_map>(
         "address-map", "FROM=TO,...", kMap, kOnReload,
@@ -95,15 +106,15 @@ constexpr auto kSettings = std::to_array<Setting>({
                                             "Threads that carry traffic (one per core, up to 4)"),
     {"max-buffered", "SIZE", "Memory for messages on their way, in all (1GiB)", kText, kOnReload,
      Set<values::BufferLimit, &Options::max_buffered_bytes>,
-     [](const Options& options) { return SizeText(options.max_buffered_bytes); }},
+     [](const Options& options) { return Texts{SizeText(options.max_buffered_bytes)}; }},
     Row<ParseDuration, &Options::drain_timeout>(
         "drain-timeout", "DURATION", kText, kOnReload,
         "How long a stop or an upgrade waits for open calls (15s)"),
-    {"log-format", "FORMAT", "text or json (text)", kText, kOnReload,
+    {"log-format", "text|json", "The form of log lines (text)", kText, kOnReload,
      Set<values::IsJsonFormat, &Options::log, &LogOptions::json>,
-     [](const Options& options) { return std::string(options.log.json ? "json" : "text"); }},
-    Row<values::LogLevel, &Options::log, &LogOptions::level>("log-level", "LEVEL", kText, kOnReload,
-                                                             "info, warning or error (info)"),
+     [](const Options& options) { return Texts{options.log.json ? "json" : "text"}; }},
+    Row<values::LogLevel, &Options::log, &LogOptions::level>(
+        "log-level", "info|warning|error", kText, kOnReload, "The least that is logged (info)"),
     Row<values::Path, kTls, &TlsOptions::ca>(
         "ca", "FILE", kPath, kOnReload, "The cluster's authority, for mutual TLS on both hops"),
     Row<values::Path, kTls, &TlsOptions::cert>("cert", "FILE", kPath, kOnReload,
@@ -114,10 +125,10 @@ constexpr auto kSettings = std::to_array<Setting>({
     Row<values::Path, kTls, &TlsOptions::listen_key>("listen-key", "FILE", kPath, kOnReload,
                                                      "The key of --listen-cert"),
     Row<values::Names, kTls, &TlsOptions::allowed_names, &AllowedNames::common>(
-        "cert-allowed-cn", "NAME,...", kNames, kOnReload,
+        "cert-allowed-cn", "NAME,...", kList, kOnReload,
         "The common names that clients may have (that of --cert)"),
     Row<values::Names, kTls, &TlsOptions::allowed_names, &AllowedNames::alternative>(
-        "cert-allowed-san", "NAME,...", kNames, kOnReload, "Clients must have one of these SANs"),
+        "cert-allowed-san", "NAME,...", kList, kOnReload, "Clients must have one of these SANs"),
     Row<values::Switch, kTls, &TlsOptions::plaintext_clients>(
         "insecure-plaintext-clients", "", kSwitch, kOnRestart,
         "Accept clients without TLS, who then act with --cert"),
@@ -166,12 +177,16 @@ std::string_view ClosestSetting(std::string_view name) {
   return distance(closest) == HUGE_VAL ? "" : closest.name;
 }
 
-absl::Status Apply(const Setting& setting, std::string_view value, std::string_view origin,
+Texts TextsOf(const Setting& setting, std::string_view text) {
+  return setting.is_list() ? values::Items(text, ",") : Texts{values::Trimmed(text)};
+}
+
+absl::Status Apply(const Setting& setting, const Texts& value, std::string_view origin,
                    Options& options) {
-  absl::Status status = setting.apply(values::Trimmed(value), options);
+  absl::Status status = setting.apply(value, options);
   if (status.ok()) return status;
-  return absl::InvalidArgumentError(
-      fmt::format("{} \"{}\": {}", origin, Printable(value), MessageOf(status)));
+  return absl::InvalidArgumentError(fmt::format(
+      "{} \"{}\": {}", origin, Printable(absl::StrJoin(value, ",")), MessageOf(status)));
 }
 
 }  // namespace sidecar

@@ -21,10 +21,11 @@ constexpr uint64_t kSmallestBufferLimit = uint64_t{1} << 20U;
 
 std::string Lower(std::string_view text) { return absl::AsciiStrToLower(std::string(text)); }
 
-std::vector<std::string> Items(std::string_view text, const char* separators) {
-  std::vector<std::string> items =
-      absl::StrSplit(std::string(text), absl::ByAnyChar(separators), absl::SkipWhitespace());
-  for (std::string& item : items) item = Trimmed(item);
+// People also put several addresses in one item of a list.
+std::vector<std::string> Flattened(const std::vector<std::string>& texts, const char* separators) {
+  std::vector<std::string> items;
+  for (const std::string& text : texts)
+    std::ranges::move(Items(text, separators), std::back_inserter(items));
   return items;
 }
 
@@ -41,14 +42,21 @@ std::string Trimmed(std::string_view text) {
   return std::string(absl::StripAsciiWhitespace(std::string(text)));
 }
 
+std::vector<std::string> Items(std::string_view text, const char* separators) {
+  std::vector<std::string> items =
+      absl::StrSplit(std::string(text), absl::ByAnyChar(separators), absl::SkipWhitespace());
+  for (std::string& item : items) item = Trimmed(item);
+  return items;
+}
+
 std::string_view Environment(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
 }
 
-absl::StatusOr<std::vector<Address>> Endpoints(std::string_view text) {
+absl::StatusOr<std::vector<Address>> Endpoints(const std::vector<std::string>& texts) {
   std::vector<Address> endpoints;
-  for (const std::string& item : Items(text, ", \t\r\n")) {
+  for (const std::string& item : Flattened(texts, ", \t\r\n")) {
     const absl::StatusOr<Address> address = ParseAddress(item);
     if (!address.ok()) return address.status();
     if (std::ranges::find(endpoints, *address) == endpoints.end()) endpoints.push_back(*address);
@@ -145,11 +153,14 @@ absl::StatusOr<std::string> AdvertisedHost(std::string_view text) {
   return absl::InvalidArgumentError("the host is neither a name nor an IP address");
 }
 
-absl::StatusOr<std::vector<std::string>> Names(std::string_view text) { return Items(text, ","); }
+absl::StatusOr<std::vector<std::string>> Names(const std::vector<std::string>& texts) {
+  if (std::ranges::count(texts, "") > 0) return absl::InvalidArgumentError("a name is empty");
+  return texts;
+}
 
-absl::StatusOr<AddressMap> Mappings(std::string_view text) {
+absl::StatusOr<AddressMap> Mappings(const std::vector<std::string>& texts) {
   AddressMap map;
-  for (const std::string& entry : Items(text, ",\n")) {
+  for (const std::string& entry : Flattened(texts, ",\n")) {
     if (const absl::Status status = map.Add(entry); !status.ok()) {
       return absl::InvalidArgumentError(
           fmt::format("in \"{}\": {}", Printable(entry), MessageOf(status)));

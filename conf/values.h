@@ -10,10 +10,11 @@
 namespace sidecar::values {
 
 std::string Trimmed(std::string_view text);
+std::vector<std::string> Items(std::string_view text, const char* separators);
 // Empty if it is not set.
 std::string_view Environment(const char* name);
 
-absl::StatusOr<std::vector<Address>> Endpoints(std::string_view text);
+absl::StatusOr<std::vector<Address>> Endpoints(const std::vector<std::string>& texts);
 absl::StatusOr<Address> LocalAddress(std::string_view text);
 absl::StatusOr<PortRange> Ports(std::string_view text);
 absl::StatusOr<Mode> ModeOf(std::string_view text);
@@ -28,7 +29,7 @@ absl::StatusOr<std::filesystem::path> Directory(std::string_view text);
 // For these, empty text means none.
 absl::StatusOr<std::filesystem::path> Path(std::string_view text);
 absl::StatusOr<std::string> AdvertisedHost(std::string_view text);
-absl::StatusOr<std::vector<std::string>> Names(std::string_view text);
-absl::StatusOr<AddressMap> Mappings(std::string_view text);
+absl::StatusOr<std::vector<std::string>> Names(const std::vector<std::string>& texts);
+absl::StatusOr<AddressMap> Mappings(const std::vector<std::string>& texts);
 
 }  // namespace sidecar::values

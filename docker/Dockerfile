@@ -2,7 +2,7 @@
 FROM debian:12-slim AS build
 RUN apt-get update \
     && apt-get install -y --no-install-recommends g++ make cmake pkg-config dpkg-dev \
-        libabsl-dev libcli11-dev libevent-dev libgrpc++-dev libnghttp2-dev libprotobuf-dev \
+        libabsl-dev libcli11-dev libevent-dev libnghttp2-dev libprotobuf-dev \
         libspdlog-dev libssl-dev libtomlplusplus-dev nlohmann-json3-dev prometheus-cpp-dev \
         protobuf-compiler zlib1g-dev
 COPY . /src

@@ -119,4 +119,11 @@ std::optional<Signal> SignalOf(const Command& command, const Reply& reply) {
   }
 }
 
+std::optional<Signal> SignalOf(ProbeOutcome outcome) {
+  if (outcome == ProbeOutcome::kRejected) return Signal::kReadBusy;
+  if (outcome == ProbeOutcome::kUnanswered) return Signal::kOverdue;
+  if (outcome == ProbeOutcome::kUnreachable) return Signal::kTransportFailed;
+  return std::nullopt;
+}
+
 }  // namespace sidecar

@@ -63,6 +63,9 @@ inline constexpr size_t kSignalCount = 4;
 // Nothing for writes, for throttling and for whatever else says nothing about the read pools.
 std::optional<Signal> SignalOf(const Command& command, const Reply& reply);
 
+// A lookup is a read like any other, and says as much about the store that it went to.
+std::optional<Signal> SignalOf(ProbeOutcome outcome);
+
 // A read that the store should be able to answer, so that probes fare as the client's reads do.
 struct ProbeTarget {
   Route route;

@@ -19,8 +19,8 @@ constexpr int kReadsToEndProbation = 3;
 constexpr Duration kProbationProbePeriod = 400ms;
 
 // A store that throttles one tenant keeps raising doubts that probes dismiss.
-constexpr Duration kFirstDeafness = 250ms;
-constexpr Duration kLongestDeafness = 4s;
+constexpr Duration kFirstIgnoring = 250ms;
+constexpr Duration kLongestIgnoring = 4s;
 constexpr Duration kFalseAlarmMemory = 10s;
 
 Duration Doubled(Duration first, int times, Duration limit) {
@@ -30,7 +30,7 @@ Duration Doubled(Duration first, int times, Duration limit) {
 }  // namespace
 
 StoreHealth::StoreHealth(Instant now, Jitter& jitter)
-    : jitter_(jitter), since_(now), next_probe_(now + jitter.UpTo(kIdleProbePeriod)) {}
+    : jitter_(&jitter), since_(now), next_probe_(now + jitter.UpTo(kIdleProbePeriod)) {}
 
 void StoreHealth::OnEvidence(const Evidence& evidence, Instant now) {
   const ReadClass& read_class = evidence.target.read_class;
@@ -178,15 +178,15 @@ void StoreHealth::OnReadServed(Instant now, std::string_view reason) {
     case kHealthy:
       return;
     case kSuspect:
-      false_alarms_ = now < deaf_until_ + kFalseAlarmMemory ? false_alarms_ + 1 : 0;
-      deaf_until_ = now + Doubled(kFirstDeafness, false_alarms_, kLongestDeafness);
+      false_alarms_ = now < ignoring_until_ + kFalseAlarmMemory ? false_alarms_ + 1 : 0;
+      ignoring_until_ = now + Doubled(kFirstIgnoring, false_alarms_, kLongestIgnoring);
       Enter(on_probation_ ? kProbation : kHealthy, reason, now);
       break;
     case kHalfDead:
     case kDown:
       on_probation_ = true;
       probation_ends_ = now + ProbationLength();
-      deaf_until_ = kLongAgo;
+      ignoring_until_ = kLongAgo;
       Enter(kProbation, reason, now);
       break;
     case kProbation:
@@ -265,7 +265,7 @@ StoreHealth::Check StoreHealth::OnProbeOverdue(Probe& probe, Instant now) {
 }
 
 void StoreHealth::Doubt(Signal signal, std::string_view reason, Instant now) {
-  if (!IsServing(state_) || (signal == doubt_ && now < deaf_until_)) return;
+  if (!IsServing(state_) || (signal == doubt_ && now < ignoring_until_)) return;
   doubt_ = signal;
   Enter(kSuspect, reason, now);
   ProbeBy(now);
@@ -294,20 +294,20 @@ void StoreHealth::ProbeBy(Instant when) { next_probe_ = std::min(next_probe_, wh
 Duration StoreHealth::Pause(bool probe_is_stuck, Instant now) {
   switch (state_) {
     case kHealthy:
-      return jitter_.Around(kIdleProbePeriod);
+      return jitter_->Around(kIdleProbePeriod);
     case kSuspect:
-      return jitter_.Around(kQuickProbePeriod);
+      return jitter_->Around(kQuickProbePeriod);
     case kProbation:
-      return jitter_.Around(kProbationProbePeriod);
+      return jitter_->Around(kProbationProbePeriod);
     case kHalfDead:
     case kDown:
       break;
   }
   // A stuck probe keeps its slot in the store's read pool, even past its deadline. Little is lost
   // by waiting: a half-dead store still gets the reads that it leads, and one success clears it.
-  if (probe_is_stuck) return jitter_.Around(Doubled(2s, failed_probes_ - 1, 60s));
+  if (probe_is_stuck) return jitter_->Around(Doubled(2s, failed_probes_ - 1, 60s));
   const Duration limit = now - since_ < 1min ? 1s : 3s;
-  return jitter_.Around(Doubled(kQuickProbePeriod, failed_probes_ + relapses_, limit));
+  return jitter_->Around(Doubled(kQuickProbePeriod, failed_probes_ + relapses_, limit));
 }
 
 Duration StoreHealth::ProbationLength() const { return Doubled(1s, relapses_, 1min); }

@@ -87,7 +87,7 @@ class StoreHealth {
   Duration Pause(bool probe_is_stuck, Instant now);
   Duration ProbationLength() const;
 
-  Jitter& jitter_;
+  Jitter* jitter_;
   StoreState state_ = StoreState::kHealthy;
   std::string_view reason_ = "nothing is known against it";
   Instant since_;
@@ -112,7 +112,7 @@ class StoreHealth {
 
   Signal doubt_ = Signal::kReadServed;  // What last made it suspect.
   int false_alarms_ = 0;                // In a row, each soon after the last.
-  Instant deaf_until_ = kLongAgo;       // To a repeat of `doubt_`, after a false alarm.
+  Instant ignoring_until_ = kLongAgo;   // To a repeat of `doubt_`, after a false alarm.
   bool on_probation_ = false;           // Also while a doubt interrupts the probation.
   Instant probation_ends_;
   int relapses_ = 0;

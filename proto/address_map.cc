@@ -45,12 +45,10 @@ Address AddressMap::Apply(const Address& advertised) const {
   return by_host == targets_.end() ? advertised : Address{by_host->second.host, advertised.port};
 }
 
-std::string AddressMap::ToString() const {
-  std::string text;
-  for (const auto& [from, to] : targets_) {
-    text.append(text.empty() ? "" : ",").append(from).append("=").append(TextOf(to));
-  }
-  return text;
+std::vector<std::string> AddressMap::Entries() const {
+  std::vector<std::string> entries;
+  for (const auto& [from, to] : targets_) entries.push_back(from + "=" + TextOf(to));
+  return entries;
 }
 
 }  // namespace sidecar

@@ -15,8 +15,7 @@ class AddressMap {
   // An entry with the port wins over one without.
   Address Apply(const Address& advertised) const;
 
-  // The entries, with commas between them.
-  std::string ToString() const;
+  std::vector<std::string> Entries() const;
 
  private:
   absl::btree_map<std::string, Address> targets_;  // Port 0 for a host alone.

@@ -11,7 +11,7 @@ inline constexpr std::string_view kKvServicePrefix = "/tikvpb.Tikv/";
 inline constexpr std::string_view kBatchMethod = "BatchCommands";
 
 // What it takes to carry a command out twice, or not at all.
-enum class Effect : uint8_t {
+enum class CommandKind : uint8_t {
   kRead,        // Changes nothing.
   kTxnWrite,    // Belongs to a transaction, and so is safe for the client to repeat.
   kTxnOutcome,  // A kTxnWrite that may decide its transaction: Prewrite and Commit.
@@ -25,16 +25,17 @@ enum class Queue : uint8_t { kStorage, kCoprocessor, kOther };
 struct Command {
   std::string_view method;  // Under kKvServicePrefix; empty if it exists in batches only.
   uint32_t batch_tag = 0;   // 0 if it cannot be batched.
-  Effect effect = Effect::kWrite;
+  CommandKind kind = CommandKind::kWrite;
   uint32_t region_error_field = 1;  // In the response; 0 if it has none.
   uint32_t timestamp_field = 0;     // In the request, for the reads that a follower may serve.
   uint32_t ranges_field = 0;  // In such a read, for its list of keys or ranges, if it has a list.
   uint32_t tasks_field = 0;   // In the request, for sub-requests that name their own peers.
   Queue queue = Queue::kStorage;  // Of a read.
+  bool reads_one_key = false;     // So its time says something of the store, and not of the data.
   // client-rust never retries this command after a gRPC error, but does after RegionNotFound.
   bool gives_up_on_transport_error = false;
 
-  bool is_read() const { return effect == Effect::kRead; }
+  bool is_read() const { return kind == CommandKind::kRead; }
 };
 
 std::span<const Command> AllCommands();

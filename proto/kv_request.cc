@@ -108,7 +108,7 @@ std::string FollowerContext(std::string_view context, const Peer& follower) {
 }  // namespace
 
 RequestFacts InspectRequest(const Command& command, std::string_view request) {
-  if (command.region_error_field == 0 || command.effect == Effect::kStore) return {};
+  if (command.region_error_field == 0 || command.kind == CommandKind::kStore) return {};
 
   ContextFacts context;
   int contexts = 0;

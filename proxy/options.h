@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "health/mode.h"
 #include "health/time.h"
 #include "proto/address_map.h"
-#include "routing/mode.h"
-#include "routing/port_map.h"
+#include "routing/pd/port_map.h"
 
 namespace sidecar {
 

@@ -2,12 +2,14 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_replace.h>
+#include <absl/time/time.h>
 
 #include <algorithm>
 #include <array>
 #include <optional>
 
-#include "routing/pin.h"
+#include "health/pin.h"
 
 namespace sidecar {
 namespace {
@@ -16,52 +18,27 @@ using TimeUnit = std::pair<std::string_view, Duration>;
 
 constexpr auto kTimeUnits =
     std::to_array<TimeUnit>({{"d", 24h}, {"h", 1h}, {"m", 1min}, {"s", 1s}, {"ms", 1ms}});
-constexpr Duration kLongestDuration = 365 * 24h;
 
 constexpr std::string_view kSizePrefixes = "KMGT";
 constexpr double kLargestSize = 1e18;
 
-struct Quantity {
-  double number = 0;
-  std::string unit;  // In lower case.
-};
-
-std::string TakeWhile(std::string_view& text, bool (*wanted)(unsigned char)) {
-  const size_t size = std::ranges::find_if_not(text, wanted) - text.begin();
-  const std::string taken(text.substr(0, size));
-  text.remove_prefix(size);
-  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  return absl::AsciiStrToLower(taken);
-}
-
-std::optional<Quantity> TakeQuantity(std::string_view& text) {
-  Quantity quantity;
-  const std::string digits =
-      TakeWhile(text, [](unsigned char c) { return absl::ascii_isdigit(c) || c == '.'; });
-  if (!absl::SimpleAtod(digits, &quantity.number)) return std::nullopt;
-  quantity.unit = TakeWhile(text, absl::ascii_isalpha);
-  return quantity;
-}
-
 }  // namespace
 
 absl::StatusOr<Duration> ParseDuration(std::string_view text) {
-  if (text == "0") return Duration::zero();
-  std::chrono::duration<double, std::milli> total{};
-  const auto* unused_units = kTimeUnits.begin();
-  do {
-    const std::optional<Quantity> part = TakeQuantity(text);
-    const auto* unit =
-        std::ranges::find(unused_units, kTimeUnits.end(), part ? part->unit : "", &TimeUnit::first);
-    if (unit == kTimeUnits.end()) {
-      return absl::InvalidArgumentError(
-          "write a duration with its units, the largest first, as in 500ms, 15s or 1h30m");
-    }
-    total += part->number * unit->second;
-    unused_units = unit + 1;
-  } while (!text.empty());
-  if (total > kLongestDuration) return absl::InvalidArgumentError("it is longer than a year");
-  return std::chrono::round<std::chrono::milliseconds>(total);
+  std::string rest = absl::StrReplaceAll(absl::AsciiStrToLower(std::string(text)), {{" ", ""}});
+  // Abseil has no days, which TiKV's settings may begin with.
+  absl::Duration days;
+  if (const size_t unit = rest.find('d');
+      unit != std::string::npos && absl::ParseDuration(rest.substr(0, unit) + "h", &days)) {
+    rest = "0s" + rest.substr(unit + 1);
+  }
+  absl::Duration total;
+  if (!absl::ParseDuration(rest, &total) || std::min(days, total) < absl::ZeroDuration()) {
+    return absl::InvalidArgumentError("write a duration with its units, as in 500ms, 15s or 1h30m");
+  }
+  total += 24 * days;
+  if (total > absl::Hours(365 * 24)) return absl::InvalidArgumentError("it is longer than a year");
+  return std::chrono::round<std::chrono::milliseconds>(absl::ToChronoNanoseconds(total));
 }
 
 std::string DurationText(Duration duration) {
@@ -80,19 +57,18 @@ absl::StatusOr<Duration> ParsePinLength(std::string_view text) {
 }
 
 absl::StatusOr<uint64_t> ParseSize(std::string_view text) {
-  std::optional<Quantity> size = TakeQuantity(text);
-  if (size && !size->unit.empty()) {
-    const size_t power = kSizePrefixes.find(absl::ascii_toupper(size->unit.front()));
-    if (power != std::string_view::npos) {
-      size->number *= static_cast<double>(uint64_t{1} << (10 * (power + 1)));
-      size->unit.erase(0, size->unit.substr(1) == "ib" ? 2 : 1);
-    }
+  const size_t digits = std::min(text.find_first_not_of("0123456789. "), text.size());
+  std::string unit = absl::AsciiStrToUpper(std::string(text.substr(digits)));
+  double number = 0;
+  const bool has_number = absl::SimpleAtod(std::string(text.substr(0, digits)), &number);
+  if (const size_t power = kSizePrefixes.find(unit[0]); power != std::string_view::npos) {
+    number *= static_cast<double>(uint64_t{1} << (10 * (power + 1)));
+    unit.erase(0, unit.substr(1) == "IB" ? 2 : 1);
   }
-  if (!size || !text.empty() || (!size->unit.empty() && size->unit != "b")) {
+  if (!has_number || (!unit.empty() && unit != "B"))
     return absl::InvalidArgumentError("write a size, as in 64KiB, 512MB or 1GiB");
-  }
-  if (size->number > kLargestSize) return absl::InvalidArgumentError("it is too large");
-  return static_cast<uint64_t>(size->number);
+  if (number > kLargestSize) return absl::InvalidArgumentError("it is too large");
+  return static_cast<uint64_t>(number);
 }
 
 std::string SizeText(uint64_t bytes) {

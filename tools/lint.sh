@@ -72,8 +72,8 @@ check_clang_tidy() {
     -DSIDECAR_WERROR=ON -DSIDECAR_UNITY_BY_LAYER=ON || return 1
   cmake --build "$directory" --target sidecar_generated reference_generated || return 1
   # The compile commands are GCC's, and clang counts the warnings it hides in system headers.
-  printf '%s\0' "$directory"/{tests/unit/,}CMakeFiles/*/Unity/*.cxx "$ROOT"/proxy/main.cc \
-    "$ROOT"/tests/unit/policy_{world,callers}.cc "$ROOT"/tests/fuzz/*.cc |
+  printf '%s\0' "$directory"/{tests/unit/,}CMakeFiles/*/Unity/*.cxx "$ROOT"/proxy/main/main.cc \
+    "$ROOT"/tests/unit/policy_{world,sidecar,callers}.cc "$ROOT"/tests/fuzz/*.cc |
     xargs -0 -n 1 -P "$(nproc)" clang-tidy-16 -p "$directory" --quiet --warnings-as-errors='*' \
       --config-file="$ROOT/.clang-tidy" \
       --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument 2>&1 |

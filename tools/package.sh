@@ -4,7 +4,7 @@
 # from_help FORMAT FILE
 from_help() {
   mkdir -p "$(dirname "$2")"
-  "$ROOT/packaging/from-help.sh" "$SIDECAR_BIN" "$1" >"$2"
+  "$ROOT/packaging/describe.sh" "$SIDECAR_BIN" "$1" >"$2"
 }
 
 # stage_files TREE: lays out what the package installs.

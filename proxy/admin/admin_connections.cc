@@ -1,6 +1,8 @@
 #include "proxy/admin/admin_connections.h"
 
 #include <event2/buffer.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "proxy/log.h"
 
@@ -21,6 +23,11 @@ void HangUpIfOverfull(evbuffer* input, const evbuffer_cb_info* change, void* soc
                             BEV_TRIG_DEFER_CALLBACKS);
 }
 
+uint64_t InodeOf(int fd) {
+  struct stat file {};
+  return fstat(fd, &file) == 0 ? file.st_ino : 0;
+}
+
 }  // namespace
 
 void AdminConnections::Watch(evhttp* server) {
@@ -32,8 +39,10 @@ void AdminConnections::Watch(evhttp* server) {
       this);
 }
 
-void AdminConnections::NoteUse(evhttp_connection* connection) {
-  if (std::erase(open_, connection) > 0) open_.push_back(connection);
+void AdminConnections::NoteUse(bufferevent* socket) {
+  const int fd = bufferevent_getfd(socket);
+  std::erase_if(open_, [&](const auto& each) { return each.first == fd; });
+  open_.emplace_back(fd, InodeOf(fd));
 }
 
 bufferevent* AdminConnections::NewSocket(event_base* base) {
@@ -47,27 +56,20 @@ bufferevent* AdminConnections::NewSocket(event_base* base) {
   return socket;
 }
 
-// libevent 2.1 has no limit, and names a connection only with a whole request. But once it has set
-// a socket up, the connection is the argument of the socket's callbacks, until it is freed.
+// libevent 2.1 has no limit, and names a connection only with a whole request. So connections are
+// followed by their descriptors, and libevent closes one when it finds it shut down.
 void AdminConnections::AdoptNewest() {
   if (!newest_) return;
-  void* argument = nullptr;
-  bufferevent_getcb(newest_.get(), nullptr, nullptr, nullptr, &argument);
+  NoteUse(newest_.get());
   newest_.reset();
-  if (argument == nullptr) return;
-
-  open_.push_back(static_cast<evhttp_connection*>(argument));
-  evhttp_connection_set_closecb(
-      open_.back(),
-      [](evhttp_connection* closed, void* self) {
-        std::erase(static_cast<AdminConnections*>(self)->open_, closed);
-      },
-      this);
+  if (open_.size() <= kMaxAdminConnections) return;
+  std::erase_if(open_, [](const auto& each) { return InodeOf(each.first) != each.second; });
   if (open_.size() <= kMaxAdminConnections) return;
   static ThrottledWarning warning;
   warning.Log(fmt::format("over the limit of {} admin connections; the idlest is closed",
                           kMaxAdminConnections));
-  evhttp_connection_free(open_.front());
+  shutdown(open_.front().first, SHUT_RDWR);
+  open_.erase(open_.begin());
 }
 
 }  // namespace sidecar

@@ -18,13 +18,14 @@ class AdminConnections {
 
   // `server` must be freed first.
   void Watch(evhttp* server);
-  void NoteUse(evhttp_connection* connection);
+  void NoteUse(bufferevent* socket);
 
  private:
   bufferevent* NewSocket(event_base* base);
   void AdoptNewest();
 
-  std::vector<evhttp_connection*> open_;  // The least recently used first.
+  // A descriptor, and the inode that shows whether it is still that connection.
+  std::vector<std::pair<int, uint64_t>> open_;  // The least recently used first.
   std::unique_ptr<bufferevent, FreeWith<bufferevent_decref>> newest_;
   Deferred adopt_;
 };

@@ -73,8 +73,9 @@ void AdminServer::Resume() {
 }
 
 void AdminServer::Answer(evhttp_request* request) {
-  connections_.NoteUse(evhttp_request_get_connection(request));
-  const Page page = PageFor(request);
+  connections_.NoteUse(evhttp_connection_get_bufferevent(evhttp_request_get_connection(request)));
+  Page page = PageFor(request);
+  if (page.json) page.body = JsonText(*page.json) + "\n";
   evkeyvalq* headers = evhttp_request_get_output_headers(request);
   evhttp_add_header(headers, "Content-Type", page.content_type);
   evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");

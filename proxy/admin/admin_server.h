@@ -32,8 +32,6 @@ class AdminServer {
   // Connections that are open get one more answer.
   void StopAccepting();
 
-  int fd() const { return evhttp_bound_socket_get_fd(bound_); }
-
  private:
   void Resume();
   void Answer(evhttp_request* request);

@@ -33,7 +33,7 @@ std::optional<History::Sample> SampleBetween(const LatencyCounts& before, Latenc
 
 }  // namespace
 
-History::History(Loop& loop, TrafficBoard& traffic) : loop_(loop), traffic_(traffic) {
+History::History(Loop& loop, const Metrics& metrics) : loop_(loop), metrics_(metrics) {
   timer_.FireIn(kSamplePeriod);
 }
 
@@ -53,7 +53,14 @@ void History::Record(StoreId store, const std::optional<StoreStatus>& status) {
 void History::TakeSamples() {
   const Instant start = loop_.Now() - kHistoryWindow;
   for (auto& [id, store] : stores_) {
-    const LatencyCounts counts = traffic_.LatencyOf(id);
+    LatencyCounts counts;
+    for (const Traffic& traffic : *metrics_.stores.at(id).traffic) {
+      for (const Traffic::OfKind* kind : {&traffic.reads, &traffic.writes}) {
+        for (size_t i = 0; i < counts.buckets.size(); ++i)
+          counts.buckets.at(i) += kind->latencies.at(i).get();
+        counts.total_ns += kind->latency_ns.get();
+      }
+    }
     if (const auto sample =
             SampleBetween(std::exchange(store.counted, counts), counts, loop_.Now())) {
       store.latency.push_back(*sample);

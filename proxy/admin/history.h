@@ -4,14 +4,18 @@
 #include <deque>
 #include <optional>
 
-#include "proxy/admin/traffic_board.h"
+#include "proxy/admin/metrics.h"
 #include "proxy/transport/loop.h"
-#include "routing/store_monitor.h"
 
 namespace sidecar {
 
 inline constexpr Duration kHistoryWindow = 10min;
 inline constexpr size_t kMaxStateChanges = 512;  // For each store; the oldest go first.
+
+struct LatencyCounts {
+  std::array<uint64_t, kLatencyBounds.size() + 1> buckets{};
+  uint64_t total_ns = 0;
+};
 
 class History {
  public:
@@ -28,7 +32,7 @@ class History {
     LatencyCounts counted;
   };
 
-  History(Loop& loop, TrafficBoard& traffic);
+  History(Loop& loop, const Metrics& metrics);
 
   // Nothing for a store that has left the cluster.
   void Record(StoreId store, const std::optional<StoreStatus>& status);
@@ -39,7 +43,7 @@ class History {
   void TakeSamples();
 
   Loop& loop_;
-  TrafficBoard& traffic_;
+  const Metrics& metrics_;
   absl::btree_map<StoreId, Store> stores_;
   Timer timer_{loop_, [this] { TakeSamples(); }};
 };

@@ -5,7 +5,7 @@
 
 #include "health/store_state.h"
 #include "health/time.h"
-#include "routing/question.h"
+#include "routing/request/reasons.h"
 
 namespace sidecar {
 
@@ -15,17 +15,10 @@ inline constexpr size_t kMaxJournalEntries = 4096;
 class Journal {
  public:
   // All text is literal, so nothing from the cluster or a client is kept.
-  struct Entry {
+  struct Entry : Intervention {
     Instant at;
-    StoreId store = 0;
-    RegionId region = 0;
-    std::string_view command;
-    Action action = Action::kPassOn;
-    Reason reason;
-    StoreId to_store = 0;
     StoreState state = StoreState::kHealthy;
     std::string_view evidence;  // Why the store was in that state.
-    bool enforced = true;       // Otherwise it is what enforce mode would have done.
   };
 
   void Record(const Entry& entry) {

@@ -1,176 +1,171 @@
 #include "proxy/admin/metrics.h"
 
-#include <prometheus/text_serializer.h>
+#include <cmath>
+#include <filesystem>
+#include <fstream>
 
-#include "proxy/admin/process_metrics.h"
+#include "proxy/admin/exposition.h"
+#include "proxy/log_sink.h"
+#include "proxy/transport/block.h"
+#include "proxy/transport/handles.h"
+#include "proxy/transport/tallies.h"
 #include "proxy/version.h"
 
 namespace sidecar {
 namespace {
 
-constexpr const char* kPrefix = "tikv_sidecar_";
+using Seconds = std::chrono::duration<double>;
 
-prometheus::Labels LabelsOf(StoreId store, const char* name, std::string_view value) {
-  return {{"store", std::to_string(store)}, {name, std::string(value)}};
+const std::time_t kStartTime = std::time(nullptr);
+
+void AddInterventions(Exposition& out, std::string_view store, bool enforced,
+                      const ReasonText& reason, uint64_t count) {
+  out.Add(enforced ? "interventions_total" : "observed_interventions_total",
+          enforced ? "Requests that were treated otherwise than on a direct connection."
+                   : "In observe mode, the interventions that enforce would have made.",
+          {{"store", store}, {"action", reason.action}, {"reason", reason.code}}, count);
 }
 
-prometheus::Labels LabelsOf(LookupSource source) {
-  constexpr std::array kNames = {"pd", "pd_scan", "replica"};
-  return {{"source", kNames.at(static_cast<size_t>(source))}};
+void AddReplies(Exposition& out, Exposition::Labels labels, const std::vector<Traffic>& workers,
+                Traffic::OfKind Traffic::*kind) {
+  const auto sum = [&](auto pick) {
+    return Sum(workers, [&](auto& all) -> auto& { return std::invoke(pick, all.*kind); });
+  };
+  auto& histogram =
+      out.Add("request_duration_seconds", "Time from sending a request to the store's reply.",
+              labels, static_cast<double>(sum(&Traffic::OfKind::latency_ns)) / 1e9)
+          .histogram;
+  for (size_t i = 0; i <= kLatencyBounds.size(); ++i) {
+    histogram.sample_count += sum([&](auto& of) -> auto& { return of.latencies.at(i); });
+    histogram.bucket.push_back({histogram.sample_count, i < kLatencyBounds.size()
+                                                            ? Seconds(kLatencyBounds.at(i)).count()
+                                                            : HUGE_VAL});
+  }
+  Metrics::Counts replies = {{"lost", sum(&Traffic::OfKind::lost)}};
+  for (size_t i = 0; i < kReplyNames.size(); ++i)
+    replies[kReplyNames.at(i)] = sum([&](auto& of) -> auto& { return of.replies.at(i); });
+  out.AddEach("replies_total", "The stores' own replies, by what they said.", std::move(labels),
+              "reply", replies);
 }
 
-prometheus::Labels LabelsOf(Reloaded what) {
-  return {{"what", what == Reloaded::kConfig ? "config" : "certificates"}};
-}
-
-prometheus::Labels LabelsOf(Reloaded what, bool succeeded) {
-  prometheus::Labels labels = LabelsOf(what);
-  labels["result"] = succeeded ? "ok" : "refused";
-  return labels;
-}
-
-prometheus::Labels LabelsOf(StoreId store, Action action, const Reason& reason) {
-  prometheus::Labels labels = LabelsOf(store, "action", NameOf(action));
-  labels["reason"] = reason.code;
-  return labels;
-}
-
-// A series that first appears with its first event would hide that event from rate().
-constexpr auto kUsualInterventions = std::to_array<std::pair<Action, Reason>>({
-    {Action::kHint, reasons::kLeaderMoved},
-    {Action::kFollowerRead, reasons::kStillLeads},
-    {Action::kRegionNotFound, reasons::kRouteOutdated},
-    {Action::kHold, reasons::kLeaderUnknown},
-    {Action::kFail, reasons::kStoreDown},
-});
-
-// A series that does not apply is left out.
-void SetOrRemove(prometheus::Family<prometheus::Gauge>& family, const prometheus::Labels& labels,
-                 std::optional<double> value) {
-  prometheus::Gauge& gauge = family.Add(labels);
-  if (value) {
-    gauge.Set(*value);
-  } else {
-    family.Remove(&gauge);
+void AddTraffic(Exposition& out, std::string_view id, const std::vector<Traffic>& workers) {
+  using Counts = Metrics::Counts;
+  const Exposition::Labels store = {{"store", id}};
+  for (const auto& [name, kind] : {std::pair{"read", &Traffic::reads},
+                                   {"write", &Traffic::writes},
+                                   {"store", &Traffic::store_commands}}) {
+    const Exposition::Labels labels = {{"store", id}, {"kind", name}};
+    out.Add("requests_total", "KV requests from clients, one for each entry of a batch.", labels,
+            Sum(workers, [kind = kind](auto& all) -> auto& { return (all.*kind).requests; }));
+    if (kind != &Traffic::store_commands) AddReplies(out, labels, workers, kind);
+  }
+  out.Add("apply_check_calls_total",
+          "The sidecar's own calls that compare a follower's progress with its leader's.", store,
+          Sum(workers, &Traffic::apply_check_calls));
+  out.AddEach("follower_answers_total",
+              "Followers' answers to a store's steered reads, by whether they proved safe.", store,
+              "result",
+              Counts{{"used", Sum(workers, &Traffic::follower_answers_used)},
+                     {"dropped", Sum(workers, &Traffic::follower_answers_dropped)}});
+  out.AddEach("cdc_subscriptions_moved_total",
+              "Change feed subscriptions that were moved off a dead store.", store, "action",
+              Counts{{"hint", Sum(workers, &Traffic::moves_hinted)},
+                     {"region_not_found", Sum(workers, &Traffic::moves_not_found)},
+                     {"reroute", Sum(workers, &Traffic::moves_rerouted)}});
+  for (size_t i = 0; i < kReasonTexts.size(); ++i) {
+    if (static_cast<Reason>(i) == Reason::kPredecessor) continue;
+    AddInterventions(out, id, true, kReasonTexts.at(i),
+                     Sum(workers, [&](auto& all) -> auto& { return all.enforced.at(i); }));
+    AddInterventions(out, id, false, kReasonTexts.at(i),
+                     Sum(workers, [&](auto& all) -> auto& { return all.observed.at(i); }));
   }
 }
 
-template <typename Metric>
-void RemoveSeries(prometheus::Family<Metric>& family, StoreId store) {
-  const prometheus::ClientMetric::Label wanted{"store", std::to_string(store)};
-  for (const prometheus::MetricFamily& collected : family.Collect()) {
-    for (const prometheus::ClientMetric& series : collected.metric) {
-      if (std::ranges::count(series.label, wanted) == 0) continue;
-      prometheus::Labels labels;
-      for (const auto& [name, value] : series.label) labels[name] = value;
-      family.Remove(&family.Add(labels));
-    }
+void AddHealth(Exposition& out, std::string_view id, Metrics::Store& store) {
+  for (const StoreState state : kStoreStates) {
+    const Exposition::Labels labels = {{"store", id}, {"state", NameOf(state)}};
+    out.Add("store_state", "1 for the state that a store is in, and 0 for the others.", labels,
+            store.status.state == state);
+    out.Add("store_state_changes_total", "Changes of a store's state, by the state entered.",
+            labels, store.state_changes[NameOf(state)]);
   }
+  if (const Pin::As as = store.status.pin.as; as != Pin::As::kNone)
+    out.Add("store_pinned", "1 while an operator has pinned a store.",
+            {{"store", id}, {"as", NameOf(as)}}, 1);
+  out.AddEach("probes_total", "The sidecar's own reads of a store's health, by how they ended.",
+              {{"store", id}}, "result", store.probes);
+}
+
+void AddSettings(Exposition& out, const Metrics& metrics) {
+  out.Add("build_info", "Always 1, with the version and the mode as labels.",
+          {{"version", kVersion}, {"mode", NameOf(metrics.mode)}}, 1);
+  for (const Mode mode : kModes)
+    out.Add("mode", "1 for the mode that the sidecar is in, and 0 for the others.",
+            {{"mode", NameOf(mode)}}, mode == metrics.mode);
+  for (const auto& [what, reloads] : {std::pair{"config", metrics.config_reloads},
+                                      {"certificates", metrics.certificate_reloads}}) {
+    out.AddEach("reloads_total", "Attempts to take up new settings or certificates.",
+                {{"what", what}}, "result", reloads.results);
+    out.Add("last_reload_successful", "0 while what is on disk has been refused.", {{"what", what}},
+            reloads.last_succeeded);
+  }
+  for (const auto& [name, expiry] : metrics.expiries)
+    out.Add("certificate_expiry_timestamp_seconds",
+            "When a certificate in use expires, in Unix time.", {{"certificate", name}},
+            expiry.time_since_epoch().count());
+}
+
+void AddProcess(Exposition& out) {
+  int64_t mapped_pages = 0;
+  int64_t resident_pages = 0;
+  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
+  std::error_code error;
+  out.Add("process_resident_memory_bytes", "Resident memory.", {},
+          resident_pages * sysconf(_SC_PAGESIZE));
+  out.Add("process_open_fds", "Open file descriptors.", {},
+          std::distance(std::filesystem::directory_iterator("/proc/self/fd", error), {}));
+  out.Add("process_max_fds", "The limit on file descriptors.", {}, DescriptorLimit());
+  out.Add("process_start_time_seconds", "When the process started, in Unix time.", {}, kStartTime);
+  out.Add("process_cpu_seconds_total", "User and system CPU time.", {},
+          static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
+  out.Add("buffered_bytes", "Memory that holds traffic.", {}, BufferedBytes());
+  out.Add("upstream_connections", "Open connections to PD and stores.", {},
+          tallies.upstream_connections.load());
+  out.Add("log_lines_dropped_total", "Lines that standard error did not take in time.", {},
+          DroppedLogLines());
+  out.AddEach("tls_handshake_failures_total", "TLS handshakes that failed, by whom they were with.",
+              {}, "side",
+              Metrics::Counts{{"client", tallies.client_handshakes_failed.load()},
+                              {"upstream", tallies.upstream_handshakes_failed.load()}});
 }
 
 }  // namespace
 
-Metrics::Metrics(size_t workers) : traffic_(workers) {
-  for (const char* how : {"expired", "revoked", "deleted"}) ghosts_.Add({{"how", how}});
-  for (const auto source : {LookupSource::kPd, LookupSource::kPdScan, LookupSource::kReplica}) {
-    lookups_.Add(LabelsOf(source));
+std::string Render(Metrics metrics) {
+  Exposition out;
+  for (auto& [id, store] : metrics.stores) {
+    AddHealth(out, std::to_string(id), store);
+    AddTraffic(out, std::to_string(id), *store.traffic);
   }
-  for (const Reloaded what : {Reloaded::kConfig, Reloaded::kCertificates}) {
-    for (const bool succeeded : {true, false}) reloads_.Add(LabelsOf(what, succeeded));
-    ClearRefusal(what);
-  }
-}
-
-void Metrics::CountIntervention(const Journal::Entry& entry) {
-  if (entry.store != 0 && !traffic_.Has(entry.store)) return;
-  Counters& family = entry.enforced ? interventions_ : observed_;
-  family.Add(LabelsOf(entry.store, entry.action, entry.reason)).Increment();
-}
-
-void Metrics::CountProbe(StoreId store, ProbeOutcome outcome) {
-  if (traffic_.Has(store)) probes_.Add(LabelsOf(store, "result", NameOf(outcome))).Increment();
-}
-
-void Metrics::CountLookup(LookupSource source) { lookups_.Add(LabelsOf(source)).Increment(); }
-
-void Metrics::CountGhost(std::string_view how) {
-  ghosts_.Add({{"how", std::string(how)}}).Increment();
-}
-
-void Metrics::CountStateChange(StoreId store, StoreState state) {
-  state_changes_.Add(LabelsOf(store, "state", NameOf(state))).Increment();
-}
-
-void Metrics::SetStatus(StoreId store, const StoreStatus& status) {
-  for (const StoreState state : kStoreStates) {
-    const prometheus::Labels labels = LabelsOf(store, "state", NameOf(state));
-    states_.Add(labels).Set(status.state == state ? 1 : 0);
-    state_changes_.Add(labels);
-  }
-  for (const Pin::As as : {Pin::As::kAvoided, Pin::As::kTrusted}) {
-    SetOrRemove(pins_, LabelsOf(store, "as", NameOf(as)),
-                status.pin.as == as ? std::optional(1) : std::nullopt);
-  }
-  for (const auto& [action, reason] : kUsualInterventions) {
-    interventions_.Add(LabelsOf(store, action, reason));
-    observed_.Add(LabelsOf(store, action, reason));
-  }
-}
-
-void Metrics::Forget(StoreId store) {
-  traffic_.Forget(store);
-  for (Gauges* family : {&states_, &pins_}) RemoveSeries(*family, store);
-  for (Counters* family : {&state_changes_, &interventions_, &observed_, &probes_})
-    RemoveSeries(*family, store);
-}
-
-void Metrics::SetMode(Mode mode) {
-  for (const Mode each : kModes) {
-    const std::string name(NameOf(each));
-    modes_.Add({{"mode", name}}).Set(each == mode ? 1 : 0);
-    SetOrRemove(build_, {{"version", std::string(kVersion)}, {"mode", name}},
-                each == mode ? std::optional(1) : std::nullopt);
-  }
-}
-
-void Metrics::CountReload(Reloaded what, bool succeeded) {
-  reloads_.Add(LabelsOf(what, succeeded)).Increment();
-  last_reload_.Add(LabelsOf(what)).Set(succeeded ? 1 : 0);
-}
-
-void Metrics::ClearRefusal(Reloaded what) { last_reload_.Add(LabelsOf(what)).Set(1); }
-
-void Metrics::SetExpiries(const std::map<std::string, std::chrono::sys_seconds>& expiries) {
-  for (const char* name : {"ca", "cert", "listen-cert"}) {
-    const auto found = expiries.find(name);
-    SetOrRemove(expiries_, {{"certificate", name}},
-                found == expiries.end()
-                    ? std::nullopt
-                    : std::optional(static_cast<double>(found->second.time_since_epoch().count())));
-  }
-}
-
-std::string Metrics::Render(const Levels& levels) {
-  held_.Add({}).Set(static_cast<double>(levels.held_requests));
-  connections_.Add({}).Set(static_cast<double>(levels.client_connections));
-  subscriptions_.Add({}).Set(static_cast<double>(levels.subscriptions));
-  pd_reachable_.Add({}).Set(levels.pd_reachable ? 1 : 0);
-  budgets_.Add({{"budget", "follower_reads"}}).Set(levels.budgets.follower_reads);
-  budgets_.Add({{"budget", "pd_lookups"}}).Set(levels.budgets.pd_lookups);
-  budgets_.Add({{"budget", "replica_lookups"}}).Set(levels.budgets.replica_lookups);
-
-  std::vector<prometheus::MetricFamily> families = registry_.Collect();
-  traffic_.Collect(families);
-  CollectProcessMetrics(families);
-  return prometheus::TextSerializer().Serialize(families);
-}
-
-Metrics::Counters& Metrics::NewCounters(const std::string& name, const std::string& help) {
-  return prometheus::BuildCounter().Name(kPrefix + name).Help(help).Register(registry_);
-}
-
-Metrics::Gauges& Metrics::NewGauges(const std::string& name, const std::string& help) {
-  return prometheus::BuildGauge().Name(kPrefix + name).Help(help).Register(registry_);
+  for (const auto& [enforced, count] : metrics.capture_holds)
+    AddInterventions(out, "0", enforced, TextOf(Reason::kPredecessor), count);
+  out.AddEach("leader_lookups_total",
+              "The sidecar's own questions about region leaders, by whom it asked.", {}, "source",
+              metrics.lookups);
+  out.AddEach("ghost_captures_removed_total",
+              "Dead TiCDC captures that were gone before a successor registered.", {}, "how",
+              metrics.ghosts);
+  out.AddEach("budget_available_ratio", "The share of a budget's burst that is left.", {}, "budget",
+              metrics.budgets_left);
+  out.Add("held_requests", "Requests that wait for a leader to be found.", {},
+          metrics.held_requests);
+  out.Add("client_connections", "Open connections from clients.", {}, metrics.client_connections);
+  out.Add("cdc_subscriptions", "Change feed subscriptions that are open.", {},
+          metrics.subscriptions);
+  out.Add("pd_reachable", "1 while a PD member answers.", {}, metrics.pd_reachable);
+  AddSettings(out, metrics);
+  AddProcess(out);
+  return out.Text();
 }
 
 }  // namespace sidecar

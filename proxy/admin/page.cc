@@ -4,8 +4,8 @@
 
 namespace sidecar {
 
-Page JsonPage(const Json& json) {
-  return {.content_type = "application/json", .body = JsonText(json) + "\n"};
+Page JsonPage(Json json) {
+  return {.content_type = "application/json", .json = std::make_shared<Json>(std::move(json))};
 }
 
 Page ErrorPage(int status, std::string_view cause) {

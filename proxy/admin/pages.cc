@@ -6,9 +6,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "proto/versions.h"
 #include "proxy/log.h"
 #include "proxy/version.h"
-#include "routing/versions.h"
 
 namespace sidecar {
 namespace {
@@ -29,9 +29,9 @@ Json EntryJson(const Journal::Entry& entry) {
           {"store", entry.store},
           {"region", entry.region},
           {"command", entry.command},
-          {"action", NameOf(entry.action)},
-          {"reason", entry.reason.text},
-          {"reason_code", entry.reason.code},
+          {"action", TextOf(entry.reason).action},
+          {"reason", TextOf(entry.reason).text},
+          {"reason_code", TextOf(entry.reason).code},
           {"to_store", entry.to_store == 0 ? Json() : Json(entry.to_store)},
           {"state", NameOf(entry.state)},
           {"evidence", entry.evidence},
@@ -42,7 +42,7 @@ Json EntryJson(const Journal::Entry& entry) {
 
 Json StoreJson(ControlLoop& control, StoreId id) {
   const StoreDirectory::Store& store = control.directory().stores().at(id);
-  const StoreStatus status = control.steering().StatusOf(id);
+  const StoreStatus status = control.stores().StatusOf(id);
   Json pin;
   if (status.pin.as != Pin::As::kNone) {
     pin = {{"as", NameOf(status.pin.as)},
@@ -65,7 +65,7 @@ Page StatusPage(ControlLoop& control) {
   return JsonPage({{"version", kVersion},
                    {"pid", getpid()},
                    {"listen", control.listen().ToString()},
-                   {"mode", NameOf(control.steering().mode())},
+                   {"mode", NameOf(control.stores().mode())},
                    {"started_unix_ms", UnixMs(kStartedAt)},
                    {"now_unix_ms", UnixMs(control.loop().Now())},
                    {"draining", control.draining()},

@@ -1,5 +1,6 @@
 #include "proxy/admin/routes.h"
 
+#include <future>
 #include <nlohmann/json.hpp>
 
 #include "proxy/admin/pages.h"
@@ -14,6 +15,8 @@ constexpr int kConflict = 409;
 constexpr const char* kStatusPage =
 #include "status_page.html.inc"
     ;
+
+Page Stopping() { return ErrorPage(HTTP_SERVUNAVAIL, "the sidecar is restarting or stopping"); }
 
 Page Readiness(ControlLoop& control) {
   const absl::Status readiness = control.Readiness();
@@ -43,7 +46,7 @@ Page PinStore(ControlLoop& control, const Json& body) {
   if (store == nullptr || store->tombstone) {
     return ErrorPage(HTTP_NOTFOUND, fmt::format("PD names no store {}", id));
   }
-  if (as != Pin::As::kNone && control.steering().mode() == Mode::kPassthrough) {
+  if (as != Pin::As::kNone && control.stores().mode() == Mode::kPassthrough) {
     return ErrorPage(kConflict, "passthrough mode judges no store, so a pin would do nothing");
   }
   control.PinStore(id, *as, length);
@@ -59,38 +62,74 @@ Page SetReleased(ControlLoop& control, const Json& body) {
 
 }  // namespace
 
-AdminServer::Routes AdminRoutesOf(ControlLoop& control) {
-  const auto showing = [&control](Page (*show)(ControlLoop&)) {
-    return AdminRoute{[&control, show](const AdminRequest& /*request*/) { return show(control); }};
+Admin::Admin(ControlLoop& control, Fd listening)
+    : control_(control), fd_(listening.get()), server_(loop_, std::move(listening), Routes()) {}
+
+Admin::~Admin() {
+  stopping_ = true;
+  loop_.Stop();
+}
+
+void Admin::Start() {
+  thread_ = std::jthread([this] { loop_.Run(); });
+}
+
+void Admin::SetAccess(AdminAccess access) {
+  loop_.Post([this, access] { server_.SetAccess(access); });
+}
+
+void Admin::StopAccepting() {
+  loop_.Post([this] { server_.StopAccepting(); });
+}
+
+template <typename Read>
+std::optional<std::invoke_result_t<Read>> Admin::OnControlLoop(Read read) {
+  std::packaged_task<std::invoke_result_t<Read>()> task(std::move(read));
+  auto result = task.get_future();
+  control_.loop().Post(std::move(task));
+  while (result.wait_for(20ms) != std::future_status::ready) {
+    if (stopping_) return std::nullopt;
+  }
+  return result.get();
+}
+
+AdminServer::Routes Admin::Routes() {
+  const auto showing = [this](Page (*show)(ControlLoop&)) {
+    return AdminRoute{[this, show](const AdminRequest& /*request*/) {
+      return OnControlLoop([=, this] { return show(control_); }).value_or(Stopping());
+    }};
   };
-  const auto changing = [&control](Page (*change)(ControlLoop&, const Json&)) {
-    const auto answer = [&control, change](const AdminRequest& request) {
-      if (control.frozen())
-        return ErrorPage(HTTP_SERVUNAVAIL, "the sidecar is restarting or stopping");
+  const auto changing = [this](Page (*change)(ControlLoop&, const Json&)) {
+    const auto answer = [this, change](const AdminRequest& request) {
       const Json body = ParseJson(request.body);
       if (!body.is_object()) return ErrorPage(HTTP_BADREQUEST, "the body must be a JSON object");
-      return change(control, body);
+      return OnControlLoop(
+                 [=, this] { return control_.frozen() ? Stopping() : change(control_, body); })
+          .value_or(Stopping());
     };
     return AdminRoute{answer, true};
   };
-
   AdminServer::Routes routes;
   routes["/"] = showing([](ControlLoop&) {
     return Page{.content_type = "text/html; charset=utf-8", .body = kStatusPage};
   });
   routes["/healthz"] = showing([](ControlLoop&) { return Page{.body = "ok\n"}; });
   routes["/readyz"] = showing(Readiness);
-  routes["/metrics"] = showing([](ControlLoop& loop) {
+  routes["/metrics"] = {[this](const AdminRequest& /*request*/) {
+    std::optional<Metrics> metrics = OnControlLoop([this] { return control_.ReadMetrics(); });
+    if (!metrics) return Stopping();
     return Page{.content_type = "text/plain; version=0.0.4; charset=utf-8",
-                .body = loop.RenderMetrics()};
-  });
+                .body = Render(*std::move(metrics))};
+  }};
   routes["/v1/status"] = showing(StatusPage);
   routes["/v1/stores"] = showing(StoresPage);
   routes["/v1/history"] = showing(HistoryPage);
   routes["/v1/feeds"] = showing(FeedsPage);
   routes["/v1/captures"] = showing(CapturesPage);
-  routes["/v1/interventions"] = {
-      [&control](const AdminRequest& request) { return InterventionsPage(control, request); }};
+  routes["/v1/interventions"] = {[this](const AdminRequest& request) {
+    return OnControlLoop([=, this] { return InterventionsPage(control_, request); })
+        .value_or(Stopping());
+  }};
   routes["/v1/mode"] = changing(SwitchMode);
   routes["/v1/pins"] = changing(PinStore);
   routes["/v1/release"] = changing(SetReleased);

@@ -1,10 +1,37 @@
+// The admin address, on a thread of its own, so that no scrape holds up the control loop.
 #pragma once
+
+#include <thread>
 
 #include "proxy/admin/admin_server.h"
 #include "proxy/control/control_loop.h"
 
 namespace sidecar {
 
-AdminServer::Routes AdminRoutesOf(ControlLoop& control);
+class Admin {
+ public:
+  Admin(ControlLoop& control, Fd listening);
+  // The control loop must have stopped.
+  ~Admin();
+
+  // Nothing is accepted before this.
+  void Start();
+  void SetAccess(AdminAccess access);
+  void StopAccepting();
+  int fd() const { return fd_; }
+
+ private:
+  AdminServer::Routes Routes();
+  // Waits for `read()` to run on the control loop. Nothing if that has stopped.
+  template <typename Read>
+  std::optional<std::invoke_result_t<Read>> OnControlLoop(Read read);
+
+  ControlLoop& control_;
+  int fd_;
+  std::atomic<bool> stopping_{false};
+  Loop loop_;
+  AdminServer server_;
+  std::jthread thread_;
+};
 
 }  // namespace sidecar

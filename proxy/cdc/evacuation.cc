@@ -14,13 +14,8 @@ constexpr Duration kRest = 500ms;
 
 }  // namespace
 
-Evacuation::Evacuation(Feed& feed, StoreService& store, FeedStyle style)
-    : feed_(feed), store_(store), style_(style) {}
-
-Evacuation::~Evacuation() {
-  for (const auto& [id, asked] : asked_) store_.adapter().Withdraw(asked.ticket);
-  board().DropMoves(feed_id());
-}
+Evacuation::Evacuation(Owner& owner, StoreService& store, SharedFeeds& feeds, FeedStyle style)
+    : owner_(owner), store_(store), feeds_(feeds), style_(style) {}
 
 void Evacuation::Add(const SubscriptionKey& key, bool pause) {
   if (pause) {
@@ -33,7 +28,7 @@ void Evacuation::Add(const SubscriptionKey& key, bool pause) {
 }
 
 void Evacuation::Sweep() {
-  board().GiveUpOverdue();
+  feeds_.GiveUpOverdue();
   if (Now() >= rest_ends_) {
     unasked_.insert(unasked_.end(), resting_.begin(), resting_.end());
     resting_.clear();
@@ -41,18 +36,28 @@ void Evacuation::Sweep() {
   pump_.Schedule();
 }
 
-void Evacuation::OnVerdict(uint64_t id, const Verdict& verdict) {
-  const SubscriptionKey key = asked_.extract(id).mapped().key;
+void Evacuation::OnAnswer(const SubscriptionKey& key, const Whereabouts& whereabouts) {
   pump_.Schedule();
-  if (verdict.action == Action::kHint) {
-    found_.push_back({key, verdict.peer, Now()});
-  } else if (verdict.action == Action::kRegionNotFound) {
-    found_.push_back({key, std::nullopt, Now()});
-  } else if (store_.view().state == StoreState::kDown) {
-    Add(key, true);
-  } else if (feed_.IsStranded(key)) {
-    feed_.Stay(key);
+  if (!owner_.IsStranded(key)) return;
+  switch (NextStepOf(store_.treatment(), whereabouts)) {
+    case Stranded::kMove:
+      return found_.push_back({key, whereabouts.leader, Now()});
+    case Stranded::kWait:
+      return Ask(key, whereabouts);
+    case Stranded::kRest:
+      return Add(key, true);
+    case Stranded::kStay:
+      return owner_.Stay(key);
   }
+}
+
+void Evacuation::Ask(const SubscriptionKey& key, std::optional<Whereabouts> known) {
+  const uint64_t id = ++last_id_;
+  asked_[id] = store_.adapter().Ask({store_.view().id, key.region, std::move(known)},
+                                    [this, id, key](const Whereabouts& whereabouts) {
+                                      asked_.erase(id);
+                                      OnAnswer(key, whereabouts);
+                                    });
 }
 
 void Evacuation::Pump() {
@@ -60,25 +65,22 @@ void Evacuation::Pump() {
   while (!unasked_.empty() && in_hand() < kMostInHand) {
     const SubscriptionKey key = unasked_.front();
     unasked_.pop_front();
-    if (!feed_.IsStranded(key)) continue;
-    const Question question{store_.view().id, key.region, &kSubscription, Stage::kBounced};
-    ++last_id_;
-    asked_[last_id_] = {key, store_.adapter().Ask(*this, last_id_, question)};
+    if (owner_.IsStranded(key)) Ask(key, std::nullopt);
   }
 }
 
 void Evacuation::MoveFound() {
   for (; !found_.empty(); found_.pop_front()) {
     const Found& found = found_.front();
-    if (!feed_.IsStranded(found.key)) continue;
+    if (!owner_.IsStranded(found.key)) continue;
     if (!IsFresh(found)) {
       unasked_.push_front(found.key);
       continue;
     }
     // A rerouted client paces its own registrations.
     const Departure departure{found.key.region, store_.view().id, found.leader};
-    if (!style_.rerouted && !board().BeginMove(feed_id(), style_, departure, on_room_)) return;
-    feed_.Move(found.key, found.leader);
+    if (!style_.rerouted && !feeds_.BeginMove(feed_id(), style_, departure, on_room_)) return;
+    owner_.Move(found.key, found.leader);
   }
 }
 
@@ -86,9 +88,7 @@ bool Evacuation::IsFresh(const Found& found) const {
   if (Now() > found.at + kFreshLeader) return false;
   if (!found.leader) return true;
   const StoreService* leader = store_.adapter().FindStore(found.leader->store);
-  return leader != nullptr && leader->view().state != StoreState::kDown;
+  return leader != nullptr && !leader->treatment().unreachable;
 }
-
-FeedBoard& Evacuation::board() const { return store_.adapter().control().feeds(); }
 
 }  // namespace sidecar

@@ -5,18 +5,17 @@
 #include <deque>
 
 #include "proto/feed_messages.h"
-#include "proxy/cdc/feed_board.h"
+#include "proxy/cdc/shared_feeds.h"
 #include "proxy/kv/store_service.h"
-#include "proxy/link/asker.h"
 #include "proxy/transport/lifeline.h"
 
 namespace sidecar {
 
-class Evacuation final : Asker {
+class Evacuation final {
  public:
-  class Feed {
+  class Owner {
    public:
-    virtual ~Feed() = default;
+    virtual ~Owner() = default;
     virtual bool IsStranded(const SubscriptionKey& key) const = 0;
     // Without a leader, PD no longer has the region on this store.
     virtual void Move(const SubscriptionKey& key, const std::optional<Peer>& leader) = 0;
@@ -24,9 +23,9 @@ class Evacuation final : Asker {
     virtual void Stay(const SubscriptionKey& key) = 0;
   };
 
-  Evacuation(Feed& feed, StoreService& store, FeedStyle style);
+  Evacuation(Owner& owner, StoreService& store, SharedFeeds& feeds, FeedStyle style);
   Evacuation(Evacuation&&) = delete;
-  ~Evacuation() override;
+  ~Evacuation() { feeds_.DropMoves(feed_id()); }
 
   // With `pause`, it is looked at no sooner than the next sweep.
   void Add(const SubscriptionKey& key, bool pause);
@@ -35,31 +34,27 @@ class Evacuation final : Asker {
   size_t size() const { return unasked_.size() + in_hand(); }
 
  private:
-  struct Asked {
-    SubscriptionKey key;
-    Ticket ticket = 0;
-  };
-
   struct Found {
     SubscriptionKey key;
     std::optional<Peer> leader;
     Instant at;
   };
 
-  void OnVerdict(uint64_t id, const Verdict& verdict) override;
+  void OnAnswer(const SubscriptionKey& key, const Whereabouts& whereabouts);
+  void Ask(const SubscriptionKey& key, std::optional<Whereabouts> known);
   void Pump();
   void MoveFound();
   bool IsFresh(const Found& found) const;
   size_t in_hand() const { return asked_.size() + found_.size() + resting_.size(); }
-  FeedBoard& board() const;
   FeedId feed_id() const { return reinterpret_cast<FeedId>(this); }
   Instant Now() const { return store_.loop().Now(); }
 
-  Feed& feed_;
+  Owner& owner_;
   StoreService& store_;
+  SharedFeeds& feeds_;
   FeedStyle style_;
   std::deque<SubscriptionKey> unasked_;
-  absl::flat_hash_map<uint64_t, Asked> asked_;
+  absl::flat_hash_map<uint64_t, OpenQuestion> asked_;
   uint64_t last_id_ = 0;
   std::deque<Found> found_;
   std::vector<SubscriptionKey> resting_;

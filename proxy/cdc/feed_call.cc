@@ -9,24 +9,24 @@ namespace sidecar {
 namespace {
 
 constexpr size_t kMaxVersionBytes = 64;
+constexpr Duration kFeedSweepPeriod = 100ms;
 
 }  // namespace
 
-FeedCall::FeedCall(CallStart start, StoreService& store)
+FeedCall::FeedCall(CallStart start, StoreService& store, SharedFeeds& feeds)
     : Call(std::move(start)),
+      Swept(store.adapter().sweeper()),
       store_(store),
+      feeds_(feeds),
       multiplexed_(PathOf(request_headers()) == kEventFeedV2),
       opened_at_(loop().Now()) {
-  store_.adapter().sweeper().Add(*this);
+  SweepBy(loop().Now() + kFeedSweepPeriod);
 }
 
-FeedCall::~FeedCall() {
-  store_.adapter().sweeper().Remove(*this);
-  board().Retract(this);
-}
+FeedCall::~FeedCall() { feeds_.Retract(this); }
 
 void FeedCall::Start() {
-  if (!store_.shunned()) LegTo(store_);
+  if (!store_.is_avoided()) StreamTo(store_);
 }
 
 void FeedCall::OnRequestData(std::string_view data) {
@@ -51,7 +51,7 @@ void FeedCall::OnRequest(const Message& message, std::string_view payload) {
     return;
   }
   if (request.kind == FeedRequest::Kind::kDeregister) Deregister(request.key);
-  for (const auto& [store, leg] : legs_) leg->Send(message.frame);
+  for (const auto& [store, stream] : streams_) stream->Send(message.frame);
 }
 
 void FeedCall::Register(const SubscriptionKey& key, const Message& message,
@@ -65,22 +65,22 @@ void FeedCall::Register(const SubscriptionKey& key, const Message& message,
   }
   Subscription& subscription = subscriptions_[key];
   if (subscription.store != 0) {
-    legs_.at(subscription.store)->Send(message.frame);  // A duplicate is for the store to judge.
+    streams_.at(subscription.store)->Send(message.frame);  // A duplicate is for the store to judge.
     return;
   }
   subscription.registration.reset();
-  if (rerouted() || store_.shunned()) {
+  if (rerouted() || store_.is_avoided()) {
     KeptBytes kept = KeptBytes::Of({.body = payload, .encoded = payload});
     subscription.registration = kept ? std::make_unique<KeptBytes>(std::move(kept)) : nullptr;
   }
-  if (!store_.shunned()) {
-    board().Advance(key.region, MoveStep::kRegistered);
+  if (!store_.is_avoided()) {
+    feeds_.Advance(key.region, MoveStep::kRegistered);
     subscription.store = store_.view().id;
-    LegTo(store_).Send(message.frame);
+    StreamTo(store_).Send(message.frame);
   } else if (rerouted() && !subscription.registration) {
     Break("the store is down, and too many registrations are waiting");
   } else {
-    const bool came_back = board().Advance(key.region, MoveStep::kEnded);
+    const bool came_back = feeds_.Advance(key.region, MoveStep::kEnded);
     Strand(key, subscription, came_back);
   }
 }
@@ -96,8 +96,8 @@ void FeedCall::OnRequestEnd() {
   if (FinishIfCut(requests_)) return;
   client_ended_ = true;
   for (auto next = subscriptions_.begin(); next != subscriptions_.end();) next = Forget(next);
-  for (const auto& [store, leg] : legs_) leg->End();
-  if (legs_.empty()) FinishWithoutStore();
+  for (const auto& [store, stream] : streams_) stream->End();
+  if (streams_.empty()) FinishWithoutStore();
 }
 
 void FeedCall::FinishWithoutStore() {
@@ -123,11 +123,13 @@ void FeedCall::Move(const SubscriptionKey& key, const std::optional<Peer>& leade
     traffic.moves_rerouted.Add();
     found->second.store = leader->store;
     ++found->second.reroutes;
-    LegTo(*store_.adapter().FindStore(leader->store))
+    StreamTo(*store_.adapter().FindStore(leader->store))
         .Send(Framed(found->second.registration->body()));
     return;
   }
   (leader ? traffic.moves_hinted : traffic.moves_not_found).Add();
+  store_.adapter().Record({leader ? Reason::kLeaderMoved : Reason::kRouteOutdated, store_.view().id,
+                           key.region, kSubscription.method, leader.value_or(Peer()).store});
   Forget(found);
   SendToClient(Framed(FeedError(key, leader)));
 }
@@ -140,56 +142,58 @@ void FeedCall::Stay(const SubscriptionKey& key) {
     return;
   }
   subscription.store = store_.view().id;
-  LegTo(store_).Send(Framed(subscription.registration->body()));
+  StreamTo(store_).Send(Framed(subscription.registration->body()));
 }
 
-bool FeedCall::Sweep() {
-  if (store_.shunned()) unexplained_losses_ = 0;
+Instant FeedCall::Sweep(bool /*all*/) {
+  if (store_.is_avoided()) unexplained_losses_ = 0;
   // No election will come, and the client should know that it is getting nothing.
   const auto is_starved = [&](const auto& entry) {
     return entry.second.store == 0 || entry.second.store == store_.view().id;
   };
-  if (store_.steers() && store_.view().cut_off && loop().Now() > opened_at_ + kShortestFeedLife &&
+  if (store_.treatment().enforced && store_.treatment().cut_off &&
+      loop().Now() > opened_at_ + kShortestFeedLife &&
       std::ranges::any_of(subscriptions_, is_starved)) {
     Break("the store cannot be reached from this host");
   }
-  if (!store_.steers() && evacuation_ && evacuation_->size() > 0)
+  if (!store_.treatment().enforced && evacuation_ && evacuation_->size() > 0)
     Break("the store's feed was lost");
   if (finished()) {
-    legs_.clear();
+    streams_.clear();
     evacuation_.reset();
-    return false;
+    return kNever;
   }
-  // Each sweep shows the legs another subscription.
+  // Each sweep shows the streams another subscription.
   auto sample = subscriptions_.upper_bound(watched_);
   if (sample == subscriptions_.end()) sample = subscriptions_.begin();
   const StoreId sample_store = sample == subscriptions_.end() ? 0 : sample->second.store;
   if (sample != subscriptions_.end()) watched_ = sample->first;
-  for (const auto& [store, leg] : absl::btree_map(legs_))
-    leg->Watch(store == sample_store ? watched_.region : 0);
+  for (const auto& [store, stream] : absl::btree_map(streams_))
+    stream->Watch(store == sample_store ? watched_.region : 0);
 
   if (evacuation_) evacuation_->Sweep();
   if (published_ != subscriptions_.size()) Publish();
-  return true;
+  return loop().Now() + kFeedSweepPeriod;
 }
 
 void FeedCall::UpdateFlowControl() {
   Call::UpdateFlowControl();
-  for (const auto& [store, leg] : legs_) leg->SetPaused(client().backlogged());
+  for (const auto& [store, stream] : streams_) stream->SetPaused(client().backlogged());
 }
 
 bool FeedCall::MustPauseClient() const {
-  // Errors made here have no leg to pause, so they are bounded by the registrations that cause
+  // Errors made here have no stream to pause, so they are bounded by the registrations that cause
   // them.
-  return (store_.shunned() && client().backlogged()) ||
-         std::ranges::any_of(legs_, [](const auto& entry) { return entry.second->backlogged(); });
+  return (store_.is_avoided() && client().backlogged()) ||
+         std::ranges::any_of(streams_,
+                             [](const auto& entry) { return entry.second->backlogged(); });
 }
 
 void FeedCall::Strand(const SubscriptionKey& key, Subscription& subscription, bool pause) {
   subscription.store = 0;
   subscription.initialized = false;
   if (!evacuation_)
-    evacuation_.emplace(static_cast<Evacuation::Feed&>(*this), store_,
+    evacuation_.emplace(static_cast<Evacuation::Owner&>(*this), store_, feeds_,
                         style_.value_or(FeedStyle()));
   evacuation_->Add(key, pause);
 }
@@ -197,41 +201,40 @@ void FeedCall::Strand(const SubscriptionKey& key, Subscription& subscription, bo
 FeedCall::Subscriptions::iterator FeedCall::Forget(Subscriptions::iterator subscription) {
   const auto& [key, state] = *subscription;
   if (state.initialized) {
-    legs_.at(state.store)->CountInitialized(-1);
+    streams_.at(state.store)->CountInitialized(-1);
   } else if (state.store != 0) {
-    board().Advance(key.region, MoveStep::kEnded);
+    feeds_.Advance(key.region, MoveStep::kEnded);
   }
   return subscriptions_.erase(subscription);
 }
 
-FeedLeg& FeedCall::LegTo(StoreService& store) {
-  std::shared_ptr<FeedLeg>& leg = legs_[store.view().id];
-  if (!leg) {
+StoreStream& FeedCall::StreamTo(StoreService& store) {
+  std::shared_ptr<StoreStream>& stream = streams_[store.view().id];
+  if (!stream) {
     Upstream& upstream = &store == &store_ ? server() : store.side_upstream();
-    leg = std::make_shared<FeedLeg>(static_cast<FeedLeg::Owner&>(*this), store, upstream,
-                                    request_headers());
-    leg->SetPaused(client().backlogged());
+    stream = std::make_shared<StoreStream>(static_cast<StoreStream::Owner&>(*this), store, upstream,
+                                           request_headers());
+    stream->SetPaused(client().backlogged());
   }
-  return *leg;
+  return *stream;
 }
 
-void FeedCall::RetireLeg(FeedLeg& leg) {
-  loop().Retire(std::move(legs_.extract(leg.store_id()).mapped()));
+void FeedCall::RetireStream(StoreStream& stream) {
+  loop().Retire(std::move(streams_.extract(stream.store_id()).mapped()));
   UpdateFlowControl();
 }
 
 void FeedCall::Break(std::string_view cause) {
-  if (!finished() && store_.steers()) store_.RecordFailure(kSubscription, 0, reasons::kFeedBroken);
-  for (const auto& [store, leg] : legs_) leg->Cut();
+  if (!finished() && store_.treatment().enforced)
+    store_.adapter().Record({Reason::kFeedBroken, store_.view().id, 0, kSubscription.method});
+  for (const auto& [store, stream] : streams_) stream->Cut();
   Finish(absl::UnavailableError(std::string(cause)));
 }
 
 void FeedCall::Publish() {
   published_ = subscriptions_.size();
-  board().Publish(this, {store_.view().id, multiplexed_ ? "EventFeedV2" : "EventFeed",
-                         client_version_, published_});
+  feeds_.Publish(this, {store_.view().id, multiplexed_ ? "EventFeedV2" : "EventFeed",
+                        client_version_, published_});
 }
-
-FeedBoard& FeedCall::board() const { return store_.adapter().control().feeds(); }
 
 }  // namespace sidecar

@@ -11,7 +11,7 @@
 #include <optional>
 
 #include "proxy/cdc/evacuation.h"
-#include "proxy/cdc/feed_leg.h"
+#include "proxy/cdc/store_stream.h"
 #include "proxy/kv/kept_bytes.h"
 #include "proxy/kv/sweeper.h"
 
@@ -20,16 +20,16 @@ namespace sidecar {
 inline constexpr size_t kMaxSubscriptionsPerFeed = size_t{1} << 22U;
 inline constexpr size_t kMaxFeedRequestBytes = size_t{4} << 20U;
 
-class FeedCall final : public Call, FeedLeg::Owner, Evacuation::Feed, Swept {
+class FeedCall final : public Call, StoreStream::Owner, Evacuation::Owner, Swept {
  public:
-  FeedCall(CallStart start, StoreService& store);
+  FeedCall(CallStart start, StoreService& store, SharedFeeds& feeds);
   ~FeedCall() override;
 
   void Start() override;
 
  private:
   struct Subscription {
-    StoreId store = 0;  // Whose leg carries it; 0 while it is stranded.
+    StoreId store = 0;  // Whose stream carries it; 0 while it is stranded.
     bool initialized = false;
     uint8_t reroutes = 0;
     // Kept until the first event, for a rerouted client or a store that was down.
@@ -46,34 +46,34 @@ class FeedCall final : public Call, FeedLeg::Owner, Evacuation::Feed, Swept {
   void FinishWithoutStore();
 
   // From the stores.
-  void OnLegHeaders(const Headers& headers) override;
-  void OnLegMessage(FeedLeg& leg, const Message& message) override;
-  void OnLegEnded(FeedLeg& leg, Headers trailers) override;
-  void OnLegLost(FeedLeg& leg, const StreamLoss& loss) override;
-  void OnLegDrained() override { UpdateFlowControl(); }
+  void OnStoreHeaders(const Headers& headers) override;
+  void OnStoreMessage(StoreStream& stream, const Message& message) override;
+  void OnStoreEnded(StoreStream& stream, Headers trailers) override;
+  void OnStoreLost(StoreStream& stream, const StreamLoss& loss) override;
+  void OnStoreDrained() override { UpdateFlowControl(); }
   // False if the client is not to see it.
-  bool OnEvent(FeedLeg& leg, const FeedEvent& event);
+  bool OnEvent(StoreStream& stream, const FeedEvent& event);
 
   // From the evacuation.
   bool IsStranded(const SubscriptionKey& key) const override;
   void Move(const SubscriptionKey& key, const std::optional<Peer>& leader) override;
   void Stay(const SubscriptionKey& key) override;
 
-  bool Sweep() override;
+  Instant Sweep(bool all) override;
   void UpdateFlowControl() override;
   bool MustPauseClient() const override;
 
   void Strand(const SubscriptionKey& key, Subscription& subscription, bool pause = false);
   Subscriptions::iterator Forget(Subscriptions::iterator subscription);
-  FeedLeg& LegTo(StoreService& store);
-  void RetireLeg(FeedLeg& leg);
+  StoreStream& StreamTo(StoreService& store);
+  void RetireStream(StoreStream& stream);
   // Always UNAVAILABLE: today's client does not recover from a feed that ends OK or CANCELLED.
   void Break(std::string_view cause);
   void Publish();
-  FeedBoard& board() const;
   bool rerouted() const { return style_ && style_->rerouted; }
 
   StoreService& store_;
+  SharedFeeds& feeds_;
   bool multiplexed_;
   Instant opened_at_;
   std::optional<FeedStyle> style_;  // From the first request.
@@ -85,7 +85,7 @@ class FeedCall final : public Call, FeedLeg::Owner, Evacuation::Feed, Swept {
   size_t published_ = 0;
   SubscriptionKey watched_;
   Subscriptions subscriptions_;
-  absl::btree_map<StoreId, std::shared_ptr<FeedLeg>> legs_;
+  absl::btree_map<StoreId, std::shared_ptr<StoreStream>> streams_;
   std::optional<Evacuation> evacuation_;
 };
 

@@ -6,12 +6,12 @@
 
 namespace sidecar {
 
-void FeedCall::OnLegHeaders(const Headers& headers) {
+void FeedCall::OnStoreHeaders(const Headers& headers) {
   if (!client().responded()) client_encoding_ = headers.Find("grpc-encoding").value_or("");
   Respond(headers);
 }
 
-void FeedCall::OnLegMessage(FeedLeg& leg, const Message& message) {
+void FeedCall::OnStoreMessage(StoreStream& stream, const Message& message) {
   Block scratch;
   const absl::StatusOr<std::string_view> payload = message.Payload(scratch);
   if (!payload.ok()) {
@@ -22,39 +22,39 @@ void FeedCall::OnLegMessage(FeedLeg& leg, const Message& message) {
   WireReader reader(*payload);
   for (WireField field; reader.Next(field);) {
     const bool passes =
-        !field.IsBytes(kFeedEventsField) || OnEvent(leg, InspectFeedEvent(field.bytes));
+        !field.IsBytes(kFeedEventsField) || OnEvent(stream, InspectFeedEvent(field.bytes));
     if (!passes && !rest) rest.emplace(payload->data(), field.encoded.data());
     if (passes && rest) rest->append(field.encoded);
   }
   if (rest) {
     if (!rest->empty()) SendToClient(Framed(*rest));
   } else {
-    const bool readable = !message.compressed() || leg.encoding() == client_encoding_;
+    const bool readable = !message.compressed() || stream.encoding() == client_encoding_;
     SendToClient(readable ? message.frame : Framed(*payload));
   }
 }
 
-bool FeedCall::OnEvent(FeedLeg& leg, const FeedEvent& event) {
+bool FeedCall::OnEvent(StoreStream& stream, const FeedEvent& event) {
   // Rows only tell of subscriptions that are still starting, and mostly there are none.
-  if (event.error == FeedEvent::Error::kNone && leg.initialized() == std::ssize(subscriptions_))
+  if (event.error == FeedEvent::Error::kNone && stream.initialized() == std::ssize(subscriptions_))
     return true;
   const auto found = subscriptions_.find(event.key);
-  if (found == subscriptions_.end() || found->second.store != leg.store_id()) return true;
+  if (found == subscriptions_.end() || found->second.store != stream.store_id()) return true;
   Subscription& subscription = found->second;
 
   if (event.error == FeedEvent::Error::kNone) {
     subscription.registration.reset();
     if (!subscription.initialized && event.initializes()) {
       subscription.initialized = true;
-      leg.CountInitialized(1);
-      board().Advance(event.key.region, MoveStep::kEnded);
+      stream.CountInitialized(1);
+      feeds_.Advance(event.key.region, MoveStep::kEnded);
     }
     return true;
   }
   if (event.error == FeedEvent::Error::kNotLedHere) {
-    store_.adapter().control().ReportNotLeader(event.key.region, leg.store_id());
-    const bool was_rerouted = leg.store_id() != store_.view().id;
-    if (store_.steers() && was_rerouted && subscription.registration &&
+    store_.adapter().ReportDenial(event.key.region, stream.store_id());
+    const bool was_rerouted = stream.store_id() != store_.view().id;
+    if (store_.treatment().enforced && was_rerouted && subscription.registration &&
         subscription.reroutes < kMostReroutes) {
       Strand(event.key, subscription);
       return false;
@@ -64,37 +64,38 @@ bool FeedCall::OnEvent(FeedLeg& leg, const FeedEvent& event) {
   return true;
 }
 
-void FeedCall::OnLegEnded(FeedLeg& leg, Headers trailers) {
+void FeedCall::OnStoreEnded(StoreStream& stream, Headers trailers) {
   // This is how a store that shuts down ends its streams. Any other status is meant for the client.
   const absl::StatusCode code = StatusCodeOf(trailers);
-  if (store_.steers() && !client_ended_ &&
+  if (store_.treatment().enforced && !client_ended_ &&
       (code == absl::StatusCode::kOk || code == absl::StatusCode::kCancelled ||
        code == absl::StatusCode::kUnavailable)) {
-    OnLegLost(leg, {.cause = "the store ended the feed", .connection_failed = true});
+    OnStoreLost(stream, {.cause = "the store ended the feed", .connection_failed = true});
     return;
   }
-  RetireLeg(leg);
-  if (client_ended_ && !legs_.empty()) return;
-  for (const auto& [store, other] : legs_) other->Cut();
+  RetireStream(stream);
+  if (client_ended_ && !streams_.empty()) return;
+  for (const auto& [store, other] : streams_) other->Cut();
   FinishWithTrailers(std::move(trailers));
 }
 
-void FeedCall::OnLegLost(FeedLeg& leg, const StreamLoss& loss) {
-  const StoreId lost = leg.store_id();
-  RetireLeg(leg);
-  if (StoreService* store = store_.adapter().FindStore(lost)) store->ObserveLoss(loss);
+void FeedCall::OnStoreLost(StoreStream& stream, const StreamLoss& loss) {
+  const StoreId lost = stream.store_id();
+  RetireStream(stream);
+  if (StoreService* store = store_.adapter().FindStore(lost)) store->NoteLoss(loss);
   if (lost == store_.view().id) ++unexplained_losses_;
-  if (!store_.steers()) {
-    if (loss.connection_failed && !subscriptions_.empty()) {  // One region stands for them all.
-      store_.adapter().control().Observe(
-          {lost, subscriptions_.begin()->first.region, &kSubscription, Stage::kBounced});
+  if (!store_.treatment().enforced) {
+    if (loss.blames_server() && store_.treatment().inspected && !subscriptions_.empty()) {
+      // One region stands for them all.
+      store_.adapter().Observe(Request::ShadowOfLoss(
+          store_.context(), kSubscription, subscriptions_.begin()->first.region, loop().Now()));
     }
-    for (const auto& [store, other] : legs_) other->Cut();
+    for (const auto& [store, other] : streams_) other->Cut();
     FinishAfterLoss(loss);
     return;
   }
   if (client_ended_) {
-    if (legs_.empty()) FinishWithoutStore();
+    if (streams_.empty()) FinishWithoutStore();
     return;
   }
   // A rerouted client must get no errors, so what it has had events of can only end with the
@@ -108,7 +109,7 @@ void FeedCall::OnLegLost(FeedLeg& leg, const StreamLoss& loss) {
   }
   for (auto& [key, subscription] : subscriptions_) {
     if (subscription.store != lost) continue;
-    if (!subscription.initialized) board().Advance(key.region, MoveStep::kEnded);
+    if (!subscription.initialized) feeds_.Advance(key.region, MoveStep::kEnded);
     Strand(key, subscription);
   }
 }

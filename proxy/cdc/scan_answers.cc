@@ -7,8 +7,8 @@
 namespace sidecar {
 namespace {
 
-bool Correct(const pb::Region& region, pb::Peer& leader, const FeedBoard& board) {
-  const std::optional<Peer> moved = board.NewLeaderOf(region.id(), leader.store_id());
+bool Correct(const pb::Region& region, pb::Peer& leader, const SharedFeeds& feeds) {
+  const std::optional<Peer> moved = feeds.NewLeaderOf(region.id(), leader.store_id());
   if (!moved) return false;
   const auto peer = std::ranges::find(region.peers(), moved->id, &pb::Peer::id);
   if (peer == region.peers().end()) return false;
@@ -17,10 +17,10 @@ bool Correct(const pb::Region& region, pb::Peer& leader, const FeedBoard& board)
 }
 
 template <typename Scan>
-bool CorrectEntries(Scan& scan, const FeedBoard& board) {
+bool CorrectEntries(Scan& scan, const SharedFeeds& feeds) {
   bool changed = false;
   for (pb::RegionEntry& entry : *scan.mutable_regions()) {
-    if (entry.has_leader()) changed |= Correct(entry.region(), *entry.mutable_leader(), board);
+    if (entry.has_leader()) changed |= Correct(entry.region(), *entry.mutable_leader(), feeds);
   }
   return changed;
 }
@@ -28,17 +28,17 @@ bool CorrectEntries(Scan& scan, const FeedBoard& board) {
 }  // namespace
 
 absl::StatusOr<std::string> AgreeWithMoves(RegionAnswer kind, std::string_view answer,
-                                           const FeedBoard& board) {
+                                           const SharedFeeds& feeds) {
   if (kind == RegionAnswer::kBatchScan) {
     pb::BatchScanRegionsResponse scan;
-    const bool changed = ParseAnswer(answer, scan).ok() && CorrectEntries(scan, board);
+    const bool changed = ParseAnswer(answer, scan).ok() && CorrectEntries(scan, feeds);
     return changed ? scan.SerializeAsString() : std::string(answer);
   }
   pb::ScanRegionsResponse scan;
   if (!ParseAnswer(answer, scan).ok()) return std::string(answer);
-  bool changed = CorrectEntries(scan, board);
+  bool changed = CorrectEntries(scan, feeds);
   for (int i = 0; i < std::min(scan.region_metas_size(), scan.leaders_size()); ++i) {
-    changed |= Correct(scan.region_metas(i), *scan.mutable_leaders(i), board);
+    changed |= Correct(scan.region_metas(i), *scan.mutable_leaders(i), feeds);
   }
   return changed ? scan.SerializeAsString() : std::string(answer);
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "proxy/cdc/feed_board.h"
+#include "proxy/cdc/shared_feeds.h"
 #include "proxy/pd/region_answers.h"
 
 namespace sidecar {
@@ -14,6 +14,6 @@ namespace sidecar {
 // PD still names. A client whose cached region has expired ignores the hint and asks PD, and would
 // come straight back. `kind` is kScan or kBatchScan.
 absl::StatusOr<std::string> AgreeWithMoves(RegionAnswer kind, std::string_view answer,
-                                           const FeedBoard& board);
+                                           const SharedFeeds& feeds);
 
 }  // namespace sidecar

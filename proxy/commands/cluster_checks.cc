@@ -1,13 +1,13 @@
 #include <map>
 
 #include "health/probe_request.h"
+#include "proto/versions.h"
 #include "proxy/commands/findings.h"
+#include "proxy/control/rpc_client.h"
 #include "proxy/link/store_records.h"
 #include "proxy/pd/member_answers.h"
 #include "proxy/pd/pd_messages.h"
 #include "proxy/relay/grpc_headers.h"
-#include "proxy/relay/side_call.h"
-#include "routing/versions.h"
 
 namespace sidecar {
 namespace {
@@ -35,24 +35,6 @@ std::string FixFor(std::string_view cause, bool tls) {
                "cluster allows"
              : "if the cluster uses TLS, set ca, cert and key";
 }
-
-// One unary call the way that the clients' traffic goes, whose failures say more than gRPC's.
-class TrialCall {
- public:
-  TrialCall(Loop& loop, Address server, std::string_view path, std::string_view request,
-            SideCall::OnDone on_done)
-      : server_(std::move(server)),
-        upstream_(loop, server_),
-        call_(upstream_, OwnRequestHeaders(path), request, std::move(on_done)) {
-    timeout_.FireIn(kTimeout);
-  }
-
- private:
-  Address server_;
-  Upstream upstream_;
-  SideCall call_;
-  Timer timeout_{upstream_.loop(), [this] { upstream_.Disconnect("no answer in time"); }};
-};
 
 class ClusterCheck {
  public:
@@ -89,23 +71,20 @@ class ClusterCheck {
   }
 
  private:
-  void Call(const Address& server, std::string_view path, std::string_view request,
-            SideCall::OnDone on_done) {
+  void Call(const Address& server, std::string_view path, std::string request,
+            RpcClient::OnDone on_done) {
     ++calls_out_;
-    calls_.push_back(std::make_unique<TrialCall>(
-        loop_, server, path, request,
-        [this,
-         on_done = std::move(on_done)](const absl::StatusOr<std::string_view>& answer) mutable {
-          on_done(answer);
-          if (--calls_out_ == 0) loop_.Stop();
-        }));
+    rpc_.Call({server, path, std::move(request), kTimeout},
+              [this, on_done = std::move(on_done)](absl::StatusOr<std::string> answer) mutable {
+                on_done(std::move(answer));
+                if (--calls_out_ == 0) loop_.Stop();
+              });
   }
 
   void FailCall(Finding& finding, const absl::Status& status) const {
     const std::string cause = MessageOf(status);
-    Fail(
-        finding, cause,
-        absl::IsUnknown(status) ? "see that server's log" : FixFor(cause, options_.tls.upstream()));
+    Fail(finding, cause,
+         IsUnanswered(status) ? FixFor(cause, options_.tls.upstream()) : "see that server's log");
   }
 
   static void Fail(Finding& finding, std::string cause, std::string fix) {
@@ -121,7 +100,7 @@ class ClusterCheck {
     Finding& finding = entry->second;
     Call(member, kGetMembers, request.SerializeAsString(),
          [this, member, &finding](const auto& answer) {
-           if (answer.ok() || absl::IsUnknown(answer.status())) {
+           if (!IsUnanswered(answer.status())) {
              OnMembers(member, answer.ok() ? ParseMembers(*answer) : answer.status(), finding);
            } else {
              FailCall(finding, answer.status());
@@ -188,7 +167,7 @@ class ClusterCheck {
     }
     Call(*address, kHealthCheckPath, "",
          [this, &finding, id = store.id, at = *address](const auto& pong) {
-           if (absl::IsUnavailable(pong.status())) {
+           if (IsUnanswered(pong.status())) {
              FailCall(finding, pong.status());
              return;
            }
@@ -221,7 +200,7 @@ class ClusterCheck {
   const Options& options_;
   ClusterId saved_cluster_;
   Loop loop_;
-  std::vector<std::unique_ptr<TrialCall>> calls_;
+  RpcClient rpc_{loop_};
   int calls_out_ = 0;
   bool leader_found_ = false;
   std::map<std::string, Finding> members_;

@@ -5,8 +5,8 @@
 
 #include <string>
 
+#include "health/pin.h"
 #include "proxy/options.h"
-#include "routing/pin.h"
 
 namespace sidecar {
 

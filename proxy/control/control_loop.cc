@@ -17,18 +17,14 @@ ControlLoop::ControlLoop(Loop& loop, const Options& options, const StateDir& sta
       state_(state),
       listen_(options.listen),
       on_change_(std::move(on_change)),
-      metrics_(options.workers),
       pd_(loop_, rpc_, options.pd, saved, *this),
       directory_(loop_, options, state, saved, *this),
       captures_(loop_, pd_, metrics_, journal_, options.ghost_rule),
-      workers_(options, *this),
-      steering_(options.mode,
-                {loop_, rpc_, pd_, directory_, refresher_, workers_, metrics_, journal_, history_}),
+      workers_(options, {*this, feeds_, captures_}),
+      steering_({loop_, rpc_, pd_, directory_, refresher_, workers_, metrics_, history_}),
       release_(loop_, workers_, /*may_have_clients=*/!saved.stores.empty()),
       pd_listening_(std::move(pd_listening)) {
-  captures_.With([&](CaptureRegistry& registry, Instant now) {
-    registry.SetEnforcing(options.mode == Mode::kEnforce, now);
-  });
+  ApplyMode(options.mode);
 }
 
 void ControlLoop::Apply(const Options& options) {
@@ -39,19 +35,30 @@ void ControlLoop::Apply(const Options& options) {
 }
 
 void ControlLoop::SetNetwork(std::shared_ptr<const Network> network) {
-  workers_.Update(network);
+  workers_.Tell([network](Worker& worker) { worker.loop().set_network(network); });
   loop_.set_network(std::move(network));
 }
 
 void ControlLoop::SetMode(Mode mode) {
-  if (mode == steering_.mode()) return;
-  spdlog::info("mode: {} -> {}{}", NameOf(steering_.mode()), NameOf(mode),
+  if (mode == stores().mode()) return;
+  spdlog::info("mode: {} -> {}{}", NameOf(stores().mode()), NameOf(mode),
                mode == Mode::kPassthrough ? ", which ends all pins" : "");
-  steering_.SetMode(mode);
+  ApplyMode(mode);
   on_change_();
-  captures_.With([&](CaptureRegistry& registry, Instant now) {
-    registry.SetEnforcing(mode == Mode::kEnforce, now);
-  });
+}
+
+void ControlLoop::ApplyMode(Mode mode) {
+  steering_.TellStores().SetMode(mode, loop_.Now());
+  captures_.With(
+      [&](CaptureRegistry& registry, Instant now) { registry.SetEnforcing(Enforces(mode), now); });
+  PublishPd();
+}
+
+void ControlLoop::PublishPd() {
+  PdView view = pd_.view();
+  view.inspected = Inspects(stores().mode());
+  view.enforced = Enforces(stores().mode());
+  workers_.Tell([view](Worker& worker) { worker.pd().Update(view); });
 }
 
 void ControlLoop::PinStore(StoreId store, Pin::As as, Duration length) {
@@ -59,9 +66,7 @@ void ControlLoop::PinStore(StoreId store, Pin::As as, Duration length) {
   spdlog::info(
       "store {}: {}", store,
       pinned ? fmt::format("pinned as {} for {}", NameOf(as), DurationText(length)) : "unpinned");
-  steering_.Feed([&](Router& router, Instant now) {
-    router.SetPin(store, {as, pinned ? now + length : kNever}, now);
-  });
+  steering_.TellStores().SetPin(store, {as, pinned ? loop_.Now() + length : kNever}, loop_.Now());
   on_change_();
 }
 
@@ -76,7 +81,9 @@ void ControlLoop::Drain(Duration patience) {
   pd_listener_.reset();
   pd_listening_ = Fd();
   directory_.CloseListeners();
-  workers_.Drain(patience);
+  workers_.Tell([patience](Worker& worker) {
+    worker.ForEachService([&](Service& service) { service.Drain(patience); });
+  });
 }
 
 std::vector<int> ControlLoop::ListeningSockets() const {
@@ -100,55 +107,35 @@ absl::Status ControlLoop::Readiness() const {
   return absl::UnavailableError("waiting for PD: " + cause);
 }
 
-std::string ControlLoop::RenderMetrics() {
-  size_t subscriptions = 0;
-  for (const FeedSummary& feed : feeds_.Feeds()) subscriptions += feed.subscriptions;
-  return metrics_.Render({.held_requests = steering_.router().held_requests(),
-                          .client_connections = workers_.connections(),
-                          .subscriptions = subscriptions,
-                          .pd_reachable = pd_.view().problem.empty(),
-                          .budgets = steering_.router().budget_shares(loop_.Now())});
+Metrics ControlLoop::ReadMetrics() {
+  Metrics metrics = metrics_;
+  metrics.mode = stores().mode();
+  metrics.held_requests = held_requests;
+  metrics.client_connections = workers_.connections();
+  for (const FeedSummary& feed : feeds_.Feeds()) metrics.subscriptions += feed.subscriptions;
+  metrics.pd_reachable = pd_.view().problem.empty();
+  metrics.budgets_left = {
+      {"follower_reads", workers_.follower_reads_left()},
+      {"pd_lookups", steering_.finder().pd_lookups().share_left(loop_.Now())},
+      {"replica_lookups", steering_.finder().replica_lookups().share_left(loop_.Now())}};
+  return metrics;
 }
 
-template <typename Event>
-void ControlLoop::PostToRouter(Event event) {
-  loop_.Post([this, event = std::move(event)] { steering_.Feed(event); });
+bool ControlLoop::Ask(Ticket ticket, const Question& question) {
+  return loop_.TryPost(
+      [this, ticket, question] { steering_.TellLeaders().Ask(ticket, question, loop_.Now()); });
 }
 
-void ControlLoop::Ask(Ticket ticket, const Question& question) {
-  PostToRouter([=](Router& router, Instant now) {
-    if (router.held_requests() >= kMaxHeldRequests) {
-      static ThrottledWarning warning;
-      warning.Log(
-          fmt::format("at the limit of {} held requests; further ones do not wait for a leader",
-                      kMaxHeldRequests));
-    }
-    router.Ask(ticket, question, now);
+void ControlLoop::Record(const Intervention& intervention) {
+  loop_.TryPost([this, intervention] {
+    const StoreStatus status = stores().StatusOf(intervention.store);
+    journal_.Record({intervention, loop_.Now(), status.state, status.reason});
   });
-}
-
-void ControlLoop::Withdraw(Ticket ticket) {
-  PostToRouter([=](Router& router, Instant /*now*/) { router.Withdraw(ticket); });
-}
-
-void ControlLoop::Observe(const Question& question) {
-  loop_.TryPost([this, question] { steering_.Observe(question); });
-}
-
-void ControlLoop::ReportVerdict(const Question& question, const Verdict& verdict) {
-  loop_.TryPost([this, question, verdict] { steering_.Record(question, verdict); });
 }
 
 void ControlLoop::Report(StoreId store, const Evidence& evidence) {
-  PostToRouter([=](Router& router, Instant now) { router.OnEvidence(store, evidence, now); });
-}
-
-// A denial that is dropped is made again when the client next meets that store.
-void ControlLoop::ReportNotLeader(RegionId region, StoreId store) {
-  loop_.TryPost([this, region, store] {
-    steering_.Feed(
-        [&](Router& router, Instant /*now*/) { router.OnLeadershipDenied(region, store); });
-  });
+  loop_.TryPost(
+      [this, store, evidence] { steering_.TellStores().OnEvidence(store, evidence, loop_.Now()); });
 }
 
 void ControlLoop::ReportRegions(RegionAnswer kind, std::string answer) {
@@ -159,9 +146,7 @@ void ControlLoop::ReportRegions(RegionAnswer kind, std::string answer) {
   loop_.Post([this, kind, cost, answer = std::move(answer)] {
     overheard_bytes_ -= cost;
     const absl::StatusOr<RegionPage> page = ParseRegions(kind, answer, pd_.view().cluster);
-    if (!page.ok()) return;
-    steering_.Feed(
-        [&](Router& router, Instant now) { router.OnPdAnswerOverheard(page->regions, now); });
+    if (page.ok()) steering_.TellLeaders().OnPdAnswerOverheard(page->regions, loop_.Now());
   });
 }
 
@@ -173,14 +158,15 @@ void ControlLoop::ReportPdTrouble() {
   loop_.TryPost([this] { pd_.OnTrouble(); });
 }
 
-void ControlLoop::AdmitStores(std::vector<StoreRecord> stores, OnAdmitted on_admitted) {
-  loop_.Post([this, stores = std::move(stores), on_admitted = std::move(on_admitted)]() mutable {
-    directory_.Admit(pd_.view().cluster, std::move(stores), std::move(on_admitted));
-  });
+bool ControlLoop::AdmitStores(std::vector<StoreRecord> stores, OnAdmitted on_admitted) {
+  return loop_.TryPost(
+      [this, stores = std::move(stores), on_admitted = std::move(on_admitted)]() mutable {
+        directory_.Admit(pd_.view().cluster, std::move(stores), std::move(on_admitted));
+      });
 }
 
 void ControlLoop::OnPdChanged(const PdView& view, bool new_route) {
-  workers_.Update(view);
+  PublishPd();
   captures_.With([&](CaptureRegistry& registry, Instant now) {
     registry.leases().SetEtcdReachable(view.etcd_reachable, now);
   });
@@ -188,7 +174,7 @@ void ControlLoop::OnPdChanged(const PdView& view, bool new_route) {
   // Until the first look for PD has ended, clients wait in the backlog rather than be turned away.
   if (pd_listening_.valid()) {
     pd_listener_.emplace(loop_, std::move(pd_listening_),
-                         [this](Fd client) { workers_.ServePd(std::move(client)); });
+                         [this](Fd client) { workers_.Serve(0, std::move(client)); });
     on_change_();
   }
 }
@@ -204,14 +190,6 @@ void ControlLoop::OnOtherCluster(ClusterId other) {
                                                 "clients and start with --reset-state",
                                                 other, state_.file().string()));
   loop_.Stop();
-}
-
-void ControlLoop::OnStoreListed(StoreId id, const StoreDirectory::Store& store) {
-  steering_.OnStoreListed(id, store);
-}
-
-void ControlLoop::OnStoreConnection(StoreId id, Fd client) {
-  workers_.ServeStore(id, std::move(client));
 }
 
 }  // namespace sidecar

@@ -3,10 +3,10 @@
 
 #include <optional>
 
-#include "proxy/cdc/feed_board.h"
+#include "proxy/cdc/shared_feeds.h"
+#include "proxy/control/capture_keeper.h"
 #include "proxy/control/release.h"
 #include "proxy/control/steering.h"
-#include "proxy/etcd/capture_desk.h"
 
 namespace sidecar {
 
@@ -37,7 +37,7 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
   std::vector<int> ListeningSockets() const;
 
   absl::Status Readiness() const;
-  std::string RenderMetrics();
+  Metrics ReadMetrics();
   bool frozen() const { return directory_.frozen(); }
   bool draining() const { return draining_; }
 
@@ -45,37 +45,39 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
   const Address& listen() const { return listen_; }
   const PdView& pd_view() const { return pd_.view(); }
   const StoreDirectory& directory() const { return directory_; }
-  const Steering& steering() const { return steering_; }
+  const StoreMonitor& stores() const { return steering_.stores(); }
   const Release& release() const { return release_; }
   const Journal& journal() const { return journal_; }
   const History& history() const { return history_; }
   Metrics& metrics() { return metrics_; }
   WorkerPool& workers() { return workers_; }
-  CaptureDesk& captures() override { return captures_; }
-  FeedBoard& feeds() override { return feeds_; }
+  SharedCaptures& captures() { return captures_; }
+  SharedFeeds& feeds() { return feeds_; }
 
  private:
   // From the workers' threads.
-  void Ask(Ticket ticket, const Question& question) override;
-  void Withdraw(Ticket ticket) override;
-  void Observe(const Question& question) override;
-  void ReportVerdict(const Question& question, const Verdict& verdict) override;
+  bool Ask(Ticket ticket, const Question& question) override;
+  void Record(const Intervention& intervention) override;
   void Report(StoreId store, const Evidence& evidence) override;
-  void ReportNotLeader(RegionId region, StoreId store) override;
+  void ReportDenial(RegionId region, StoreId store) override {
+    steering_.ReportDenial(region, store);
+  }
   void ReportRegions(RegionAnswer kind, std::string answer) override;
   void ReportMembers(MembersAnswer answer) override;
   void ReportPdTrouble() override;
-  void AdmitStores(std::vector<StoreRecord> stores, OnAdmitted on_admitted) override;
+  bool AdmitStores(std::vector<StoreRecord> stores, OnAdmitted on_admitted) override;
 
   void OnPdChanged(const PdView& view, bool new_route) override;
   void OnPdMembers(ClusterId cluster, const std::vector<Address>& members) override;
   void OnOtherCluster(ClusterId other) override;
-  void OnStoreListed(StoreId id, const StoreDirectory::Store& store) override;
-  void OnStoreConnection(StoreId id, Fd client) override;
+  void OnStoreListed(StoreId id, const StoreDirectory::Store& store) override {
+    steering_.OnStoreListed(id, store);
+  }
+  void OnStoreConnection(StoreId id, Fd client) override { workers_.Serve(id, std::move(client)); }
   void OnStateSaved() override { on_change_(); }
 
-  template <typename Event>
-  void PostToRouter(Event event);
+  void ApplyMode(Mode mode);
+  void PublishPd();
 
   Loop& loop_;
   const StateDir& state_;
@@ -85,13 +87,13 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
   std::atomic<size_t> overheard_bytes_{0};  // Posted, and not yet read.
   Metrics metrics_;
   Journal journal_;
-  History history_{loop_, metrics_.traffic()};
+  History history_{loop_, metrics_};
   RpcClient rpc_{loop_};
   PdClient pd_;
   StoreDirectory directory_;
   StoreRefresher refresher_{loop_, pd_, directory_, [this] { on_change_(); }};
-  CaptureDesk captures_;
-  FeedBoard feeds_;
+  CaptureKeeper captures_;
+  SharedFeeds feeds_;
   WorkerPool workers_;
   Steering steering_;
   Release release_;

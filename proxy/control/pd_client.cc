@@ -18,7 +18,6 @@ constexpr int kRegionsPerPage = 1024;
 
 std::string CauseOf(const absl::Status& status) {
   if (absl::IsUnimplemented(status)) return "it is not a PD: it does not know GetMembers";
-  if (absl::IsDeadlineExceeded(status)) return "no answer in time";
   return Printable(MessageOf(status));
 }
 
@@ -148,7 +147,8 @@ void PdClient::OnMembers(const Address& member, const absl::StatusOr<std::string
 
 void PdClient::OnMemberFailed(const Address& member, PdLocator::Failure failure,
                               std::string_view cause) {
-  failures_.push_back(fmt::format("{}: {}", member.ToString(), cause));
+  const std::string name = member.ToString() + ": ";
+  failures_.push_back((cause.starts_with(name) ? "" : name) + std::string(cause));
   locator_.OnFailure(failure, loop_.Now());
 }
 

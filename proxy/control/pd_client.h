@@ -8,8 +8,8 @@
 #include "proxy/link/store_records.h"
 #include "proxy/link/views.h"
 #include "proxy/pd/region_answers.h"
-#include "routing/pd_locator.h"
-#include "routing/port_map.h"
+#include "routing/pd/pd_locator.h"
+#include "routing/pd/port_map.h"
 
 namespace sidecar {
 

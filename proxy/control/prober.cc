@@ -1,7 +1,5 @@
 #include "proxy/control/prober.h"
 
-#include <sys/eventfd.h>
-
 #include "health/probe_request.h"
 #include "proxy/log.h"
 #include "proxy/relay/grpc_headers.h"
@@ -9,14 +7,8 @@
 namespace sidecar {
 namespace {
 
-// gRPC does not always name this cause.
-bool IsOutOfDescriptors(const absl::Status& failure) {
-  return MessageOf(failure).find("Too many open files") != std::string::npos ||
-         !Fd(eventfd(0, EFD_CLOEXEC)).valid();
-}
-
 ProbeOutcome OutcomeOf(const absl::Status& failure) {
-  if (absl::IsUnavailable(failure) && IsOutOfDescriptors(failure)) return ProbeOutcome::kNotSent;
+  if (absl::IsResourceExhausted(failure)) return ProbeOutcome::kNotSent;
   if (absl::IsDeadlineExceeded(failure)) return ProbeOutcome::kUnanswered;
   // A store that shuts down cancels its calls.
   if (absl::IsUnavailable(failure) || absl::IsCancelled(failure)) return ProbeOutcome::kUnreachable;
@@ -44,13 +36,13 @@ void Prober::Attempt(const std::shared_ptr<OpenProbe>& probe) {
 }
 
 void Prober::LookUp(const Address& server, const Route& route, OnRead on_read) {
-  std::unique_ptr<BatchReader>& reader = batches_[route.peer.store];
-  if (!reader) reader = std::make_unique<BatchReader>(loop_);
+  std::unique_ptr<LookupBatcher>& reader = batches_[route.peer.store];
+  if (!reader) reader = std::make_unique<LookupBatcher>(loop_, rpc_);
   reader->Read(server, EncodeProbe({.target = {route}, .timeout = kLookupTimeout}, api_v2_).message,
-               [&reader = *reader, on_read = std::move(on_read)](
+               [this, server, on_read = std::move(on_read)](
                    const absl::StatusOr<std::string_view>& answer) mutable {
                  const ProbeResult result = ResultOf({}, answer);
-                 if (result.outcome == ProbeOutcome::kWrongStore) reader.Redial();
+                 if (result.outcome == ProbeOutcome::kWrongStore) rpc_.Redial(server);
                  on_read(result);
                });
 }
@@ -87,8 +79,7 @@ void Prober::LogNewFailure(const ProbeRead& read, ProbeOutcome outcome,
     failures_.erase(store);
   } else if (std::exchange(failures_[store], status) != status) {
     static ThrottledWarning warning;
-    warning.Log(fmt::format("store {} ({}): a probe failed: {}", store, read.server.ToString(),
-                            Printable(MessageOf(status))));
+    warning.Log(fmt::format("store {} failed a probe: {}", store, MessageOf(status)));
   }
 }
 

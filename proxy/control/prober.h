@@ -4,7 +4,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "health/store_health.h"
-#include "proxy/control/batch_reader.h"
+#include "proxy/control/lookup_batcher.h"
 #include "proxy/control/rpc_client.h"
 
 namespace sidecar {
@@ -28,7 +28,6 @@ class Prober {
   void LookUp(const Address& server, const Route& route, OnRead on_read);
   // For a store whose probe is overdue. Any answer at all counts.
   void Ping(StoreId store, const Address& server, absl::AnyInvocable<void(bool answered)> on_done);
-  void HangUp(const Address& server) { rpc_.Redial(server); }
 
  private:
   struct OpenProbe {
@@ -43,7 +42,7 @@ class Prober {
 
   Loop& loop_;
   RpcClient& rpc_;
-  absl::flat_hash_map<StoreId, std::unique_ptr<BatchReader>> batches_;
+  absl::flat_hash_map<StoreId, std::unique_ptr<LookupBatcher>> batches_;
   absl::flat_hash_map<StoreId, std::weak_ptr<OpenProbe>> probes_;
   absl::flat_hash_map<StoreId, absl::Status> failures_;  // As last logged.
   bool api_v2_ = false;  // All stores of a cluster speak the same version.

@@ -21,7 +21,7 @@ Release::Release(Loop& loop, WorkerPool& workers, bool may_have_clients)
 
 absl::Status Release::Set(bool released, const Network& network) {
   if (released == begun_) return absl::OkStatus();
-  if (released && !network.address_map.ToString().empty()) {
+  if (released && !network.address_map.Entries().empty()) {
     return absl::FailedPreconditionError(
         "address-map is set, so clients may not reach the addresses that PD gives");
   }
@@ -35,7 +35,7 @@ absl::Status Release::Set(bool released, const Network& network) {
   complete_ = false;
   complete_at_ = std::max(complete_at_, loop_.Now() + kCalm);
   remaining_.clear();
-  workers_.SetReleased(released);
+  workers_.Tell([released](Worker& worker) { worker.pd().SetReleased(released); });
   Survey();
   return absl::OkStatus();
 }
@@ -43,7 +43,9 @@ absl::Status Release::Set(bool released, const Network& network) {
 void Release::Survey() {
   if (!begun_ || workers_to_answer_ > 0) return;
   workers_to_answer_ = workers_.size();
-  workers_.Survey([this](std::vector<ClientConnection> connections) {
+  workers_.Tell([this](Worker& worker) {
+    std::vector<ClientConnection> connections;
+    worker.ForEachService([&](Service& service) { service.Survey(connections); });
     loop_.Post([this, connections = std::move(connections)] { OnSurveyed(connections); });
   });
 }

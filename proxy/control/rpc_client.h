@@ -1,19 +1,12 @@
-// The sidecar's own unary calls, over gRPC C++. They share no connection with the clients' traffic,
-// so a probe measures the store and not a queue inside the sidecar.
+// The control loop's calls to PD and the stores. They share no connection with the clients'
+// traffic, so a probe measures the store and not a queue inside the sidecar.
 #pragma once
 
-#include <absl/status/statusor.h>
+#include <absl/container/flat_hash_map.h>
 
-#include <memory>
-#include <string>
-#include <string_view>
-
-#include "proto/address.h"
-#include "proxy/transport/loop.h"
+#include "proxy/relay/side_call.h"
 
 namespace sidecar {
-
-inline constexpr int kMaxOwnAnswerBytes = 64 << 20;
 
 struct Rpc {
   Address server;
@@ -25,24 +18,56 @@ struct Rpc {
   bool on_new_connection = false;
 };
 
+inline bool IsUnanswered(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
+}
+
 class RpcClient {
  public:
   using OnDone = absl::AnyInvocable<void(absl::StatusOr<std::string>)>;
 
-  explicit RpcClient(Loop& loop);
-  // Cancels what is out. The loop must not run afterwards.
-  ~RpcClient();
+  explicit RpcClient(Loop& loop) : loop_(loop) {}
 
-  // `on_done` is called once, on the loop, and never from here.
-  void Call(const Rpc& rpc, OnDone on_done);
+  // `on_done` is called once, on the loop, and never from here. Errors are as in SideCall.
+  void Call(const Rpc& rpc, OnDone on_done, SideCall::OnMessage on_message = nullptr);
   bool IsConnectedTo(const Address& server) const;
   // The next call to `server` resolves and dials afresh.
-  void Redial(const Address& server);
+  void Redial(const Address& server) { servers_.erase(server.ToString()); }
 
  private:
-  class Engine;  // Keeps gRPC's headers, which are slow to compile, in one file.
+  struct Line {
+    Line(Loop& loop, const Address& to)
+        : server(to), dialled(loop.network()->address_map.Apply(to)), upstream(loop, server) {}
 
-  std::unique_ptr<Engine> engine_;
+    Address server;
+    Address dialled;
+    Upstream upstream;
+  };
+
+  struct Server {
+    std::shared_ptr<Line> line;
+    // One whose call timed out while it connected. It goes on beside the later attempts, or a
+    // server whose name or handshake takes longer than a call's timeout would never be reached.
+    std::shared_ptr<Line> slow;
+    Instant last_used;
+  };
+
+  struct OpenCall {
+    std::shared_ptr<Line> line;
+    std::optional<SideCall> call;
+  };
+
+  std::shared_ptr<Line> LineTo(const Address& address);
+  void OnEnded(const OpenCall& open, bool was_new, const absl::Status& status);
+
+  Loop& loop_;
+  absl::flat_hash_map<std::string, Server> servers_;
+  absl::flat_hash_map<const OpenCall*, std::unique_ptr<OpenCall>> calls_;
+  Timer hang_up_{loop_, [this] {
+                   absl::erase_if(servers_, [&](const auto& each) {
+                     return each.second.last_used + 1min < loop_.Now();
+                   });
+                 }};
 };
 
 }  // namespace sidecar

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "proxy/transport/handles.h"
-#include "routing/port_map.h"
+#include "routing/pd/port_map.h"
 
 namespace sidecar {
 

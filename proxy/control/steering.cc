@@ -1,81 +1,47 @@
 #include "proxy/control/steering.h"
 
-#include <random>
-
 #include "proxy/log.h"
 
 namespace sidecar {
 
-Steering::Steering(Mode mode, Parts parts)
-    : mode_(mode), parts_(parts), router_(*this, std::random_device()()) {
-  router_.SetEnforcing(mode == Mode::kEnforce, parts_.loop.Now());
-  parts_.metrics.SetMode(mode);
-}
-
-void Steering::SetMode(Mode mode) {
-  const Mode previous = std::exchange(mode_, mode);
-  parts_.metrics.SetMode(mode);
-  parts_.workers.Update(mode);
-  Feed([&](Router& router, Instant now) { router.SetEnforcing(mode == Mode::kEnforce, now); });
-  if (previous != Mode::kPassthrough && mode != Mode::kPassthrough) return;
-  for (const auto& [id, store] : parts_.directory.stores()) {
-    OnStoreListed(id, store);
-    Feed([id = id](Router& router, Instant now) { router.ProbeAfresh(id, now); });
-  }
-}
-
-void Steering::Observe(Question question) {
-  question.observed = true;
-  Feed([&](Router& router, Instant now) { router.Ask(++last_observed_ticket_, question, now); });
-}
-
-void Steering::Record(const Question& question, const Verdict& verdict) {
-  const StoreStatus status = StatusOf(question.store);
-  const Journal::Entry entry{.at = parts_.loop.Now(),
-                             .store = question.store,
-                             .region = question.region,
-                             .command = question.command->method,
-                             .action = verdict.action,
-                             .reason = verdict.reason,
-                             .to_store = verdict.peer.store,
-                             .state = status.state,
-                             .evidence = status.reason,
-                             .enforced = !question.observed};
-  parts_.journal.Record(entry);
-  parts_.metrics.CountIntervention(entry);
-}
+Steering::Steering(Parts parts)
+    : parts_(parts),
+      stores_(*this, std::random_device()()),
+      leaders_(stores_, *this, std::random_device()()) {}
 
 void Steering::OnStoreListed(StoreId id, const StoreDirectory::Store& store) {
-  Feed([&](Router& router, Instant now) {
-    if (store.tombstone || mode_ == Mode::kPassthrough) {
-      router.ForgetStore(id);
-      prober_.HangUp(store.address);
-    } else {
-      router.WatchStore(id, store.version, now);
-    }
-  });
+  if (store.tombstone) {
+    TellStores().Forget(id);
+    parts_.rpc.Redial(store.address);
+  } else {
+    TellStores().Watch(id, store.version, Now());
+  }
   Publish(id);
 }
 
-StoreStatus Steering::StatusOf(StoreId store) const {
-  if (mode_ != Mode::kPassthrough) return router_.StatusOf(store);
-  return {StoreState::kHealthy, "passthrough mode judges no store",
-          parts_.directory.stores().at(store).named_at};
+StoreMonitor& Steering::TellStores() {
+  wake_.Schedule();
+  return stores_;
+}
+
+LeaderQuestions& Steering::TellLeaders() {
+  wake_.Schedule();
+  return leaders_;
 }
 
 void Steering::Probe(StoreId store, const ProbeOrder& order) {
   ProbeRead read{AddressOf(store), order};
   read.order.target.route.peer.store = store;
   prober_.Probe(std::move(read), [this, store](ProbeResult result) {
-    parts_.metrics.CountProbe(store, result.outcome);
-    Feed([&](Router& router, Instant now) { router.OnProbeResult(store, result.outcome, now); });
+    if (parts_.metrics.stores.contains(store))
+      ++parts_.metrics.stores[store].probes[NameOf(result.outcome)];
+    TellStores().OnProbeResult(store, result.outcome, Now());
   });
 }
 
 void Steering::Ping(StoreId store) {
-  prober_.Ping(store, AddressOf(store), [this, store](bool answered) {
-    Feed([&](Router& router, Instant now) { router.OnPingResult(store, answered, now); });
-  });
+  prober_.Ping(store, AddressOf(store),
+               [this, store](bool answered) { TellStores().OnPingResult(store, answered, Now()); });
 }
 
 void Steering::ProbeThrough(StoreId neighbour, StoreId store) {
@@ -83,89 +49,88 @@ void Steering::ProbeThrough(StoreId neighbour, StoreId store) {
                          .timeout = kLookupTimeout};
   prober_.Read({AddressOf(neighbour), order, AddressOf(store).ToString()}, [this, store](
                                                                                ProbeResult result) {
-    const bool reached = result.outcome == ProbeOutcome::kAnswered;
-    Feed([&](Router& router, Instant now) { router.OnNeighbourResult(store, reached, now); });
+    TellStores().OnNeighbourResult(store, result.outcome == ProbeOutcome::kAnswered, Now());
   });
 }
 
+void Steering::OnStoreChanged(StoreId store, const StoreStatus& previous) {
+  const StoreStatus status = stores_.StatusOf(store);
+  const Treatment treatment = stores_.TreatmentOf(store);
+  if (status.state != previous.state || (treatment.abandoned && status.reason != previous.reason)) {
+    spdlog::log(treatment.abandoned ? spdlog::level::warn : spdlog::level::info,
+                "store {} ({}): {} -> {}: {}", store, AddressOf(store).ToString(),
+                NameOf(previous.state), NameOf(status.state), status.reason);
+    if (treatment.unreachable) parts_.refresher.Hurry();  // It may have moved.
+  }
+  if (status.state != previous.state)
+    ++parts_.metrics.stores[store].state_changes[NameOf(status.state)];
+  Publish(store);
+}
+
 void Steering::AskPd(RegionId region) {
-  parts_.metrics.CountLookup(LookupSource::kPd);
+  ++parts_.metrics.lookups["pd"];
   parts_.pd.GetRegion(region, [this, region](const absl::StatusOr<RegionPage>& page) {
     std::optional<RegionReport> report;
     if (page.ok())
       report = page->regions.empty() ? RegionReport{.id = region} : page->regions.front();
-    Feed([&](Router& router, Instant now) { router.OnPdLookup(region, report, now); });
+    TellLeaders().OnPdLookup(region, report, Now());
   });
 }
 
 // Scans go by key, and the sidecar keeps none, so the region is looked up first.
 void Steering::ScanPd(RegionId region) {
   auto on_page = [this](const absl::StatusOr<RegionPage>& page) {
-    Feed([&](Router& router, Instant now) {
-      router.OnPdScan(page.ok() ? page->regions : std::span<const RegionReport>(), now);
-    });
+    TellLeaders().OnPdScan(page.ok() ? page->regions : std::span<const RegionReport>(), Now());
   };
-  parts_.metrics.CountLookup(LookupSource::kPd);
+  ++parts_.metrics.lookups["pd"];
   parts_.pd.GetRegion(region, [this, on_page](const absl::StatusOr<RegionPage>& first) {
     if (!first.ok() || first->regions.empty()) {
       on_page(first);
       return;
     }
-    parts_.metrics.CountLookup(LookupSource::kPdScan);
+    ++parts_.metrics.lookups["pd_scan"];
     parts_.pd.ScanRegions(first->start_key, on_page);
   });
 }
 
 void Steering::AskReplica(const Route& route) {
-  parts_.metrics.CountLookup(LookupSource::kReplica);
+  ++parts_.metrics.lookups["replica"];
   prober_.LookUp(AddressOf(route.peer.store), route, [this, route](ProbeResult result) {
-    Feed([&](Router& router, Instant now) { router.OnReplicaLookup(route, result, now); });
+    TellLeaders().OnReplicaLookup(route, result, Now());
   });
 }
 
-void Steering::Tell(Ticket ticket, const Question& question, const Verdict& verdict) {
-  if (IsIntervention(verdict.action)) Record(question, verdict);
-  if (verdict.action != Action::kHold && !question.observed) {
-    parts_.workers.OwnerOf(ticket).Tell(ticket, verdict);
-  }
-}
-
-void Steering::StoreChanged(StoreId store, StoreState previous) {
-  const StoreStatus status = router_.StatusOf(store);
-  if (status.state != previous || status.cut_off) {
-    spdlog::log(IsIll(status.state) ? spdlog::level::warn : spdlog::level::info,
-                "store {} ({}): {} -> {}: {}", store, AddressOf(store).ToString(), NameOf(previous),
-                NameOf(status.state), status.reason);
-  }
-  if (status.state != previous) parts_.metrics.CountStateChange(store, status.state);
-  if (status.state == StoreState::kDown) parts_.refresher.Hurry();  // It may have moved.
-  Publish(store);
+void Steering::Answer(Ticket ticket, const Whereabouts& whereabouts) {
+  Worker& worker = parts_.workers.OwnerOf(ticket);
+  worker.loop().Post([&worker, ticket, whereabouts] { worker.kv().OnAnswer(ticket, whereabouts); });
 }
 
 void Steering::Publish(StoreId store) {
   const StoreDirectory::Store& listed = parts_.directory.stores().at(store);
-  const StoreStatus status = StatusOf(store);
-  const auto shown = listed.tombstone ? std::nullopt : std::optional(status);
-  parts_.metrics.SetStatus(store, status);
-  parts_.history.Record(store, shown);
-  parts_.workers.Update(StoreView{
+  const StoreStatus status = stores_.StatusOf(store);
+  Metrics::Store& counted = parts_.metrics.stores[store];
+  counted.status = status;
+  if (!counted.traffic)
+    counted.traffic = std::make_shared<std::vector<Traffic>>(parts_.workers.size());
+  parts_.history.Record(store, listed.tombstone ? std::nullopt : std::optional(status));
+  const StoreView view{
       .id = store,
       .address = listed.address,
       .listen = listed.listen.ToString(),
       .status = listed.status.value_or(Address()),
       .version = listed.version,
       .tombstone = listed.tombstone,
-      .state = status.state,
-      .since = status.since,
-      .cut_off = status.cut_off,
-      .traffic = parts_.metrics.traffic().Of(store),
-  });
-  if (listed.tombstone) parts_.metrics.Forget(store);
+      .treatment = stores_.TreatmentOf(store),
+      .traffic = counted.traffic,
+  };
+  parts_.workers.Tell([view](Worker& worker) { worker.kv().Update(view); });
+  if (listed.tombstone) parts_.metrics.stores.erase(store);
 }
 
 void Steering::Wake() {
-  router_.Wake(parts_.loop.Now());
-  timer_.FireAt(router_.next_wake());
+  stores_.Wake(Now());
+  leaders_.Wake(Now());
+  timer_.FireAt(std::min(stores_.next_wake(), leaders_.next_wake()));
 }
 
 }  // namespace sidecar

@@ -1,5 +1,5 @@
-// Runs the router on the control loop: gives it the time and the events, and carries out its
-// orders.
+// Runs the store monitor and the search for leaders on the control loop: gives them the time and
+// the events, carries out their orders, and publishes each store's treatment.
 #pragma once
 
 #include "proxy/admin/history.h"
@@ -9,11 +9,11 @@
 #include "proxy/control/prober.h"
 #include "proxy/control/store_refresher.h"
 #include "proxy/worker/worker_pool.h"
-#include "routing/router.h"
+#include "routing/leaders/leader_questions.h"
 
 namespace sidecar {
 
-class Steering final : Effects {
+class Steering final : StoreChecks, LeaderLookups {
  public:
   // All of these must outlive the loop's run.
   struct Parts {
@@ -24,54 +24,43 @@ class Steering final : Effects {
     StoreRefresher& refresher;
     WorkerPool& workers;
     Metrics& metrics;
-    Journal& journal;
     History& history;
   };
 
-  Steering(Mode mode, Parts parts);
+  explicit Steering(Parts parts);
 
   void OnStoreListed(StoreId id, const StoreDirectory::Store& store);
+  // For an event that is about to be told to either. They act on it at the end of the turn.
+  StoreMonitor& TellStores();
+  LeaderQuestions& TellLeaders();
+  // For any thread.
+  void ReportDenial(RegionId region, StoreId store) { leaders_.ReportDenial(region, store); }
 
-  // Passthrough forgets what was known of the stores, pins included.
-  void SetMode(Mode mode);
-  Mode mode() const { return mode_; }
-
-  // As in ControlLink.
-  void Observe(Question question);
-  void Record(const Question& question, const Verdict& verdict);
-
-  // Calls `event(router, now)`, and has the router act on it at the end of the turn.
-  template <typename Event>
-  void Feed(Event event) {
-    event(router_, parts_.loop.Now());
-    wake_.Schedule();
-  }
-
-  StoreStatus StatusOf(StoreId store) const;
-  const Router& router() const { return router_; }
+  const StoreMonitor& stores() const { return stores_; }
+  const LeaderFinder& finder() const { return leaders_.finder(); }
 
  private:
   void Probe(StoreId store, const ProbeOrder& order) override;
   void Ping(StoreId store) override;
   void ProbeThrough(StoreId neighbour, StoreId store) override;
+  void OnStoreChanged(StoreId store, const StoreStatus& previous) override;
   void AskPd(RegionId region) override;
   void ScanPd(RegionId region) override;
   void AskReplica(const Route& route) override;
-  void Tell(Ticket ticket, const Question& question, const Verdict& verdict) override;
-  void StoreChanged(StoreId store, StoreState previous) override;
+  void Answer(Ticket ticket, const Whereabouts& whereabouts) override;
 
   void Publish(StoreId store);
   void Wake();
-  // The router only names stores that it was told to watch.
+  // Only stores that the monitor was told to watch are named.
   const Address& AddressOf(StoreId store) const {
     return parts_.directory.stores().at(store).address;
   }
+  Instant Now() const { return parts_.loop.Now(); }
 
-  Mode mode_;
   Parts parts_;
   Prober prober_{parts_.loop, parts_.rpc};
-  Router router_;
-  Ticket last_observed_ticket_ = Ticket{1} << 63U;
+  StoreMonitor stores_;
+  LeaderQuestions leaders_;
   Deferred wake_{parts_.loop, [this] { Wake(); }};
   Timer timer_{parts_.loop, [this] { wake_.Schedule(); }};
 };

@@ -6,7 +6,7 @@
 
 #include "health/time.h"
 #include "proto/etcd.pb.h"
-#include "routing/capture.h"
+#include "routing/feeds/capture.h"
 
 namespace sidecar {
 

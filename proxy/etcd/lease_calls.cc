@@ -1,6 +1,5 @@
 #include "proxy/etcd/lease_calls.h"
 
-#include "proxy/etcd/capture_desk.h"
 #include "proxy/etcd/etcd_messages.h"
 #include "proxy/pd/pd_messages.h"
 #include "proxy/pd/pd_service.h"
@@ -25,7 +24,8 @@ std::optional<Parsed> Read(const Message& message) {
 // Sees each request before it goes on, and each response just before the client does.
 class WatchedCall : public PdCall {
  public:
-  using PdCall::PdCall;
+  WatchedCall(CallStart start, PdService& pd, SharedCaptures& captures)
+      : PdCall(std::move(start), pd), captures_(captures) {}
 
  protected:
   virtual void OnRequest(const Message& message) { PdCall::OnRequestData(message.frame.view); }
@@ -34,7 +34,7 @@ class WatchedCall : public PdCall {
   void OnRequestEnd() override {
     if (!FinishIfCut(requests_)) PdCall::OnRequestEnd();
   }
-  CaptureDesk& desk() const { return pd().control().captures(); }
+  SharedCaptures& captures() const { return captures_; }
 
  private:
   void OnRequestData(std::string_view data) final {
@@ -47,6 +47,7 @@ class WatchedCall : public PdCall {
     for (Message message; responses_.Next(data, message);) OnResponse(message);
   }
 
+  SharedCaptures& captures_;
   MessageReader requests_{kMaxEtcdRequestBytes};
   MessageReader responses_{kMaxOverheardBytes};
 };
@@ -57,7 +58,7 @@ class GrantCall final : public WatchedCall {
   void OnResponse(const Message& message) override {
     const auto granted = Read<pb::etcd::LeaseResponse>(message);
     if (!granted || granted->ttl() <= 0) return;
-    desk().With([&](CaptureRegistry& registry, Instant now) {
+    captures().With([&](CaptureRegistry& registry, Instant now) {
       registry.leases().OnGranted(granted->id(), now);
     });
   }
@@ -84,7 +85,7 @@ class KeepAliveCall final : public WatchedCall {
     const auto may_renew = [&](CaptureRegistry& registry, Instant now) {
       return registry.leases().OnRenewalAsked(request->id(), now);
     };
-    if (request && !desk().With(may_renew)) return;
+    if (request && !captures().With(may_renew)) return;
     StartOnce();
     WatchedCall::OnRequest(message);
   }
@@ -92,7 +93,7 @@ class KeepAliveCall final : public WatchedCall {
   void OnResponse(const Message& message) override {
     const auto renewed = Read<pb::etcd::LeaseResponse>(message);
     if (!renewed || renewed->ttl() <= 0) return;
-    desk().With([&](CaptureRegistry& registry, Instant now) {
+    captures().With([&](CaptureRegistry& registry, Instant now) {
       registry.leases().OnRenewed(renewed->id(), TtlOf(*renewed), renewed->header().raft_term(),
                                   now);
     });
@@ -106,7 +107,7 @@ class RevokeCall final : public WatchedCall {
 
   void OnRequest(const Message& message) override {
     if (const auto request = Read<pb::etcd::LeaseRequest>(message)) {
-      desk().With([&](CaptureRegistry& registry, Instant now) {
+      captures().With([&](CaptureRegistry& registry, Instant now) {
         registry.leases().OnRevokeAsked(request->id(), now);
       });
     }
@@ -120,7 +121,7 @@ class DeleteCall final : public WatchedCall {
   void OnRequest(const Message& message) override {
     if (const auto request = Read<pb::etcd::RangeRequest>(message);
         request && request->range_end().empty()) {
-      desk().With([&](CaptureRegistry& registry, Instant now) {
+      captures().With([&](CaptureRegistry& registry, Instant now) {
         registry.OnDeleteAsked(request->key(), now);
       });
     }
@@ -134,7 +135,7 @@ class PutCall final : public WatchedCall {
   using WatchedCall::WatchedCall;
 
   ~PutCall() override {
-    if (ticket_ != 0) desk().Withdraw(ticket_);
+    if (ticket_ != 0) captures().Withdraw(ticket_);
   }
 
   void Start() override {}
@@ -148,14 +149,13 @@ class PutCall final : public WatchedCall {
     request_ = message.frame.Owned();
     const auto put = Read<pb::etcd::PutRequest>(message);
     auto capture = put ? CaptureOf(put->key(), put->value(), put->lease()) : std::nullopt;
-    if (capture && pd().mode() == Mode::kEnforce && !waits_for_pd() &&
-        !pd().view().problem.empty()) {
+    if (capture && pd().view().enforced && !waits_for_pd() && !pd().view().problem.empty()) {
       Finish(absl::UnavailableError("PD cannot be reached: " + pd().view().problem));
       return;
     }
     if (capture) {
       key_ = capture->key;
-      ticket_ = desk().Hold(*std::move(capture), lifeline_.Bind([this] { Send(); }));
+      ticket_ = captures().Hold(*std::move(capture), lifeline_.Bind([this] { Send(); }));
     }
     if (ticket_ == 0) Send();
   }
@@ -166,7 +166,7 @@ class PutCall final : public WatchedCall {
 
   void OnResponse(const Message& /*message*/) override {
     if (!key_.empty())
-      desk().With(
+      captures().With(
           [&](CaptureRegistry& registry, Instant now) { registry.OnPutApplied(key_, now); });
   }
 
@@ -184,13 +184,15 @@ class PutCall final : public WatchedCall {
 
 }  // namespace
 
-std::unique_ptr<Call> NewLeaseCall(CallStart& start, std::string_view path, PdService& pd) {
+std::unique_ptr<Call> NewLeaseCall(CallStart& start, std::string_view path, PdService& pd,
+                                   SharedCaptures& captures) {
   if (!HasKnownEncoding(start.request)) return nullptr;
-  if (path == kLeaseKeepAlive) return std::make_unique<KeepAliveCall>(std::move(start), pd);
-  if (path == kEtcdPut) return std::make_unique<PutCall>(std::move(start), pd);
-  if (path == kLeaseGrant) return std::make_unique<GrantCall>(std::move(start), pd);
-  if (path == kLeaseRevoke) return std::make_unique<RevokeCall>(std::move(start), pd);
-  if (path == kEtcdDelete) return std::make_unique<DeleteCall>(std::move(start), pd);
+  if (path == kLeaseKeepAlive)
+    return std::make_unique<KeepAliveCall>(std::move(start), pd, captures);
+  if (path == kEtcdPut) return std::make_unique<PutCall>(std::move(start), pd, captures);
+  if (path == kLeaseGrant) return std::make_unique<GrantCall>(std::move(start), pd, captures);
+  if (path == kLeaseRevoke) return std::make_unique<RevokeCall>(std::move(start), pd, captures);
+  if (path == kEtcdDelete) return std::make_unique<DeleteCall>(std::move(start), pd, captures);
   return nullptr;
 }
 

@@ -8,7 +8,7 @@
 
 #include "proto/ids.h"
 #include "proxy/relay/side_call.h"
-#include "routing/withheld_answers.h"
+#include "routing/request/withheld_answers.h"
 
 namespace sidecar {
 

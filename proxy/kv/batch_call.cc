@@ -7,7 +7,7 @@
 namespace sidecar {
 
 void BatchCall::Start() {
-  if (!store().shunned()) OpenUpstream();
+  if (!store().is_avoided()) OpenUpstream();
 }
 
 void BatchCall::OnRequestData(std::string_view data) {
@@ -26,7 +26,7 @@ absl::Status BatchCall::OnRequestBatch(const Message& message, std::string_view 
     if (OnRequest(entry, CommandForTag(entry.tag), kNever)) entries_[forwarded++] = entry;
   }
   if (forwarded == entries_.size()) {
-    if (forwarded > 0 || !store().shunned()) SendBatch(message.frame);
+    if (forwarded > 0 || !store().is_avoided()) SendBatch(message.frame);
   } else if (forwarded > 0) {
     SendBatch(Framed(BuildBatch(std::span(entries_).first(forwarded), batch)));
   }
@@ -83,7 +83,7 @@ void BatchCall::OnResponseEnd(Headers trailers) {
 bool BatchCall::MustPauseClient() const {
   // Answers made here have no upstream to pause. And a down store's backlog must not stop the
   // client, since one blocked send stalls all its connections to that store.
-  return client().backlogged() || (KvCall::MustPauseClient() && !store().shunned());
+  return client().backlogged() || (KvCall::MustPauseClient() && !store().is_avoided());
 }
 
 void BatchCall::Forward(const BatchEntry& entry) { SendBatch(Framed(BuildBatch({&entry, 1}))); }

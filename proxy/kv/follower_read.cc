@@ -17,43 +17,31 @@ Headers HeadersOf(const FollowerRead::Order& order) {
 }  // namespace
 
 FollowerRead::FollowerRead(StoreService& leader, StoreService& follower, const Order& order,
-                           OnDone on_done)
+                           OnDone on_reply)
     : leader_(leader),
       follower_(follower),
-      command_(order.command),
       at_follower_(order.at_follower),
-      on_done_(std::move(on_done)),
-      call_(follower.side_upstream(), HeadersOf(order),
-            AsFollowerRead(order.request, at_follower_.peer),
-            std::bind_front(&FollowerRead::OnResponse, this)) {
-  leader_.follower_gate().OnAsked(leader_.loop().Now());
-}
+      call_(follower.side_upstream(), HeadersOf(order), AsFollowerRead(order.request, peer()),
+            [this, &command = order.command, on_reply = std::move(on_reply)](
+                const absl::StatusOr<std::string_view>& response) mutable {
+              const ReplyKind reply = response.ok() ? ClassifyReply(command, *response).kind
+                                                    : ReplyKind::kOtherRejection;
+              if (reply == ReplyKind::kServed) response_ = Bytes{*response}.Owned();
+              if (reply == ReplyKind::kWrongStore) follower_.side_upstream().Redial();
+              on_reply(reply == ReplyKind::kServed);
+            }) {}
 
 FollowerRead::~FollowerRead() {
   if (check_) check_->Cancel(withheld_as_);
 }
 
-void FollowerRead::OnResponse(const absl::StatusOr<std::string_view>& response) {
-  const ReplyKind reply =
-      response.ok() ? ClassifyReply(command_, *response).kind : ReplyKind::kOtherRejection;
-  if (reply == ReplyKind::kServed) {
-    response_ = Bytes{*response}.Owned();
-    check_ = ApplyCheck::For(leader_, follower_, at_follower_);
-    withheld_as_ = check_->Await(std::bind_front(&FollowerRead::OnChecked, this));
-    return;
-  }
-  if (reply == ReplyKind::kWrongStore) follower_.side_upstream().Redial();
-  leader_.follower_gate().OnAnswered();
-  std::exchange(on_done_, nullptr)(std::nullopt);
-}
-
-// While no answer can be used, the gate closes as if none came.
-void FollowerRead::OnChecked(bool safe) {
-  (safe ? leader_.traffic().follower_answers_used : leader_.traffic().follower_answers_dropped)
-      .Add();
-  if (safe) leader_.follower_gate().OnAnswered();
-  const Bytes response = std::move(response_);
-  std::exchange(on_done_, nullptr)(safe ? std::optional(response.view) : std::nullopt);
+void FollowerRead::Prove(OnDone on_proof) {
+  check_ = ApplyCheck::For(leader_, follower_, at_follower_);
+  withheld_as_ = check_->Await(
+      [&traffic = leader_.traffic(), on_proof = std::move(on_proof)](bool safe) mutable {
+        (safe ? traffic.follower_answers_used : traffic.follower_answers_dropped).Add();
+        on_proof(safe);
+      });
 }
 
 }  // namespace sidecar

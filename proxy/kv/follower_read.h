@@ -3,13 +3,14 @@
 
 #include "proxy/kv/apply_check.h"
 #include "proxy/kv/store_service.h"
+#include "proxy/relay/side_call.h"
 
 namespace sidecar {
 
 class FollowerRead {
  public:
-  // Gets only a response that the leader could have given. It may destroy this.
-  using OnDone = absl::AnyInvocable<void(std::optional<std::string_view> response)>;
+  // It may destroy the read.
+  using OnDone = absl::AnyInvocable<void(bool good)>;
 
   struct Order {
     const Command& command;
@@ -18,19 +19,20 @@ class FollowerRead {
     Route at_follower;
   };
 
-  FollowerRead(StoreService& leader, StoreService& follower, const Order& order, OnDone on_done);
+  // `on_reply` hears whether the follower has served it.
+  FollowerRead(StoreService& leader, StoreService& follower, const Order& order, OnDone on_reply);
   FollowerRead(FollowerRead&&) = delete;
   ~FollowerRead();
 
- private:
-  void OnResponse(const absl::StatusOr<std::string_view>& response);
-  void OnChecked(bool safe);
+  // Finds out whether the leader could have given the response.
+  void Prove(OnDone on_proof);
+  std::string_view response() const { return response_.view; }
+  const Peer& peer() const { return at_follower_.peer; }
 
+ private:
   StoreService& leader_;
   StoreService& follower_;
-  const Command& command_;
   Route at_follower_;
-  OnDone on_done_;
   SideCall call_;
   Bytes response_;
   std::shared_ptr<ApplyCheck> check_;

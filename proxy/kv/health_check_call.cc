@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "proxy/kv/kv_adapter.h"
-#include "routing/ladder.h"
+#include "routing/request/rules.h"
 
 namespace sidecar {
 namespace {
@@ -13,26 +13,15 @@ constexpr std::string_view kServing = "\x08\x01";  // HealthCheckResponse{status
 }  // namespace
 
 HealthCheckCall::HealthCheckCall(CallStart start, StoreService& store)
-    : Call(std::move(start)), store_(store) {
-  store_.adapter().sweeper().Add(*this);
-}
+    : Call(std::move(start)), Swept(store.adapter().sweeper()), store_(store) {}
 
-HealthCheckCall::~HealthCheckCall() { store_.adapter().sweeper().Remove(*this); }
-
-bool HealthCheckCall::Sweep() {
-  if (finished()) return false;
-  const StoreView& view = store_.view();
-  const Instant now = loop().Now();
-  const bool passes =
-      view.state != StoreState::kDown ||
-      PassesHealthCheckWhileDown(view.cut_off, store_.HasFailedReplicaRead(), view.since, now);
-  // In another mode, the client's next check goes to the store.
-  if (store_.steers() && passes) {
-    FinishWithReply(kServing);
-  } else if (!store_.steers() || !HealthCheckWaits(view.cut_off, view.since, asked_at_, now)) {
-    Finish(absl::UnavailableError(fmt::format("store {} is down", view.id)));
-  }
-  return !finished();
+Instant HealthCheckCall::Sweep(bool /*all*/) {
+  const HealthAnswer answer =
+      AnswerHealthCheck(store_.treatment(), store_.HasFailedReplicaRead(), asked_at_, loop().Now());
+  if (answer == HealthAnswer::kServing) FinishWithReply(kServing);
+  if (answer == HealthAnswer::kFailure)
+    Finish(absl::UnavailableError(fmt::format("store {} is down", store_.view().id)));
+  return finished() ? kNever : loop().Now() + 1s;
 }
 
 }  // namespace sidecar

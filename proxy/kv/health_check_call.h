@@ -10,10 +10,9 @@ namespace sidecar {
 class HealthCheckCall final : public Call, Swept {
  public:
   HealthCheckCall(CallStart start, StoreService& store);
-  ~HealthCheckCall() override;
 
-  void Start() override { Sweep(); }
-  bool Sweep() override;
+  void Start() override { SweepBy(Sweep(false)); }
+  Instant Sweep(bool all) override;
 
  private:
   StoreService& store_;

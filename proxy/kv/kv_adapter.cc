@@ -1,28 +1,48 @@
 #include "proxy/kv/kv_adapter.h"
 
+#include "proxy/log.h"
+
 namespace sidecar {
 
-KvAdapter::KvAdapter(Loop& loop, ControlLink& control, StoreService::Dispatch dispatch, Mode mode,
-                     size_t worker_index)
+// Observe mode: runs the shadow of a request until that has recorded what it would have done.
+class KvAdapter::Shadow {
+ public:
+  Shadow(KvAdapter& adapter, Request machine) : adapter_(adapter), machine_(std::move(machine)) {
+    timer_.FireIn(0s);
+  }
+
+ private:
+  void CarryOut(const Actions& actions) {
+    timer_.FireAt(machine_.done() ? kNever : machine_.wake_at());
+    if (machine_.done()) {
+      adapter_.loop_.Retire(std::move(adapter_.shadows_.extract(this).mapped()));
+      question_ = nullptr;
+    } else if (!actions.empty()) {
+      question_ = adapter_.Ask(machine_.question(), [this](const Whereabouts& whereabouts) {
+        CarryOut(machine_.OnWhereabouts(whereabouts, adapter_.loop_.Now()));
+      });
+    }
+  }
+
+  KvAdapter& adapter_;
+  Request machine_;
+  OpenQuestion question_;
+  Timer timer_{adapter_.loop_, [this] { CarryOut(machine_.OnTimer(adapter_.loop_.Now())); }};
+};
+
+KvAdapter::KvAdapter(Loop& loop, ControlLink& control, StoreService::Dispatch dispatch,
+                     size_t worker_index, size_t workers)
     : loop_(loop),
       control_(control),
-      dispatch_(dispatch),
-      mode_(mode),
-      last_ticket_(worker_index) {}
+      dispatch_(std::move(dispatch)),
+      last_ticket_(worker_index),
+      context_(*this, control.held_requests, static_cast<int>(workers)) {}
 
 void KvAdapter::Update(const StoreView& view) {
   std::unique_ptr<StoreService>& service = stores_[view.id];
-  if (service) {
-    service->Update(view);
-    sweeper_.WakeAll();  // Requests that are inside the store may have somewhere better to go.
-  } else {
-    service = std::make_unique<StoreService>(loop_, *this, dispatch_, view);
-  }
-}
-
-void KvAdapter::SetMode(Mode mode) {
-  mode_ = mode;
-  sweeper_.WakeAll();
+  if (!service) service = std::make_unique<StoreService>(*this, view);
+  service->Update(view);
+  sweeper_.SweepAll();  // Requests that are inside a store may have somewhere better to go.
 }
 
 void KvAdapter::ForEachStore(absl::FunctionRef<void(Service&)> visit) {
@@ -34,33 +54,47 @@ StoreService* KvAdapter::FindStore(StoreId store) {
   return found == stores_.end() || found->second->view().tombstone ? nullptr : found->second.get();
 }
 
-const StoreView* KvAdapter::FindStoreAt(std::string_view address) const {
+StoreService* KvAdapter::FindStoreAt(std::string_view address) {
   const absl::StatusOr<Address> parsed = ParseAddress(address);
-  const StoreView* by_real_address = nullptr;
+  StoreService* by_real_address = nullptr;
   for (const auto& [id, service] : stores_) {
     const StoreView& view = service->view();
     if (view.tombstone) continue;
-    if (view.listen == address) return &view;
-    if (parsed.ok() && view.address == *parsed) by_real_address = &view;
+    if (view.listen == address) return service.get();
+    if (parsed.ok() && view.address == *parsed) by_real_address = service.get();
   }
   return by_real_address;
 }
 
-Ticket KvAdapter::Ask(Asker& asker, uint64_t id, const Question& question) {
-  last_ticket_ += kMaxWorkers;
-  askers_.emplace(last_ticket_, Asked{&asker, id});
-  control_.Ask(last_ticket_, question);
-  return last_ticket_;
-}
-
-void KvAdapter::Withdraw(Ticket ticket) {
-  if (askers_.erase(ticket) != 0) control_.Withdraw(ticket);
-}
-
-void KvAdapter::OnVerdict(Ticket ticket, const Verdict& verdict) {
-  if (const auto node = askers_.extract(ticket)) {
-    node.mapped().asker->OnVerdict(node.mapped().id, verdict);
+OpenQuestion KvAdapter::Ask(const Question& question, OnWhereabouts on_answer) {
+  if (control_.held_requests >= kMaxHeldRequests) {
+    static ThrottledWarning warning;
+    warning.Log(
+        fmt::format("at the limit of {} held requests; further ones do not wait for a leader",
+                    kMaxHeldRequests));
   }
+  const Ticket ticket = last_ticket_ += kMaxWorkers;
+  auto open = std::make_shared<OnWhereabouts>(std::move(on_answer));
+  askers_[ticket] = open;
+  if (!control_.Ask(ticket, question)) loop_.Post([this, ticket] { OnAnswer(ticket, {}); });
+  return open;
+}
+
+void KvAdapter::OnAnswer(Ticket ticket, const Whereabouts& whereabouts) {
+  if (const OpenQuestion open = askers_.extract(ticket).mapped().lock()) (*open)(whereabouts);
+}
+
+void KvAdapter::Observe(Request shadow) {
+  if (shadows_.size() >= kMaxShadows) return;
+  const auto added = std::make_shared<Shadow>(*this, std::move(shadow));
+  shadows_[added.get()] = added;
+}
+
+void KvAdapter::Record(const Intervention& intervention) {
+  Traffic& traffic = stores_.at(intervention.store)->traffic();
+  auto& tallies = intervention.enforced ? traffic.enforced : traffic.observed;
+  tallies.at(static_cast<size_t>(intervention.reason)).Add();
+  control_.Record(intervention);
 }
 
 }  // namespace sidecar

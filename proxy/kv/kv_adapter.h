@@ -1,58 +1,65 @@
-// One worker's share of the KV protocol: its stores, and the calls that have requests open.
+// One worker's share of the KV protocol: its stores, and its questions to the control loop.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
 
-#include <memory>
-
 #include "proxy/kv/store_service.h"
 #include "proxy/kv/sweeper.h"
-#include "proxy/link/asker.h"
 #include "proxy/link/control_link.h"
-#include "routing/mode.h"
+#include "routing/request/request.h"
 
 namespace sidecar {
 
-class KvAdapter {
+// For each worker. Past it, a request goes unobserved.
+inline constexpr size_t kMaxShadows = 16'384;
+
+class KvAdapter final : Reports {
  public:
-  KvAdapter(Loop& loop, ControlLink& control, StoreService::Dispatch dispatch, Mode mode,
-            size_t worker_index);
+  KvAdapter(Loop& loop, ControlLink& control, StoreService::Dispatch dispatch, size_t worker_index,
+            size_t workers);
 
   void Update(const StoreView& view);
-  void SetMode(Mode mode);
   void ForEachStore(absl::FunctionRef<void(Service&)> visit);
-
   // Null for a store that is unknown, or a tombstone.
   StoreService* FindStore(StoreId store);
   // The store that a client means by `address`, which is a listener's or a real one.
-  const StoreView* FindStoreAt(std::string_view address) const;
+  StoreService* FindStoreAt(std::string_view address);
 
-  // The verdict goes to `asker`, unless the ticket is withdrawn first.
-  Ticket Ask(Asker& asker, uint64_t id, const Question& question);
-  void Withdraw(Ticket ticket);
-  void OnVerdict(Ticket ticket, const Verdict& verdict);
+  // `on_answer` is never called from here, and not at all once the result has been dropped.
+  [[nodiscard]] OpenQuestion Ask(const Question& question, OnWhereabouts on_answer);
+  void OnAnswer(Ticket ticket, const Whereabouts& whereabouts);
 
-  // Every call is woken when a store or the mode changes.
+  // Counts it here, where it cannot be lost.
+  void Record(const Intervention& intervention) override;
+  void ReportDenial(RegionId region, StoreId store) override {
+    control_.ReportDenial(region, store);
+  }
+
+  void Observe(Request shadow);
+
   Sweeper& sweeper() { return sweeper_; }
-  ControlLink& control() const { return control_; }
-  Mode mode() const { return mode_; }
+  WorkerContext& context() { return context_; }
+  const StoreService::Dispatch& dispatch() const { return dispatch_; }
+  Loop& loop() const { return loop_; }
   size_t worker_index() const { return last_ticket_ % kMaxWorkers; }
 
  private:
-  struct Asked {
-    Asker* asker;
-    uint64_t id;
-  };
+  class Shadow;
+
+  void Report(StoreId store, const Evidence& evidence) override {
+    control_.Report(store, evidence);
+  }
 
   Loop& loop_;
   ControlLink& control_;
   StoreService::Dispatch dispatch_;
-  Mode mode_;
   Ticket last_ticket_;
-  absl::flat_hash_map<Ticket, Asked> askers_;
+  absl::flat_hash_map<Ticket, std::weak_ptr<OnWhereabouts>> askers_;
+  WorkerContext context_;
   Sweeper sweeper_{loop_};
   // Tombstones stay, since calls elsewhere may still refer to them. The port range bounds them.
   absl::flat_hash_map<StoreId, std::unique_ptr<StoreService>> stores_;
+  absl::flat_hash_map<const Shadow*, std::shared_ptr<Shadow>> shadows_;
 };
 
 }  // namespace sidecar

@@ -3,7 +3,7 @@
 namespace sidecar {
 
 void OpaqueCall::OnUpstreamLost(const StreamLoss& loss) {
-  store_.ObserveLoss(loss);
+  store_.NoteLoss(loss);
   FinishAfterLoss(loss);
 }
 

@@ -1,5 +1,5 @@
-// Gives calls a look at the time, and at their store's state. Only those that are awake get one,
-// so that idle streams cost nothing however many there are.
+// One timer for all calls on a worker, since a timer for each would cost more than a unary call.
+// Only those that wait for something are looked at, so idle streams cost nothing.
 #pragma once
 
 #include <vector>
@@ -8,36 +8,50 @@
 
 namespace sidecar {
 
+class Sweeper;
+
 class Swept {
  public:
-  virtual ~Swept() = default;
+  explicit Swept(Sweeper& sweeper);
+  Swept(Swept&&) = delete;
+  virtual ~Swept();
 
-  // False if it needs no further sweep until it is woken. It must not destroy or wake another.
-  virtual bool Sweep() = 0;
+  // Returns when it next needs one, which may be kNever. `all` says that a store has changed. It
+  // must not destroy or wake another.
+  virtual Instant Sweep(bool all) = 0;
+
+ protected:
+  void SweepBy(Instant when) {
+    if (when < due_) Reschedule(when);
+  }
 
  private:
   friend class Sweeper;
+  void Reschedule(Instant when);
 
-  size_t place_ = 0;
+  Sweeper& sweeper_;
+  size_t place_;
+  Instant due_ = kNever;
 };
 
 class Sweeper {
  public:
-  explicit Sweeper(Loop& loop) : timer_(loop, [this] { SweepAwake(); }) {}
+  explicit Sweeper(Loop& loop) : loop_(loop), timer_(loop, [this] { SweepDue(); }) {}
 
-  // It starts awake.
-  void Add(Swept& call);
-  void Remove(Swept& call);
-  void Wake(Swept& call);
   // Sweeps every call at once.
-  void WakeAll();
+  void SweepAll();
 
  private:
-  void SweepAwake();
+  friend class Swept;
+  void SweepDue();
   void Swap(size_t first, size_t second);
+  void FireBy(Instant when);
 
+  Loop& loop_;
   std::vector<Swept*> calls_;
-  size_t awake_ = 0;  // These come first.
+  size_t waiting_ = 0;  // These come first.
+  bool sweeps_all_ = false;
+  Instant fires_at_ = kNever;
   Timer timer_;
 };
 

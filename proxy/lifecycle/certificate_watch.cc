@@ -12,7 +12,7 @@ constexpr Duration kReadPeriod = 500ms;
 void CertificateWatch::Use(const Credentials::Shared& credentials) {
   control_.SetNetwork(std::make_shared<Network>(Network{credentials, options_.address_map}));
   if (!credentials) return;
-  control_.metrics().SetExpiries(credentials->expiries());
+  control_.metrics().expiries = credentials->expiries();
   timer_.FireIn(kReadPeriod);
 }
 
@@ -29,7 +29,7 @@ void CertificateWatch::OnRead(const absl::StatusOr<PemFiles>& files) {
   if (std::exchange(last_read_, files) != files) return;
   if (files.ok() && *files == control_.loop().network()->credentials->files()) {
     last_refusal_.clear();
-    control_.metrics().ClearRefusal(Reloaded::kCertificates);
+    control_.metrics().certificate_reloads.last_succeeded = true;
     return;
   }
   // The same files are tried again and again, since one that is not valid yet will be.
@@ -37,7 +37,7 @@ void CertificateWatch::OnRead(const absl::StatusOr<PemFiles>& files) {
       files.ok() ? Credentials::Load(options_, *files) : files.status();
   const std::string refusal = MessageOf(credentials.status());
   if (std::exchange(last_refusal_, refusal) == refusal && !credentials.ok()) return;
-  control_.metrics().CountReload(Reloaded::kCertificates, credentials.ok());
+  control_.metrics().certificate_reloads.Count(credentials.ok());
   if (!credentials.ok()) {
     spdlog::warn("certificates: keeping the ones in use: {}", refusal);
     return;

@@ -48,12 +48,12 @@ absl::StatusOr<Fd> Takeover::Commit() {
   return std::move(handover_socket_);
 }
 
-void HandoverDesk::Open(Fd listening) {
+void Handover::Open(Fd listening) {
   listener_.emplace(loop_, std::move(listening),
                     [this](Fd successor) { Greet(std::move(successor)); });
 }
 
-void HandoverDesk::Greet(Fd successor) {
+void Handover::Greet(Fd successor) {
   const std::optional<pid_t> pid = TrustedPeerOf(successor);
   if (!pid || has_successor()) {
     SendMessage(successor,
@@ -67,7 +67,7 @@ void HandoverDesk::Greet(Fd successor) {
   owner_.OnSuccessor();
 }
 
-void HandoverDesk::Offer(const Estate& estate) {
+void Handover::Offer(const Estate& estate) {
   Json offer = estate.memo;
   offer.update({{"format", kOfferFormat}, {"pid", getpid()}});
   std::vector<int> descriptors = {estate.lock.get(), listener_->fd()};
@@ -79,7 +79,7 @@ void HandoverDesk::Offer(const Estate& estate) {
   }
 }
 
-void HandoverDesk::OnAnswer() {
+void Handover::OnAnswer() {
   std::vector<Fd> none;
   const absl::StatusOr<Json> answer = ReceiveMessage(successor_, none);
   if (!answer.ok() || At(*answer, "ready") != true) {
@@ -97,7 +97,7 @@ void HandoverDesk::OnAnswer() {
   owner_.OnHandedOver();
 }
 
-void HandoverDesk::Abandon(std::string_view cause) {
+void Handover::Abandon(std::string_view cause) {
   if (!has_successor()) return;
   spdlog::warn("not handing over to process {}: {}", successor_pid_, cause);
   SendMessage(successor_, {{"error", cause}}).IgnoreError();
@@ -105,7 +105,7 @@ void HandoverDesk::Abandon(std::string_view cause) {
   owner_.OnHandoverAbandoned();
 }
 
-void HandoverDesk::Dismiss() {
+void Handover::Dismiss() {
   patience_.Cancel();
   answer_.reset();
   successor_ = Fd();

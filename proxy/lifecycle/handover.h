@@ -27,9 +27,9 @@ class Takeover {
 };
 
 // The running supervisor's side.
-class HandoverDesk {
+class Handover {
  public:
-  // None may destroy the desk.
+  // None may destroy the handover.
   class Owner {
    public:
     virtual ~Owner() = default;
@@ -39,7 +39,7 @@ class HandoverDesk {
     virtual void OnHandoverAbandoned() = 0;
   };
 
-  HandoverDesk(Loop& loop, Owner& owner) : loop_(loop), owner_(owner) {}
+  Handover(Loop& loop, Owner& owner) : loop_(loop), owner_(owner) {}
 
   void Open(Fd listening);
   void Close() { listener_.reset(); }

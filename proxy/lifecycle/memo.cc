@@ -17,7 +17,7 @@ std::string TermsOf(const Options& options) {
 Json MemoOf(const ControlLoop& control, const Options& options) {
   Json pins = Json::array();
   for (const auto& [id, store] : control.directory().stores()) {
-    const Pin pin = control.steering().StatusOf(id).pin;
+    const Pin pin = control.stores().StatusOf(id).pin;
     if (pin.as == Pin::As::kNone || pin.until <= control.loop().Now()) continue;
     pins.push_back({{"store", id},
                     {"as", NameOf(pin.as)},
@@ -25,7 +25,7 @@ Json MemoOf(const ControlLoop& control, const Options& options) {
   }
   return {{"terms", TermsOf(options)},
           {"configured_mode", NameOf(options.mode)},
-          {"mode", NameOf(control.steering().mode())},
+          {"mode", NameOf(control.stores().mode())},
           {"released", control.release().begun()},
           {"pd", control.pd_view().route.address.ToString()},
           {"pins", std::move(pins)}};

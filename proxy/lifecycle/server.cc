@@ -54,7 +54,7 @@ class Server {
         state_(std::move(holdings.state)),
         control_(loop_, options_, state_, holdings.saved, std::move(holdings.pd_listening),
                  [this] { ReportSoon(); }),
-        admin_(loop_, std::move(holdings.admin_listening), AdminRoutesOf(control_)) {
+        admin_(control_, std::move(holdings.admin_listening)) {
     Apply(launch_.credentials);
     control_.Restore(holdings.inherited);
     ApplyMemo(supervisor_.estate().memo, control_, options_);
@@ -82,7 +82,7 @@ class Server {
   bool estate_changed_ = true;
   Deferred report_{loop_, [this] { Report("changed"); }};
   ControlLoop control_;
-  AdminServer admin_;
+  Admin admin_;
   Background chores_{loop_};
   CertificateWatch certificates_{control_, options_, chores_};
   int reloads_asked_ = 0;
@@ -100,6 +100,7 @@ absl::Status Server::Run() {
   Report("prepared");
   if (estate_changed_ || supervisor_.NextOrder() != "serve")
     return absl::UnavailableError("the supervisor cannot be reached");
+  admin_.Start();
   Beat();
   trim_.FireIn(kTrimPeriod);
   loop_.Run();
@@ -160,7 +161,7 @@ void Server::FinishReload(absl::StatusOr<std::pair<Options, Credentials::Shared>
   } else {
     spdlog::error("reload refused, and nothing changed: {}", MessageOf(read.status()));
   }
-  control_.metrics().CountReload(Reloaded::kConfig, read.ok());
+  control_.metrics().config_reloads.Count(read.ok());
   Report("reloaded");
   reloads_asked_ = std::min(reloads_asked_ - 1, 1);  // One more reading serves all later signals.
   if (reloads_asked_ > 0) Reload();

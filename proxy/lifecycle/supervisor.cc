@@ -51,7 +51,7 @@ absl::StatusOr<std::optional<Takeover>> LockOrTakeOver(const Options& options, E
   }
 }
 
-class Supervisor final : HandoverDesk::Owner {
+class Supervisor final : Handover::Owner {
  public:
   Supervisor(std::vector<std::string> arguments, Estate estate, std::optional<Takeover> takeover)
       : arguments_(std::move(arguments)),
@@ -84,7 +84,7 @@ class Supervisor final : HandoverDesk::Owner {
   std::vector<std::string> arguments_;
   Estate estate_;
   std::optional<Takeover> takeover_;
-  HandoverDesk desk_{loop_, *this};
+  Handover handover_{loop_, *this};
   CrashLoop crashes_;
   std::map<pid_t, std::unique_ptr<ServerProcess>> servers_;  // Also those that are draining.
   ServerProcess* serving_ = nullptr;
@@ -146,7 +146,7 @@ void Supervisor::OnMessage(ServerProcess& server, const Json& message,
   OnReport(message, std::move(descriptors));
   if (event == "reloaded" && announced_ready_) NotifyServiceManager("READY=1");
   if (event == "frozen" && std::exchange(upgrade_asked_, false)) StartServer(Purpose::kUpgrade);
-  if (event == "frozen" && std::exchange(offer_owed_, false)) desk_.Offer(estate_);
+  if (event == "frozen" && std::exchange(offer_owed_, false)) handover_.Offer(estate_);
 }
 
 bool Supervisor::Promote(ServerProcess& server) {
@@ -158,7 +158,7 @@ bool Supervisor::Promote(ServerProcess& server) {
       return false;
     }
     takeover_.reset();
-    desk_.Open(*std::move(listening));
+    handover_.Open(*std::move(listening));
   } else if (server.purpose() == Purpose::kStart) {
     RemoveHandoverSocket(estate_.lock.get());  // An earlier run's.
   }
@@ -184,7 +184,7 @@ void Supervisor::OnReport(const Json& report, std::vector<Fd> descriptors) {
             .level = static_cast<LogOptions::Level>(NumberAt(report, "log_level"))});
   if (HasHandoverSocket(estate_.lock.get())) return;
   if (absl::StatusOr<Fd> listening = ListenForSuccessor(estate_.lock.get()); listening.ok()) {
-    desk_.Open(*std::move(listening));
+    handover_.Open(*std::move(listening));
   } else {
     spdlog::warn("--take-over will not work: {}", MessageOf(listening.status()));
   }
@@ -210,7 +210,7 @@ void Supervisor::OnServerEnded(const ServerProcess& server, int status) {
                     exit_status);
   } else {
     upgrade_asked_ = false;
-    desk_.Abandon("the running sidecar is restarting");
+    handover_.Abandon("the running sidecar is restarting");
     if (starting_ == nullptr) OnFailedToServe(Purpose::kRestart, life, exit_status);
   }
 }
@@ -248,7 +248,7 @@ void Supervisor::OnSignal(int signal, bool repeated) {
 }
 
 void Supervisor::Upgrade() {
-  if (!is_settled() || desk_.has_successor()) {
+  if (!is_settled() || handover_.has_successor()) {
     spdlog::warn("upgrade refused: another upgrade or a start is under way");
     return;
   }
@@ -258,7 +258,7 @@ void Supervisor::Upgrade() {
 
 void Supervisor::OnSuccessor() {
   if (!is_settled()) {
-    desk_.Abandon("another upgrade or a start is under way");
+    handover_.Abandon("another upgrade or a start is under way");
     return;
   }
   offer_owed_ = true;
@@ -280,8 +280,8 @@ void Supervisor::ResumeServing() {
 void Supervisor::Finish(int exit_status) {
   exit_status_ = std::max(exit_status_.value_or(EXIT_SUCCESS), exit_status);
   restart_.Cancel();
-  desk_.Abandon("the running sidecar is stopping");
-  desk_.Close();
+  handover_.Abandon("the running sidecar is stopping");
+  handover_.Close();
   estate_.listeners.clear();
   if (starting_ != nullptr) std::exchange(starting_, nullptr)->Kill();
   if (serving_ != nullptr) serving_->Order("drain");

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cstdint>
+#include <functional>
+#include <vector>
 
 #include "health/evidence.h"
+#include "routing/request/reasons.h"
 
 namespace sidecar {
 
@@ -46,12 +48,15 @@ struct alignas(64) Traffic {
 
   OfKind& of(const Command& command) {
     if (command.is_read()) return reads;
-    return command.effect == Effect::kStore ? store_commands : writes;
+    return command.kind == CommandKind::kStore ? store_commands : writes;
   }
 
   OfKind reads;
   OfKind writes;
   OfKind store_commands;
+  // Interventions, by Reason.
+  std::array<Tally, kReasonTexts.size()> enforced;
+  std::array<Tally, kReasonTexts.size()> observed;
   Tally apply_check_calls;  // That this store has got.
   // To reads that were meant for this store.
   Tally follower_answers_used;
@@ -63,5 +68,12 @@ struct alignas(64) Traffic {
   // The start of the last outage in which a read for a follower had to be failed.
   std::atomic<Instant> replica_read_failed_in{kLongAgo};
 };
+
+// Over all workers, of the tally that `pick` finds in each one's Traffic.
+uint64_t Sum(const std::vector<Traffic>& workers, auto pick) {
+  uint64_t sum = 0;
+  for (const Traffic& traffic : workers) sum += std::invoke(pick, traffic).get();
+  return sum;
+}
 
 }  // namespace sidecar

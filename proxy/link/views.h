@@ -5,12 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "health/store_state.h"
-#include "health/time.h"
+#include "health/treatment.h"
 #include "proto/address.h"
 #include "proto/ids.h"
 #include "proxy/link/traffic.h"
-#include "routing/pd_locator.h"
+#include "routing/pd/pd_locator.h"
 
 namespace sidecar {
 
@@ -21,15 +20,15 @@ struct StoreView {
   Address status;      // Its HTTP server. Port 0 if PD names none.
   std::string version;
   bool tombstone = false;
-  StoreState state = StoreState::kHealthy;
-  Instant since;
-  bool cut_off = false;  // It is down from here, but other stores reach it.
+  Treatment treatment;
   std::shared_ptr<std::vector<Traffic>> traffic;  // One for each worker.
 };
 
 struct PdView {
   ClusterId cluster = 0;
   PdRoute route;
+  bool inspected = true;  // These two are as in a Treatment.
+  bool enforced = true;
   bool at_leader = false;
   bool etcd_reachable = false;
   uint64_t confirmations = 0;  // Times that the leader was found again after a client had trouble.

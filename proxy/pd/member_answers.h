@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "routing/pd_locator.h"
+#include "routing/pd/pd_locator.h"
 
 namespace sidecar {
 

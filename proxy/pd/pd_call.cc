@@ -83,7 +83,7 @@ void PdCall::OnResponseEnd(Headers trailers) {
 }
 
 void PdCall::OnUpstreamLost(const StreamLoss& loss) {
-  if (loss.connection_failed && !loss.own_shortage) pd_.ReportTrouble();
+  if (loss.blames_server()) pd_.ReportTrouble();
   if (!waits_ || !keeps_request_ || !loss.unprocessed || loop().Now() >= deadline()) {
     FinishAfterLoss(loss);
     return;

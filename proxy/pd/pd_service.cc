@@ -9,19 +9,18 @@ namespace {
 constexpr Duration kTroubleReportPeriod = 10ms;
 // Unless the control loop has found the leader again sooner.
 constexpr Duration kDoubtAfterTrouble = 2s;
-constexpr Duration kPatienceForRelease = 6s;
 
 }  // namespace
 
 PdService::PdService(Loop& loop, ControlLink& control, Dispatch dispatch, const Options& options)
     : Service(loop),
-      dispatch_(dispatch),
+      dispatch_(std::move(dispatch)),
       control_(control),
-      mode_(options.mode),
       advertised_(options.advertised()),
       url_(options.advertised_url()) {}
 
 void PdService::Update(const PdView& view) {
+  if (view.inspected != view_.inspected) RenewStreams(kPatienceForRenewal);
   const PdRoute old = std::exchange(view_, view).route;
   troubled_at_ = kLongAgo;
   for (LeaderCall* call : leader_calls_) call->OnPdChanged(view.route != old);
@@ -33,7 +32,7 @@ void PdService::Update(const PdView& view) {
 void PdService::SetReleased(bool released) {
   released_ = released;
   // A client whose timestamps are interrupted asks for PD's members.
-  if (released) RenewStreams(kPatienceForRelease, kTso);
+  if (released) RenewStreams(kPatienceForRenewal, kTso);
 }
 
 // Its other streams would otherwise stay here for good.

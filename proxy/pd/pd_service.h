@@ -17,12 +17,11 @@ class LeaderCall;
 
 class PdService final : public Service {
  public:
-  using Dispatch = std::unique_ptr<Call> (*)(CallStart, PdService&);
+  using Dispatch = std::function<std::unique_ptr<Call>(CallStart, PdService&)>;
 
   PdService(Loop& loop, ControlLink& control, Dispatch dispatch, const Options& options);
 
   void Update(const PdView& view);
-  void SetMode(Mode mode) { mode_ = mode; }
 
   // While it is, no address is rewritten.
   void SetReleased(bool released);
@@ -38,7 +37,6 @@ class PdService final : public Service {
 
   size_t& waiting_bytes() { return waiting_bytes_; }
   ControlLink& control() const { return control_; }
-  Mode mode() const { return mode_; }
   const PdView& view() const { return view_; }
   const Address& advertised() const { return advertised_; }
   const std::string& url() const { return url_; }
@@ -54,7 +52,6 @@ class PdService final : public Service {
 
   Dispatch dispatch_;
   ControlLink& control_;
-  Mode mode_;
   Address advertised_;
   std::string url_;
   PdView view_;

@@ -26,8 +26,13 @@ void AddRegion(const Entry& entry, RegionPage& page) {
     const bool down = std::ranges::any_of(entry.down_peers(), [&](const pb::DownPeer& other) {
       return other.peer().id() == peer.id();
     });
-    if (down || peer.role() == pb::Peer::LEARNER || peer.is_witness() ||
-        voters.size() == kMaxVoters) {
+    Replicas& replicas = report.replicas;
+    if (peer.role() == pb::Peer::LEARNER ||
+        voters.size() + replicas.lost_voters + replicas.witnesses == kMaxVoters) {
+      continue;
+    }
+    if (down || peer.is_witness()) {
+      ++(down ? replicas.lost_voters : replicas.witnesses);
       continue;
     }
     const bool lags = std::ranges::any_of(

@@ -8,11 +8,10 @@
 #include <string_view>
 #include <vector>
 
-#include "routing/region.h"
+#include "proxy/link/control_link.h"
+#include "routing/leaders/region.h"
 
 namespace sidecar {
-
-enum class RegionAnswer : uint8_t { kOne, kScan, kBatchScan, kQuery };
 
 struct RegionPage {
   std::vector<RegionReport> regions;  // Empty if PD knows none.

@@ -22,8 +22,9 @@ void StoresCall::Rewrite(std::string_view answer) {
       tikv_stores_.push_back(&store);
     }
   }
-  pd().control().AdmitStores(
-      std::move(records), lifeline_.Bind([this](const auto& listeners) { OnAdmitted(listeners); }));
+  const auto on_admitted = lifeline_.Bind([this](const auto& listeners) { OnAdmitted(listeners); });
+  if (!pd().control().AdmitStores(std::move(records), on_admitted))
+    Deliver(absl::UnavailableError("the control thread is at the limit of its queue"));
 }
 
 void StoresCall::OnAdmitted(const std::vector<absl::StatusOr<std::string>>& listeners) {

@@ -22,18 +22,18 @@ std::string Unavailable(std::string_view cause) {
 }  // namespace
 
 struct FrontDoor::Visitor {
-  std::shared_ptr<void> lease;
+  std::shared_ptr<void> slot;
   std::unique_ptr<Socket> socket;
   std::string first_bytes;
   std::optional<Timer> patience;
   std::optional<Tunnel> tunnel;
 };
 
-void FrontDoor::Admit(Fd client, std::shared_ptr<void> lease) {
+void FrontDoor::Admit(Fd client, std::shared_ptr<void> slot) {
   auto owned = std::make_shared<Visitor>();
   Visitor& visitor = *owned;
   visitors_.emplace(&visitor, std::move(owned));
-  visitor.lease = std::move(lease);
+  visitor.slot = std::move(slot);
   visitor.socket = std::make_unique<Socket>(loop_, std::move(client));
   visitor.socket->Watch([this, &visitor] { Greet(visitor); }, [] {});
   visitor.patience.emplace(loop_, [this, &visitor] { Dismiss(visitor); });
@@ -82,7 +82,7 @@ void FrontDoor::Greet(Visitor& visitor) {
   if (bytes.size() < kHttp2Start.size()) return;
 
   if (bytes.starts_with(kHttp2Start)) {
-    owner_.ServeHttp2(std::move(visitor.socket), std::move(visitor.lease), bytes);
+    owner_.ServeHttp2(std::move(visitor.socket), std::move(visitor.slot), bytes);
     Dismiss(visitor);
   } else if (bytes.front() >= 'A' && bytes.front() <= 'Z') {
     OpenTunnel(visitor);

@@ -16,7 +16,7 @@ class FrontDoor {
    public:
     virtual ~Owner() = default;
     // `first_bytes` are those that were read from `client` already.
-    virtual void ServeHttp2(std::unique_ptr<Socket> client, std::shared_ptr<void> lease,
+    virtual void ServeHttp2(std::unique_ptr<Socket> client, std::shared_ptr<void> slot,
                             std::string_view first_bytes) = 0;
     // Where HTTP/1.1 goes. An error is told to the client.
     virtual absl::StatusOr<Address> HttpServer() const = 0;
@@ -24,7 +24,7 @@ class FrontDoor {
 
   FrontDoor(Loop& loop, Owner& owner) : loop_(loop), owner_(owner) {}
 
-  void Admit(Fd client, std::shared_ptr<void> lease);
+  void Admit(Fd client, std::shared_ptr<void> slot);
   void Drain();
   void CloseTunnels();
   void CloseAll();

@@ -10,16 +10,15 @@ namespace {
 constexpr Duration kSilenceOfALeaver = 3s;
 // Sent away sooner, it could come back for a call that it began before it had the news, and stay.
 constexpr Duration kTimeToLeave = 1s;
-constexpr Duration kFarewellDrainPatience = 6s;
 
 }  // namespace
 
 // One client's connection, and its way upstream.
 class Service::Session final : public Connection::Owner {
  public:
-  Session(Service& service, std::unique_ptr<Socket> client, std::shared_ptr<void> lease)
+  Session(Service& service, std::unique_ptr<Socket> client, std::shared_ptr<void> slot)
       : service_(service),
-        lease_(std::move(lease)),
+        slot_(std::move(slot)),
         upstream_(service.loop_, service.server()),
         client_(service.loop_, *this, std::move(client)) {}
 
@@ -64,21 +63,20 @@ class Service::Session final : public Connection::Owner {
 
  private:
   Service& service_;
-  std::shared_ptr<void> lease_;
+  std::shared_ptr<void> slot_;
   std::optional<Duration> drain_patience_;
   std::string user_agent_;
   std::string last_path_;
-  Timer farewell_{service_.loop_,
-                  [this] { Drain(drain_patience_.value_or(kFarewellDrainPatience)); }};
+  Timer farewell_{service_.loop_, [this] { Drain(drain_patience_.value_or(kPatienceForRenewal)); }};
   Upstream upstream_;
   Connection client_;
 };
 
-void Service::ServeHttp2(std::unique_ptr<Socket> client, std::shared_ptr<void> lease,
+void Service::ServeHttp2(std::unique_ptr<Socket> client, std::shared_ptr<void> slot,
                          std::string_view first_bytes) {
   const BufferClaim founder = BufferClaim::WithNewAccount(0);
   const BufferAccount::Scope scope(founder.account());
-  auto session = std::make_shared<Session>(*this, std::move(client), std::move(lease));
+  auto session = std::make_shared<Session>(*this, std::move(client), std::move(slot));
   sessions_.emplace(session.get(), session);
   if (drain_patience_) session->Drain(*drain_patience_);
   session->client().Receive(first_bytes);

@@ -13,15 +13,18 @@
 
 namespace sidecar {
 
+// For a renewal of streams other than at a stop.
+inline constexpr Duration kPatienceForRenewal = 6s;
+
 class Service : FrontDoor::Owner {
  public:
   explicit Service(Loop& loop) : loop_(loop) {}
   Service(Service&&) = delete;
   ~Service() override = default;
 
-  // Takes over a client's connection. `lease` is dropped when that closes.
-  void Accept(Fd client, std::shared_ptr<void> lease) {
-    door_.Admit(std::move(client), std::move(lease));
+  // Takes over a client's connection. `slot` is dropped when that closes.
+  void Accept(Fd client, std::shared_ptr<void> slot) {
+    door_.Admit(std::move(client), std::move(slot));
   }
   // Has every client open its endless streams anew, or those of one method; see Call::Renew.
   void RenewStreams(Duration patience, std::string_view only_path = {});
@@ -52,7 +55,7 @@ class Service : FrontDoor::Owner {
  private:
   class Session;
 
-  void ServeHttp2(std::unique_ptr<Socket> client, std::shared_ptr<void> lease,
+  void ServeHttp2(std::unique_ptr<Socket> client, std::shared_ptr<void> slot,
                   std::string_view first_bytes) final;
 
   Loop& loop_;

@@ -33,6 +33,8 @@ class Upstream final : Connection::Owner {
   // Fails all open streams. Must not be called from a stream's callback.
   void Disconnect(std::string_view cause);
 
+  bool connected() const { return current_ != nullptr && current_->established(); }
+  bool connecting() const { return current_ != nullptr && !current_->established(); }
   Loop& loop() const { return loop_; }
   // The latest stream was opened on the last of these.
   uint64_t connections_dialled() const { return connections_dialled_; }

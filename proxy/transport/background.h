@@ -1,9 +1,6 @@
 // A thread for work that may block, such as on the disk, so that no loop has to.
 #pragma once
 
-#include <condition_variable>
-#include <deque>
-#include <mutex>
 #include <thread>
 
 #include "proxy/transport/loop.h"
@@ -15,13 +12,13 @@ class Background {
   explicit Background(Loop& loop) : loop_(loop) {}
   Background(Background&&) = delete;
   // Finishes the work first. The loop must not run afterwards.
-  ~Background();
+  ~Background() { own_loop_.Stop(); }
 
   // Calls `work()` on the thread, in turn, and then `on_done` with its result on the loop. The
   // caller keeps their number bounded.
   template <typename Work, typename OnDone>
   void Run(Work work, OnDone on_done) {
-    Post([this, work = std::move(work), on_done = std::move(on_done)]() mutable {
+    own_loop_.Post([this, work = std::move(work), on_done = std::move(on_done)]() mutable {
       loop_.Post([result = work(), on_done = std::move(on_done)]() mutable {
         on_done(std::move(result));
       });
@@ -29,15 +26,9 @@ class Background {
   }
 
  private:
-  void Post(Task task);
-  void RunTasks();
-
   Loop& loop_;
-  std::mutex mutex_;  // For the next two.
-  std::condition_variable changed_;
-  std::deque<Task> tasks_;
-  bool stopping_ = false;
-  std::thread thread_{[this] { RunTasks(); }};
+  Loop own_loop_;
+  std::jthread thread_{[this] { own_loop_.Run(); }};
 };
 
 }  // namespace sidecar

@@ -68,6 +68,7 @@ class Connection {
 
   // A further stream would have to wait for one of these to end.
   bool IsFull();
+  bool established() const { return established_; }
   // What the peer lets a new stream send.
   uint32_t PeerWindow();
   std::string PeerName() const { return dialled() || !socket_ ? authority_ : socket_->PeerName(); }

@@ -30,19 +30,15 @@ void Dialer::Resolve() {
     return;
   }
   lookup_ = *std::move(lookup);
-  if (!lookup_->done().valid()) {
+  if (lookup_->done().valid()) {
+    resolved_.emplace(loop_, lookup_->done().get(), [this] { OnResolved(); });
+  } else {
     OnResolved();
-    return;
   }
-  awaited_.reset(event_new(
-      loop_.base(), lookup_->done().get(), EV_READ,
-      [](evutil_socket_t, int16_t, void* self) { static_cast<Dialer*>(self)->OnResolved(); },
-      this));
-  event_add(awaited_.get(), nullptr);
 }
 
 void Dialer::OnResolved() {
-  awaited_.reset();
+  resolved_.reset();
   if (const absl::StatusOr<const addrinfo*> addresses = lookup_->result(); addresses.ok()) {
     next_ = *addresses;
     TryNext();

@@ -38,7 +38,8 @@ class Dialer {
   const addrinfo* next_ = nullptr;
   int last_error_ = 0;
   Fd fd_;
-  EventHandle awaited_;  // The lookup, and then each connection.
+  std::optional<ReadWatch> resolved_;
+  EventHandle awaited_;
 };
 
 }  // namespace sidecar

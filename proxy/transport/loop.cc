@@ -15,10 +15,7 @@ Loop::Loop()
   if (!base_ || !doorbell_.valid()) {
     throw std::system_error(errno, std::generic_category(), "cannot create an event loop");
   }
-  doorbell_event_.reset(event_new(
-      base(), doorbell_.get(), EV_READ | EV_PERSIST,
-      [](evutil_socket_t, int16_t, void* self) { static_cast<Loop*>(self)->RunPosted(); }, this));
-  event_add(doorbell_event_.get(), nullptr);
+  doorbell_watch_ = std::make_unique<ReadWatch>(*this, doorbell_.get(), [this] { RunPosted(); });
 }
 
 Loop::~Loop() {
@@ -39,16 +36,17 @@ void Loop::Stop() {
 
 void Loop::Post(Task task) { Enqueue(std::move(task), std::numeric_limits<size_t>::max()); }
 
-void Loop::TryPost(Task task) { Enqueue(std::move(task), kMaxOptionalPosts); }
+bool Loop::TryPost(Task task) { return Enqueue(std::move(task), kMaxOptionalPosts); }
 
-void Loop::Enqueue(Task task, size_t limit) {
+bool Loop::Enqueue(Task task, size_t limit) {
   {
     const std::lock_guard lock(mutex_);
-    if (posted_.size() >= limit) return;
+    if (posted_.size() >= limit) return false;
     posted_.push_back(std::move(task));
-    if (posted_.size() > 1) return;  // The bell has been rung.
+    if (posted_.size() > 1) return true;  // The bell has been rung.
   }
   eventfd_write(doorbell_.get(), 1);
+  return true;
 }
 
 void Loop::RunPosted() {

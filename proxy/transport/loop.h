@@ -21,9 +21,10 @@ namespace sidecar {
 
 using Task = absl::AnyInvocable<void()>;
 
-inline constexpr size_t kMaxOptionalPosts = 16'384;
+inline constexpr size_t kMaxOptionalPosts = 131'072;
 
 class Deferred;
+class ReadWatch;
 
 // Only Post, TryPost and Stop may be called from another thread.
 class Loop {
@@ -37,8 +38,8 @@ class Loop {
 
   // Tasks run in the order that they were posted. The caller keeps their number bounded.
   void Post(Task task);
-  // For tasks that can be done without: dropped when kMaxOptionalPosts are waiting.
-  void TryPost(Task task);
+  // For tasks that can be done without: false, and dropped, when kMaxOptionalPosts are waiting.
+  bool TryPost(Task task);
 
   // Keeps `object` alive until the end of the turn.
   void Retire(std::shared_ptr<void> object) { retired_.push_back(std::move(object)); }
@@ -66,13 +67,13 @@ class Loop {
 
   static constexpr size_t kReadBufferBytes = size_t{512} * 1024;
 
-  void Enqueue(Task task, size_t limit);
+  bool Enqueue(Task task, size_t limit);
   void RunPosted();
   void EndTurn();
 
   std::unique_ptr<event_base, FreeWith<event_base_free>> base_;
   Fd doorbell_;
-  EventHandle doorbell_event_;
+  std::unique_ptr<ReadWatch> doorbell_watch_;
   std::mutex mutex_;  // For posted_.
   std::vector<Task> posted_;
 

@@ -28,6 +28,8 @@ struct StreamLoss {
   bool unprocessed = false;        // The peer's application cannot have seen any of it.
   uint32_t reset_code = 0;
   bool own_shortage = false;  // This host lacked the means to connect.
+
+  bool blames_server() const { return connection_failed && !own_shortage; }
 };
 
 class StreamHandler {

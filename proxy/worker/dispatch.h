@@ -3,12 +3,21 @@
 
 #include <memory>
 
+#include "proxy/cdc/shared_feeds.h"
+#include "proxy/etcd/shared_captures.h"
 #include "proxy/kv/store_service.h"
 #include "proxy/pd/pd_service.h"
 
 namespace sidecar {
 
-std::unique_ptr<Call> NewStoreCall(CallStart start, StoreService& store);
-std::unique_ptr<Call> NewPdCall(CallStart start, PdService& pd);
+// What the workers share with each other and with the control loop.
+struct SharedParts {
+  ControlLink& control;
+  SharedFeeds& feeds;
+  SharedCaptures& captures;
+};
+
+std::unique_ptr<Call> NewStoreCall(SharedParts shared, CallStart start, StoreService& store);
+std::unique_ptr<Call> NewPdCall(SharedParts shared, CallStart start, PdService& pd);
 
 }  // namespace sidecar

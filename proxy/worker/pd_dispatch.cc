@@ -11,7 +11,8 @@ namespace sidecar {
 namespace {
 
 // Null if the answer is to pass as it is.
-InstantRewritingCall::Rewriter RewriterFor(std::string_view path, PdService& pd) {
+InstantRewritingCall::Rewriter RewriterFor(std::string_view path, PdService& pd,
+                                           const SharedFeeds& feeds) {
   if (path == kGetMembers) return [&pd](std::string_view answer) { return pd.OnMembers(answer); };
   if (pd.released()) return nullptr;
   if (path == kEtcdMemberList) {
@@ -19,11 +20,10 @@ InstantRewritingCall::Rewriter RewriterFor(std::string_view path, PdService& pd)
   }
   if (path == "/meta_storagepb.MetaStorage/Get") return HideRouters;
   if (const auto kind = RegionAnswerOf(path);
-      (kind == RegionAnswer::kScan || kind == RegionAnswer::kBatchScan) &&
-      pd.control().feeds().any_moves()) {
-    return [&control = pd.control(), kind = *kind](std::string_view answer) {
+      (kind == RegionAnswer::kScan || kind == RegionAnswer::kBatchScan) && feeds.any_moves()) {
+    return [&control = pd.control(), &feeds, kind = *kind](std::string_view answer) {
       control.ReportRegions(kind, std::string(answer));
-      return AgreeWithMoves(kind, answer, control.feeds());
+      return AgreeWithMoves(kind, answer, feeds);
     };
   }
   return nullptr;
@@ -31,17 +31,17 @@ InstantRewritingCall::Rewriter RewriterFor(std::string_view path, PdService& pd)
 
 }  // namespace
 
-std::unique_ptr<Call> NewPdCall(CallStart start, PdService& pd) {
+std::unique_ptr<Call> NewPdCall(SharedParts shared, CallStart start, PdService& pd) {
   const std::string_view path = PathOf(start.request);
   if (!pd.released() && (path == kGetAllStores || path == "/pdpb.PD/GetStore")) {
     return std::make_unique<StoresCall>(std::move(start), pd);
   }
-  if (InstantRewritingCall::Rewriter rewriter = RewriterFor(path, pd)) {
+  if (InstantRewritingCall::Rewriter rewriter = RewriterFor(path, pd, shared.feeds)) {
     return std::make_unique<InstantRewritingCall>(std::move(start), pd, std::move(rewriter));
   }
-  const bool inspects = pd.mode() != Mode::kPassthrough;
+  const bool inspects = pd.view().inspected;
   if (inspects) {
-    if (std::unique_ptr<Call> call = NewLeaseCall(start, path, pd)) return call;
+    if (std::unique_ptr<Call> call = NewLeaseCall(start, path, pd, shared.captures)) return call;
   }
   if (const auto regions = RegionAnswerOf(path); regions || path == kTso) {
     return std::make_unique<LeaderCall>(std::move(start), pd, inspects ? regions : std::nullopt);

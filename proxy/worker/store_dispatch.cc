@@ -30,7 +30,7 @@ const Command* UnaryCommandOf(const Headers& request) {
 // the other store's, and say nothing about this one.
 std::unique_ptr<Call> NewForwardedCall(CallStart start, StoreService& store,
                                        std::string_view target) {
-  const StoreView* other = store.adapter().FindStoreAt(target);
+  StoreService* other = store.adapter().FindStoreAt(target);
   if (other == nullptr) {
     return RefusedCall(std::move(start),
                        absl::UnavailableError(fmt::format(
@@ -39,19 +39,19 @@ std::unique_ptr<Call> NewForwardedCall(CallStart start, StoreService& store,
   // Java's client takes a read that times out for a cut link. No neighbour can get it through a
   // stuck pool, and this host reaches the store, so the read is treated as one sent there.
   if (const Command* command = UnaryCommandOf(start.request);
-      command != nullptr && command->is_read() && other->state == StoreState::kHalfDead &&
-      store.steers()) {
-    StoreService& ill = *store.adapter().FindStore(other->id);
+      command != nullptr && command->is_read() && other->treatment().reads_at_followers &&
+      store.treatment().enforced) {
     return std::make_unique<UnaryCall>(
-        CallStart{start.client, std::move(start.request), ill.side_upstream()}, ill, *command);
+        CallStart{start.client, std::move(start.request), other->side_upstream()}, *other,
+        *command);
   }
-  start.request.Add({kForwardedHost, other->address.ToString()});
+  start.request.Add({kForwardedHost, other->view().address.ToString()});
   return NewOpaqueCall(std::move(start), store);
 }
 
 }  // namespace
 
-std::unique_ptr<Call> NewStoreCall(CallStart start, StoreService& store) {
+std::unique_ptr<Call> NewStoreCall(SharedParts shared, CallStart start, StoreService& store) {
   if (!IsGrpc(start.request) && store.view().status.port != 0) {
     return std::make_unique<Call>(
         CallStart{start.client, std::move(start.request), store.status_upstream()});
@@ -63,7 +63,7 @@ std::unique_ptr<Call> NewStoreCall(CallStart start, StoreService& store) {
     if (!copy.empty()) return NewForwardedCall(std::move(start), store, copy);
   }
   const std::string_view path = PathOf(start.request);
-  if (store.adapter().mode() != Mode::kPassthrough && HasKnownEncoding(start.request)) {
+  if (store.treatment().inspected && HasKnownEncoding(start.request)) {
     if (const Command* command = UnaryCommandOf(start.request)) {
       return std::make_unique<UnaryCall>(std::move(start), store, *command);
     }
@@ -72,10 +72,10 @@ std::unique_ptr<Call> NewStoreCall(CallStart start, StoreService& store) {
       return std::make_unique<BatchCall>(std::move(start), store);
     }
     if (path == kEventFeed || path == kEventFeedV2) {
-      return std::make_unique<FeedCall>(std::move(start), store);
+      return std::make_unique<FeedCall>(std::move(start), store, shared.feeds);
     }
   }
-  if (store.shunned() && path == kHealthCheckPath) {
+  if (store.is_avoided() && path == kHealthCheckPath) {
     return std::make_unique<HealthCheckCall>(std::move(start), store);
   }
   return NewOpaqueCall(std::move(start), store);

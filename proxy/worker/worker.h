@@ -2,47 +2,44 @@
 // with other workers.
 #pragma once
 
-#include <memory>
 #include <thread>
 
 #include "proxy/kv/kv_adapter.h"
-#include "proxy/link/control_link.h"
-#include "proxy/link/views.h"
-#include "proxy/pd/pd_service.h"
+#include "proxy/worker/dispatch.h"
 
 namespace sidecar {
 
-// Every method is for other threads: it posts the work, and returns at once.
+// Other threads only post to its loop.
 class Worker {
  public:
-  using OnSurveyed = std::function<void(std::vector<ClientConnection>)>;
+  Worker(size_t index, const Options& options, SharedParts shared)
+      : kv_(loop_, shared.control, std::bind_front(NewStoreCall, shared), index, options.workers),
+        pd_(loop_, shared.control, std::bind_front(NewPdCall, shared), options) {
+    pthread_setname_np(thread_.native_handle(), ("worker-" + std::to_string(index)).c_str());
+  }
 
-  Worker(size_t index, const Options& options, ControlLink& control);
-  // Closes all connections and joins the thread.
-  ~Worker();
+  ~Worker() {
+    loop_.Post([this] { ForEachService([](Service& service) { service.DisconnectClients(); }); });
+    loop_.Stop();
+  }
 
-  // `lease` is dropped when the connection closes.
-  void ServePd(Fd client, std::shared_ptr<void> lease);
-  void ServeStore(StoreId store, Fd client, std::shared_ptr<void> lease);
+  void ForEachService(absl::FunctionRef<void(Service&)> visit) {
+    visit(pd_);
+    kv_.ForEachStore(visit);
+  }
 
-  void Update(StoreView view);
-  void Update(PdView view);
-  void Update(Mode mode);
-  void Update(std::shared_ptr<const Network> network);
-  void Tell(Ticket ticket, const Verdict& verdict);
-  void Drain(Duration patience);
-  void SetReleased(bool released);
-  void Survey(OnSurveyed on_surveyed);
-  // Call once a second. Drops `token` once the worker gets round to it.
-  void Ping(std::shared_ptr<void> token);
+  Loop& loop() { return loop_; }
+  KvAdapter& kv() { return kv_; }
+  PdService& pd() { return pd_; }
+  // As of the last ping, from 0 to 1. For any thread.
+  std::atomic<double>& follower_reads_left() { return follower_reads_left_; }
 
  private:
-  void ForEachService(absl::FunctionRef<void(Service&)> visit);
-
   Loop loop_;
   KvAdapter kv_;
   PdService pd_;
-  std::thread thread_;
+  std::atomic<double> follower_reads_left_{1};
+  std::jthread thread_{[this] { loop_.Run(); }};
 };
 
 }  // namespace sidecar

@@ -4,49 +4,48 @@
 
 namespace sidecar {
 
-WorkerPool::WorkerPool(const Options& options, ControlLink& control) {
+WorkerPool::WorkerPool(const Options& options, SharedParts shared) {
   for (size_t index = 0; index < options.workers; ++index) {
-    workers_.push_back(std::make_unique<Worker>(index, options, control));
+    workers_.push_back(std::make_unique<Worker>(index, options, shared));
   }
 }
 
-void WorkerPool::ServePd(Fd client) {
-  if (auto lease = NewLease()) Next(pd_turn_).ServePd(std::move(client), std::move(lease));
+void WorkerPool::Serve(StoreId store, Fd client) {
+  if (*connections_ >= kMaxClientConnections) {
+    static ThrottledWarning warning;
+    warning.Log(fmt::format("refused a connection: at the limit of {}", kMaxClientConnections));
+    return;
+  }
+  ++*connections_;
+  std::shared_ptr<void> slot(connections_.get(),
+                             [count = connections_](void* /*same*/) { --*count; });
+  size_t& turn = turns_.try_emplace(store, turns_.size()).first->second;
+  Worker& worker = *workers_[turn++ % workers_.size()];
+  worker.loop().Post(
+      [&worker, store, client = std::move(client), slot = std::move(slot)]() mutable {
+        Service* service = &worker.pd();
+        if (store != 0) service = worker.kv().FindStore(store);
+        if (service != nullptr) service->Accept(std::move(client), std::move(slot));
+      });
 }
 
-void WorkerPool::ServeStore(StoreId store, Fd client) {
-  size_t& turn = store_turns_.try_emplace(store, store_turns_.size()).first->second;
-  if (auto lease = NewLease()) Next(turn).ServeStore(store, std::move(client), std::move(lease));
-}
-
-void WorkerPool::Drain(Duration patience) {
-  for (const auto& worker : workers_) worker->Drain(patience);
-}
-
-void WorkerPool::SetReleased(bool released) {
-  for (const auto& worker : workers_) worker->SetReleased(released);
-}
-
-void WorkerPool::Survey(const Worker::OnSurveyed& on_surveyed) {
-  for (const auto& worker : workers_) worker->Survey(on_surveyed);
+double WorkerPool::follower_reads_left() const {
+  double least = 1;
+  for (const auto& worker : workers_) least = std::min(least, worker->follower_reads_left().load());
+  return least;
 }
 
 bool WorkerPool::AnsweredLastPing() {
   if (!ping_.expired()) return false;
   const auto token = std::make_shared<bool>();
   ping_ = token;
-  for (const auto& worker : workers_) worker->Ping(token);
+  Tell([token](Worker& worker) {
+    worker.follower_reads_left() =
+        worker.kv().context().follower_reads.share_left(worker.loop().Now());
+    if (BuffersAreTight())
+      worker.ForEachService([](Service& service) { service.ShedStalledCalls(); });
+  });
   return true;
-}
-
-std::shared_ptr<void> WorkerPool::NewLease() {
-  if (*connections_ >= kMaxClientConnections) {
-    static ThrottledWarning warning;
-    warning.Log(fmt::format("refused a connection: at the limit of {}", kMaxClientConnections));
-    return nullptr;
-  }
-  ++*connections_;
-  return {connections_.get(), [count = connections_](void* /*same*/) { --*count; }};
 }
 
 }  // namespace sidecar

@@ -16,21 +16,18 @@ inline constexpr size_t kMaxClientConnections = 16'384;
 // kernel's own balancing would often put a client's four on one worker.
 class WorkerPool {
  public:
-  WorkerPool(const Options& options, ControlLink& control);
+  WorkerPool(const Options& options, SharedParts shared);
 
-  // Past the limit, the connection is closed and the log says why.
-  void ServePd(Fd client);
-  void ServeStore(StoreId store, Fd client);
+  // `store` is 0 for PD. Past the limit, the connection is closed and the log says why.
+  void Serve(StoreId store, Fd client);
 
-  template <typename View>
-  void Update(const View& view) {
-    for (const auto& worker : workers_) worker->Update(view);
+  // Has each worker run `task(worker)` on its own thread.
+  void Tell(const auto& task) {
+    for (const auto& worker : workers_)
+      worker->loop().Post([task, &worker = *worker] { task(worker); });
   }
 
-  void Drain(Duration patience);
-  void SetReleased(bool released);
-  // Each worker calls `on_surveyed` once, on its own thread.
-  void Survey(const Worker::OnSurveyed& on_surveyed);
+  double follower_reads_left() const;
   size_t size() const { return workers_.size(); }
   // Whether every worker has run since the last call that returned true.
   bool AnsweredLastPing();
@@ -39,13 +36,9 @@ class WorkerPool {
   size_t connections() const { return *connections_; }
 
  private:
-  std::shared_ptr<void> NewLease();
-  Worker& Next(size_t& turn) { return *workers_[turn++ % workers_.size()]; }
-
   std::shared_ptr<std::atomic<size_t>> connections_ = std::make_shared<std::atomic<size_t>>(0);
   std::weak_ptr<void> ping_;
-  size_t pd_turn_ = 0;
-  absl::flat_hash_map<StoreId, size_t> store_turns_;
+  absl::flat_hash_map<StoreId, size_t> turns_;
   std::vector<std::unique_ptr<Worker>> workers_;
 };
 

@@ -1,0 +1,67 @@
+// What the sidecar can do that a direct connection would not, and why. docs/admin.md lists the
+// actions and the codes, which are metric labels.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "proto/ids.h"
+
+namespace sidecar {
+
+enum class Reason : uint8_t {
+  kLeaderMoved,
+  kStillLeads,
+  kRouteOutdated,
+  kNoLeaderInTime,
+  kLeaderUnknown,
+  kPredecessor,
+  kMovedInFlight,
+  kStoreDown,
+  kCutOff,
+  kConnectionFailed,
+  kStalled,
+  kNoReply,
+  kAtLimit,
+  kFeedBroken,
+};
+
+struct ReasonText {
+  std::string_view action;
+  std::string_view code;
+  std::string_view text;
+};
+
+// In the order of Reason.
+inline constexpr auto kReasonTexts = std::to_array<ReasonText>({
+    {"hint", "leader_moved", "the leader is confirmed on another store"},
+    {"follower_read", "still_leads", "the store is half-dead and still leads"},
+    {"region_not_found", "route_outdated", "PD no longer has the region on this store"},
+    {"region_not_found", "no_leader_in_time", "no leader was found in time"},
+    {"hold", "leader_unknown", "no new leader is known yet"},
+    {"hold", "predecessor", "an earlier capture of the same address may still be listed"},
+    {"fail", "moved_in_flight", "the leader moved while the write was in flight"},
+    {"fail", "store_down", "the store is down, and no other leader is known"},
+    {"fail", "cut_off", "the store cannot be reached from this host"},
+    {"fail", "connection_failed", "the connection failed"},
+    {"fail", "stalled", "the sidecar was stalled, and the write may have been abandoned"},
+    {"fail", "no_reply", "no reply came, long after the deadline"},
+    {"fail", "at_limit", "the client has too many requests open"},
+    {"fail", "feed_broken", "the feed's subscriptions could not be moved"},
+});
+
+constexpr const ReasonText& TextOf(Reason reason) {
+  return kReasonTexts.at(static_cast<size_t>(reason));
+}
+
+struct Intervention {
+  Reason reason = Reason::kLeaderMoved;
+  StoreId store = 0;
+  RegionId region = 0;
+  std::string_view command;
+  StoreId to_store = 0;
+  bool enforced = true;  // Otherwise it is what enforce mode would have done.
+};
+
+}  // namespace sidecar
