@@ -83,11 +83,11 @@ func steeredReadIsNotAhead(e *env) {
 	commit := e.commitUnappliedAtLeader()
 	fillPool()
 	var steered answer
-	e.waitUntil("a read has been taken to a follower", func() bool {
+	e.waitUntil("a follower has answered a read", func() bool {
 		steered = readThroughSidecar()
 		metrics, err := sidecar.Metrics()
 		e.must(err)
-		return metrics.Sum("tikv_sidecar_interventions_total", "action", "follower_read") > 0
+		return metrics.Sum("tikv_sidecar_follower_answers_total") > 0
 	})
 	e.must(e.cluster.Lift(e.ctx, leader, testbed.ReadPoolHung))
 	e.awaitAnswer(value("old"), leader, e.pointGet(leader))

@@ -12,6 +12,9 @@ import (
 
 const otherFollowerStore = 3
 
+// followers is how many a read is taken to, while none gives an answer that can be used.
+const followers = 2
+
 func (e *env) regionInfoCalls(storeID uint64) int {
 	return e.cluster.CountRequests(cluster.Requests{Store: storeID, Command: "RegionInfo"})
 }
@@ -29,15 +32,15 @@ func (e *env) commitUnapplied(leader *cluster.Store, faults cluster.Faults) uint
 
 func TestNoReadGoesToAFollowerWhoseVersionIsUnsound(t *testing.T) {
 	t.Parallel()
-	type followers struct {
+	type versions struct {
 		second, third string
 		reads         int
 	}
-	forEachCase(t, map[string]followers{
+	forEachCase(t, map[string]versions{
 		"both old":      {"v7.5.4", "8.3.0-alpha", 0},
 		"both nameless": {"", "nightly", 0},
 		"one old":       {"8.5.0-alpha", "v7.5.5", 1},
-	}, func(t *testing.T, c followers) {
+	}, func(t *testing.T, c versions) {
 		e := newDirectEnv(t, cluster.Config{})
 		e.cluster.Store(followerStore).SetVersion(c.second)
 		e.cluster.Store(otherFollowerStore).SetVersion(c.third)
@@ -64,10 +67,10 @@ func TestFollowersAnswerWaitsUntilTheLeaderHasAppliedAsFar(t *testing.T) {
 	e.waitForVerdict("half-dead")
 	read := wire.Get(e.atIllStore(illKey), illKey, ts)
 	e.requireBusy(e.send(wire.Batch, read))
-	e.Equal(1, e.replicaReads())
-	e.Greater(e.regionInfoCalls(illStore), 1)
-	e.Equal(1, e.regionInfoCalls(0)-e.regionInfoCalls(illStore), "the follower is asked once")
-	e.Equal(1, e.metric("follower_answers_total", "result", "dropped"))
+	e.Equal(followers, e.replicaReads())
+	e.Greater(e.regionInfoCalls(illStore), followers)
+	e.Equal(followers, e.regionInfoCalls(0)-e.regionInfoCalls(illStore), "each follower is asked once")
+	e.Equal(followers, e.metric("follower_answers_total", "result", "dropped"))
 	e.Zero(e.metric("follower_answers_total", "result", "used"))
 
 	store.SetFaults(halfDead)
@@ -121,7 +124,7 @@ func TestReadsGetTheStoresOwnAnswerWhileNoProofCanBeHad(t *testing.T) {
 	e.cluster.Store(illStore).SetFaults(cluster.Faults{ReadPool: cluster.ReadsBusy, DebugHangs: true})
 	e.waitForVerdict("half-dead")
 	e.requireBusy(e.send(wire.Batch, wire.Get(e.atIllStore(illKey), illKey, ts)))
-	e.Equal(1, e.replicaReads())
+	e.Equal(followers, e.replicaReads())
 }
 
 func TestReadsOfOneRegionShareTheirQuestions(t *testing.T) {
@@ -138,5 +141,5 @@ func TestReadsOfOneRegionShareTheirQuestions(t *testing.T) {
 	}
 	stream.expect(ids...)
 	e.Less(e.regionInfoCalls(illStore), e.replicaReads())
-	e.Equal(1, e.cluster.CountRequests(cluster.Requests{Command: "GetStoreInfo"}))
+	e.LessOrEqual(e.cluster.CountRequests(cluster.Requests{Command: "GetStoreInfo"}), followers)
 }

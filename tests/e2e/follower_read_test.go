@@ -195,7 +195,7 @@ func TestFollowerThatIsBehindServesTheLatestCommitAndItsLocks(t *testing.T) {
 		got = e.send(wire.Batch, wire.Get(address, illKey, ts+2))
 		e.requireServed(got)
 		e.Equal(ts+1, got.response.(*kvrpcpb.GetResponse).Error.GetLocked().GetLockVersion())
-		e.Equal(2, e.replicaReads())
+		e.Equal(2, e.metric("follower_answers_total", "result", "used"))
 	})
 }
 
@@ -207,7 +207,7 @@ func TestFollowersRegionErrorDoesNotReachTheClient(t *testing.T) {
 	e.makeHalfDead()
 	e.NoError(e.cluster.Split(cluster.Key(0, "a")))
 	e.requireBusy(e.send(wire.Batch, wire.Get(outdated, illKey, ts)))
-	e.Equal(1, e.cluster.CountRequests(cluster.Requests{ReplicaRead: true, Outcome: cluster.Misrouted}))
+	e.Equal(followers, e.cluster.CountRequests(cluster.Requests{ReplicaRead: true, Outcome: cluster.Misrouted}))
 }
 
 func TestFollowerReadsKeepToTheirBudgetAndEveryReadIsAnswered(t *testing.T) {
@@ -236,4 +236,19 @@ func TestFollowerReadsKeepToTheirBudgetAndEveryReadIsAnswered(t *testing.T) {
 	e.Len(answered, reads)
 	e.Positive(served)
 	e.LessOrEqual(e.replicaReads(), allowance(burst, perSecond, began))
+}
+
+func TestReadThatHangsAtTheFollowersIsHintedOnceTheLeaderMoves(t *testing.T) {
+	t.Parallel()
+	e := newSidecarEnv(t, cluster.Config{}, "enforce")
+	ts := e.commitForReading(illKey)
+	e.makeHalfDead()
+	for _, follower := range []uint64{followerStore, otherFollowerStore} {
+		e.cluster.Store(follower).SetFaults(cluster.Faults{ApplyLag: time.Hour})
+	}
+	answered := make(chan answer)
+	go func() { answered <- e.send(wire.Batch, wire.Get(e.atIllStore(illKey), illKey, ts)) }()
+	e.waitUntil("both followers have the read", func() bool { return e.replicaReads() == followers })
+	e.cluster.Store(illStore).MoveLeaders()
+	e.requireHint(<-answered, illKey)
 }

@@ -78,13 +78,13 @@ func TestReadsOfALeaderWhoseRaftStallsDoNotPileUpAtItsFollowers(t *testing.T) {
 	began := time.Now()
 	stream := e.openStream() // One worker has it, and so knows how the followers have fared.
 	stream.Send(reads+1, wire.Get(e.atIllStore(illKey), illKey, ts))
-	e.waitUntil("a follower has the read", func() bool { return e.replicaReads() == 1 })
+	e.waitUntil("both followers have the read", func() bool { return e.replicaReads() == followers })
 	e.pause(1100 * time.Millisecond)
 
 	for id := range uint64(reads) {
 		stream.Send(id+1, wire.Get(e.atIllStore(illKey), illKey, ts))
 		e.pause(wait.PollInterval)
 	}
-	e.waitUntil("each read has gone somewhere", func() bool { return e.clientRequests(0, "Get", "") > reads })
-	e.LessOrEqual(e.replicaReads(), allowance(1, 0.5, began))
+	e.waitUntil("each read has gone somewhere", func() bool { return e.clientRequests(0, "Get", "") >= reads+followers })
+	e.LessOrEqual(e.replicaReads(), followers*allowance(1, 0.5, began))
 }

@@ -62,7 +62,7 @@ as_one_unit(common proto/address.cc proto/address_map.cc proxy/admin/page.cc
   proxy/transport/socket_address.cc)
 add_library(buffers STATIC)
 as_one_unit(buffers proxy/transport/block.cc proxy/transport/byte_queue.cc proxy/units.cc)
-target_link_libraries(buffers PUBLIC absl::inlined_vector absl::statusor absl::strings)
+target_link_libraries(buffers PUBLIC absl::inlined_vector absl::statusor absl::strings absl::time)
 target_link_libraries(common PUBLIC buffers absl::btree absl::flat_hash_map
   nlohmann_json::nlohmann_json spdlog::spdlog)
 

@@ -48,16 +48,17 @@ void CheckFile(std::string_view text) {
 
 void CheckFlag(const Setting& setting, std::string_view value) {
   Options options = Defaults();
-  if (const absl::Status status = Apply(setting, value, "--flag", options); !status.ok()) {
+  if (const absl::Status status = Apply(setting, TextsOf(setting, value), "--flag", options);
+      !status.ok()) {
     CheckRefusal(status, "--flag");
     Require(IsPrintable(std::string(status.message())), "a refused value is quoted safely");
     return;
   }
   CheckGuards(options);
-  const std::string shown = setting.show(options);
+  const Texts shown = setting.show(options);
   Options again = Defaults();
   Require(Apply(setting, shown, "--flag", again).ok() && setting.show(again) == shown,
-          "a value as shown means the same: " + shown);
+          "a value as shown means the same: " + std::string(setting.name));
 }
 
 void CheckUnits(std::string_view text) {

@@ -10,7 +10,7 @@ namespace fuzz {
 
 // Keeps what it is served, in place of speaking HTTP/2.
 struct GrpcStandIn final : FrontDoor::Owner {
-  void ServeHttp2(std::unique_ptr<Socket> client, std::shared_ptr<void> /*lease*/,
+  void ServeHttp2(std::unique_ptr<Socket> client, std::shared_ptr<void> /*slot*/,
                   std::string_view first_bytes) override {
     received = first_bytes;
     socket = std::move(client);
@@ -83,8 +83,8 @@ inline void CheckFrontDoor(HandLoop& loop, std::string_view input, std::minstd_r
   const int smallest = 1;
   setsockopt(pair[1], SOL_SOCKET, SO_SNDBUF, &smallest, sizeof smallest);
   std::optional<FarEnd> client(std::in_place, Fd(pair[0]));
-  const auto lease = std::make_shared<int>();
-  door.Admit(Fd(pair[1]), lease);
+  const auto slot = std::make_shared<int>();
+  door.Admit(Fd(pair[1]), slot);
   for (const std::string_view piece : Split(input, choices)) {
     client->Say(piece);
     loop.Turn();
@@ -111,7 +111,7 @@ inline void CheckFrontDoor(HandLoop& loop, std::string_view input, std::minstd_r
   Require(input.starts_with("PRI ") || !grpc.socket, "only HTTP/2 goes to the service");
   grpc.socket.reset();
   client.reset();
-  loop.TurnUntil([&] { return lease.use_count() == 1; });
+  loop.TurnUntil([&] { return slot.use_count() == 1; });
 }
 
 }  // namespace fuzz

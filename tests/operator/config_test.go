@@ -126,7 +126,7 @@ func TestAMistakeIsNamedWithItsLineAndKey(t *testing.T) {
 		"take-over = true":               {"take-over"},
 		"[security]":                     {"security"},
 		"drain-timeout = 15":             {"drain-timeout", "15s"},
-		"drain-timeout = '30s1m'":        {"drain-timeout", "30s1m"},
+		"drain-timeout = '30 sec'":       {"drain-timeout", "30 sec"},
 		"drain-timeout = '-1s'":          {"drain-timeout", "-1s"},
 		"drain-timeout = 15s":            {"not valid TOML"},
 		"max-buffered = '1 gallon'":      {"max-buffered", "GiB"},

@@ -159,7 +159,7 @@ func TestNoLabelGrowsWithRegionsOrWithWhatClientsSend(t *testing.T) {
 			}
 		}
 	}
-	e.ElementsMatch([]string{"1", "2", "3"}, values["store"])
+	e.ElementsMatch([]string{"0", "1", "2", "3"}, values["store"]) // Captures are held at no store.
 	for label, values := range values {
 		e.LessOrEqual(len(values), 20, "%s has the values %q", label, values)
 		e.NotContains(strings.Join(values, " "), "invented", label)

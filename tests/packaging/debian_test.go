@@ -40,7 +40,7 @@ func TestPackageHoldsAServiceThatCanStart(t *testing.T) {
 	require.Equal(t, config+"\n", packaged("DEBIAN/conffiles"))
 	require.Regexp(t, `state-dir = .(/var/lib/`+captures(t, `(?m)^StateDirectory=(.*)`, unit)[0]+`).\n`,
 		run(t, tree+program, "check", flag, tree+config))
-	require.Regexp(t, `(?m)^Depends: .*libgrpc`, packaged("DEBIAN/control"))
+	require.Regexp(t, `(?m)^Depends: .*libnghttp2`, packaged("DEBIAN/control"))
 	require.NotContains(t, packaged("DEBIAN/control"), "@")
 	for _, path := range []string{
 		"man/man1/tikv-sidecar.1.gz", "bash-completion/completions/tikv-sidecar",

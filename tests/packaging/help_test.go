@@ -9,7 +9,7 @@ import (
 
 func fromHelp(t *testing.T, format string) string {
 	t.Helper()
-	return run(t, root+"/packaging/from-help.sh", binary(t), format)
+	return run(t, root+"/packaging/describe.sh", binary(t), format)
 }
 
 func TestManualAndCompletionsNameEveryFlagAndCommand(t *testing.T) {

@@ -6,7 +6,8 @@ target_link_libraries(unit_tests PRIVATE sidecar_conf GTest::gmock GTest::gtest_
 target_compile_definitions(unit_tests PRIVATE SIDECAR_SOURCE_DIR="${CMAKE_SOURCE_DIR}")
 # Optimising a test takes longer than running it, except for the simulation's world.
 target_compile_options(unit_tests PRIVATE -O0)
-set_source_files_properties(policy_world.cc policy_callers.cc PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(policy_world.cc policy_sidecar.cc policy_callers.cc
+  PROPERTIES COMPILE_OPTIONS -O1)
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD ${SIDECAR_UNITY} UNITY_BUILD_MODE GROUP)
 list(FILTER sources INCLUDE REGEX "_test\\.cc$")
 set_source_files_properties(${sources} PROPERTIES UNITY_GROUP tests)

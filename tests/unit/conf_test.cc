@@ -40,7 +40,7 @@ TEST(ConfigFile, AnErrorNamesTheLineAndTheCause) {
         {"listen_crt = 'x'", R"(did you mean "listen-cert"?)"},
         {"[address-map]\na = 'b'\nmode = 'observe'", "move the table to the end"},
         {"address-map = ['a:1=b']", "a port on both sides"},
-        {"cert-allowed-cn = ['Acme, Inc.']", "hold a comma"},
+        {"cert-allowed-cn = ['a', ' ']", "a name is empty"},
         {"drain-timeout = 15", "with its units"},
         {"\n\npd = a:1", "f:3: not valid TOML"},
         {"mode = 'observe'\nmode = 'enforce'", "f:2: not valid TOML"}}) {
@@ -53,6 +53,13 @@ TEST(ConfigFile, ARelativeStateDirectoryIsBesideTheFile) {
   Options options;
   ASSERT_TRUE(ApplyConfigText("state-dir = 'state'", "/etc/x/f.toml", options).ok());
   EXPECT_EQ(options.state_dir, "/etc/x/state");
+}
+
+TEST(ConfigFile, ANameInAListMayHoldAComma) {
+  Options options{.pd = {{"a", 1}}, .state_dir = "/state"};
+  ASSERT_TRUE(ApplyConfigText("cert-allowed-cn = ['Acme, Inc.', 'b']", "f", options).ok());
+  ASSERT_TRUE(ApplyConfigText(ConfigTextOf(options), "f", options).ok());
+  EXPECT_THAT(options.tls.allowed_names.common, ElementsAre("Acme, Inc.", "b"));
 }
 
 TEST(CommandLine, AFlagWinsOverTheFile) {
@@ -91,7 +98,7 @@ TEST(Units, AreReadAsTikvReadsThem) {
   EXPECT_EQ(ParseDuration("1h 30m").value(), 90min);
   EXPECT_EQ(ParseDuration("1.5S").value(), 1500ms);
   EXPECT_EQ(DurationText(ParseDuration("1d2h3m4s5ms").value()), "1d2h3m4s5ms");
-  for (const char* text : {"", "5", "s", "1s1m", "1s1s", "-1s", "1e3s", "9999d", "1..5s"}) {
+  for (const char* text : {"", "5", "s", "d", "1d5", "inf", "-1s", "1e3s", "9999d", "1..5s"}) {
     EXPECT_FALSE(ParseDuration(text).ok()) << text;
   }
   for (const char* text : {"1536KB", "1.5 MiB", "1.5m", "1572864", "1572864B"}) {

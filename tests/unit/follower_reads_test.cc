@@ -1,8 +1,8 @@
 // What may go to a follower, and when its answer may go to the client.
 #include <gmock/gmock.h>
 
-#include "routing/versions.h"
-#include "routing/withheld_answers.h"
+#include "proto/versions.h"
+#include "routing/request/withheld_answers.h"
 
 namespace sidecar {
 namespace {

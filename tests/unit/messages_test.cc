@@ -63,7 +63,7 @@ TEST(Batch, AnEntryWithTwoCommandsIsAnUnknownWrite) {
       BytesField(1, BytesField(15, "put") + BytesField(13, "get")) + VarintField(2, 1);
   std::vector<BatchEntry> entries;
   ASSERT_TRUE(ParseBatch(batch, entries).ok());
-  EXPECT_EQ(CommandForTag(entries.at(0).tag).effect, Effect::kWrite);
+  EXPECT_EQ(CommandForTag(entries.at(0).tag).kind, CommandKind::kWrite);
   EXPECT_EQ(CommandForTag(entries.at(0).tag).region_error_field, 0U);
 }
 

@@ -3,155 +3,128 @@
 namespace sidecar::simulated {
 namespace {
 
+using enum Action::Kind;
+
 constexpr std::array<std::string_view, 7> kMethods = {
     "RawGet", "KvGet", "KvGet", "RawScan", "RawPut", "KvCommit", "KvPessimisticLock"};
 
-// Each store could be tried once on hearsay, and once more on proof.
-constexpr int kMostHintsWithoutNews = 2 * kStores;
+// The answer that named it may itself have waited, in a slow store or a stalled thread.
+constexpr Duration kOldestConfirmation = kBeliefLifetime + 10s;
 
 }  // namespace
 
-Caller::Caller(World& world, std::vector<StoreId>& cache, Duration think_time)
-    : world_(world), cache_(cache), think_time_(think_time) {
-  world_.After(world_.RandomUpTo(think_time_), [this] { BeginOperation(); });
+Client::Client(World& world, Mode mode, int callers, Duration period)
+    : world_(world), sidecar_(world, mode), callers_(callers), period_(period), leaders_(1) {
+  for (RegionId region = 1; region <= world.layout().regions; ++region)
+    leaders_.push_back(sidecar_.LookUp(region));
+  world_.After(world_.RandomUpTo(period_), [this] { Begin(); });
 }
 
-void Caller::BeginOperation() {
-  idle_ = stopped_;
-  if (idle_) return;
-  region_ = world_.Random(world_.regions()) + 1;
-  command_ = FindCommand(kMethods.at(world_.Random(kMethods.size())));
-  hints_in_unchanged_world_ = 0;
-  Attempt();
+void Client::Begin() {
+  if (stopped_) return;
+  world_.After(world_.RandomUpTo(2 * period_), [this] { Begin(); });
+  if (open_ == callers_) return;
+  ++open_;
+  const RegionId region = world_.Random(world_.layout().regions) + 1;
+  Attempt(std::make_shared<Operation>(
+      Operation{region, FindCommand(kMethods.at(world_.Random(kMethods.size()))),
+                world_.Random(2) == 0, world_.seen(region)}));
 }
 
-void Caller::Attempt() {
-  StoreId& cached = cache_.at(region_);
-  if (cached == 0) cached = world_.LookUp(region_);
-  if (cached == 0) {
-    Retry(500ms, 0);
-    return;
-  }
-  store_ = cached;
-  sends_ = 0;
-  left_alone_in_ = kLongAgo;
-  follower_may_serve_ = command_->timestamp_field != 0;
+void Client::Attempt(const Running& operation) {
+  const RegionId region = operation->region;
+  StoreId& store = leaders_.at(region);
+  if (store == 0) store = sidecar_.LookUp(region);
+  if (store == 0) return Retry(operation, 500ms, 0);
+
   const Duration patience = world_.Random(2) == 0 ? 2s : 30s;
-  deadline_ = world_.now() + patience;
-  During(patience, [this] { Retry(100ms, 0); });
-  if (IsServing(store_status().state)) {
-    Send();
-  } else {
-    Ask(Stage::kUnsent);
-  }
-}
-
-void Caller::Send() {
-  world_.Require(++sends_ == 1 || command_->is_read(), "the sidecar sends a write once");
-  sent_at_ = world_.now();
-  const Treatment treatment = world_.Treat(store_, region_, command_->is_read());
-  if (treatment.kind == Treatment::kIgnores) {
-    During(kOverdue, [this] { Watch(); });
-  } else {
-    During(treatment.delay, [this, treatment] { OnTreated(treatment); });
-  }
-}
-
-void Caller::Watch() {
-  Report(Signal::kOverdue);
-  const StoreStatus status = store_status();
-  if (!IsServing(status.state) && ticket_ == 0 && left_alone_in_ != status.since)
-    Ask(Stage::kStuck);
-  During(kOverdue, [this] { Watch(); });
-}
-
-void Caller::Ask(Stage stage) {
-  const bool kept =
-      command_->is_read() || (stage == Stage::kUnsent && store_status().state != StoreState::kDown);
-  ticket_ = world_.Ask(
-      {store_, region_, command_, stage, deadline_, kept && sends_ < 2, follower_may_serve_},
-      [this, stage, attempt = attempt_](const Verdict& verdict) {
-        if (attempt == attempt_) OnVerdict(stage, verdict);
-      });
-}
-
-void Caller::OnTreated(const Treatment& treatment) {
-  if (treatment.kind == Treatment::kRefuses) {
-    Report(Signal::kTransportFailed);
-    Ask(Stage::kBounced);
-    return;
-  }
-  const Reply& reply = treatment.reply;
-  if (const auto signal = SignalOf(*command_, reply)) Report(*signal);
-  if (reply.kind == ReplyKind::kServed) {
-    Succeed();
-  } else if (reply.kind == ReplyKind::kBusyNoWait) {
-    Ask(Stage::kRejected);
-  } else {
-    world_.router().OnLeadershipDenied(region_, store_);
-    Retry(reply.leader ? 0ms : 50ms, reply.leader ? reply.leader->store : 0);
-  }
-}
-
-void Caller::OnVerdict(Stage stage, const Verdict& verdict) {
-  ticket_ = 0;
-  switch (verdict.action) {
-    case Action::kForward:
-      Send();
-      break;
-    case Action::kPassOn:
-      left_alone_in_ = store_status().since;
-      if (stage == Stage::kRejected) Retry(1500ms, store_);
-      break;
-    case Action::kHint:
-      OnHint(verdict.peer.store);
-      break;
-    case Action::kFollowerRead:
-      follower_may_serve_ = false;
-      if (world_.Treat(verdict.peer.store, 0, true).reply.kind == ReplyKind::kNoSuchRegion) {
-        Succeed();
-      } else {
-        Ask(stage);
-      }
-      break;
-    default:
-      Retry(100ms, 0);
-  }
-}
-
-void Caller::OnHint(StoreId leader) {
-  if (std::exchange(changes_seen_, world_.changes()) != world_.changes())
-    hints_in_unchanged_world_ = 0;
-  world_.Require(++hints_in_unchanged_world_ <= kMostHintsWithoutNews, "hints form no cycle");
-  Retry(0ms, leader);
-}
-
-void Caller::Retry(Duration sleep, StoreId next_store) {
-  EndAttempt();
-  if (sleep > 0ms) hints_in_unchanged_world_ = 0;
-  cache_.at(region_) = next_store;
-  During(sleep + 100us, [this] { Attempt(); });
-}
-
-void Caller::Succeed() {
-  EndAttempt();
-  ++operations_;
-  During(world_.RandomUpTo(2 * think_time_), [this] { BeginOperation(); });
-}
-
-void Caller::EndAttempt() {
-  ++attempt_;
-  if (ticket_ != 0) world_.Withdraw(std::exchange(ticket_, 0));
-}
-
-void Caller::Report(Signal signal) {
-  world_.router().OnEvidence(store_, {signal, sent_at_, {{.region = region_}}}, world_.now());
-}
-
-void Caller::During(Duration delay, absl::AnyInvocable<void()> event) {
-  world_.After(delay, [this, attempt = attempt_, event = std::move(event)]() mutable {
-    if (attempt == attempt_) event();
+  const ClientRequest request{
+      store,
+      operation->command,
+      {.route = {.region = region, .peer = PeerOf(region, store)},
+       .time_limit_ms = static_cast<uint64_t>(patience / 1ms),
+       .for_leader = true,
+       .snapshot_read = operation->command->timestamp_field != 0 && !operation->at_latest},
+      std::make_shared<Fate>()};
+  const uint64_t attempt = operation->attempt;
+  world_.After(patience, [this, attempt, waiting = std::weak_ptr(operation)] {
+    if (const Running late = waiting.lock(); late && late->attempt == attempt) BackOff(late, 0);
   });
+  sidecar_.Take(request, [=, this, deadline = world_.now() + patience](const Action& action,
+                                                                       const Response& response) {
+    Check(request, deadline, action);
+    if (operation->attempt == attempt) OnAnswer(operation, request.store, action, response);
+  });
+}
+
+void Client::Check(const ClientRequest& request, Instant deadline, const Action& action) {
+  const RegionId region = request.facts.route.region;
+  const Fate& fate = *request.fate;
+  world_.Require(fate.sends <= (request.command->is_read() ? 2 : 1),
+                 "a write is sent once, and a read twice at most");
+  if (action.kind == kPassReply || action.kind == kPassLoss) return;
+  ++answers_[std::string(TextOf(action.reason).action)];
+  world_.Require(
+      fate.sends > 0 || action.kind == kPassFollowerReply || world_.now() <= deadline + 1s,
+      "no request is held long past its deadline");
+  if (action.kind == kHint || action.kind == kRegionNotFound)
+    world_.Require(!fate.may_apply, "a write that may have been applied gets no region error");
+  if (action.kind == kHint) {
+    world_.Require(action.peer.store != request.store, "a hint names another store");
+    world_.Require(world_.WasNamedLeader(region, action.peer.store, kOldestConfirmation),
+                   "a hint names a peer that PD or a replica has named");
+    world_.Require(!sidecar_.TreatmentAtWorker(action.peer.store).unreachable,
+                   "a hint names no store that is down");
+  } else if (action.kind == kRegionNotFound) {
+    world_.Require(request.command->kind != CommandKind::kTxnOutcome,
+                   "a commit gets no RegionNotFound");
+    Instant& last = told_not_found_at_.try_emplace(region, kLongAgo).first->second;
+    world_.Require(std::exchange(last, world_.now()) + kRegionNotFoundPeriod <= world_.now(),
+                   "RegionNotFound is paced");
+  } else if (action.kind == kFail && fate.may_apply) {
+    world_.Require(request.command->kind != CommandKind::kWrite || world_.now() > deadline,
+                   "a sent raw write is left to its client");
+  }
+}
+
+void Client::OnAnswer(const Running& operation, StoreId store, const Action& action,
+                      const Response& response) {
+  const Reply& reply = response.reply;
+  if (action.kind == kHint) {
+    if (std::exchange(operation->changes_seen, world_.changes()) != world_.changes())
+      operation->hints_in_unchanged_world = 0;
+    // Each store could be tried once on hearsay, and once more on proof.
+    world_.Require(
+        ++operation->hints_in_unchanged_world <= 2 * static_cast<int>(world_.layout().stores),
+        "hints form no cycle");
+    Retry(operation, 0ms, action.peer.store);
+  } else if (action.kind != kPassReply && action.kind != kPassFollowerReply) {
+    BackOff(operation, 0);
+  } else if (reply.kind == ReplyKind::kBusyNoWait) {
+    Retry(operation, 1500ms, store);
+  } else if (reply.kind != ReplyKind::kServed) {
+    Retry(operation, reply.leader ? 0ms : 50ms, reply.leader.value_or(Peer()).store);
+  } else {
+    world_.Require(response.applied >= operation->seen_at_start, "no read goes back in time");
+    uint64_t& seen = world_.seen(operation->region);
+    seen = std::max(seen, response.applied);
+    ++operation->attempt;
+    ++successes_[world_.second()];
+    --open_;
+  }
+}
+
+// As client-go does after a transport error.
+void Client::BackOff(const Running& operation, StoreId next_store) {
+  Retry(operation, std::min<Duration>(100ms * (1 << std::min(operation->failures++, 5)), 2s),
+        next_store);
+}
+
+void Client::Retry(const Running& operation, Duration sleep, StoreId next_store) {
+  ++operation->attempt;
+  if (sleep > 0ms) operation->hints_in_unchanged_world = 0;
+  leaders_.at(operation->region) = next_store;
+  world_.After(sleep + 100us, [this, operation] { Attempt(operation); });
 }
 
 }  // namespace sidecar::simulated

@@ -1,60 +1,57 @@
-// One caller in the simulated World: a client that follows hints without sleeping, together with
-// the KV adapter's part of each of its requests.
+// A client in the simulated World. It follows hints without sleeping, and checks every answer that
+// it is given against what has really happened.
 #pragma once
 
-#include "tests/unit/policy_world.h"
+#include "tests/unit/policy_sidecar.h"
 
 namespace sidecar::simulated {
 
-class Caller {
+class Client {
  public:
-  // Callers share `cache`, which maps a region to the store that is taken for its leader.
-  Caller(World& world, std::vector<StoreId>& cache, Duration think_time);
-  Caller(Caller&&) = delete;
+  // Operations begin at random, `period` apart on average, while fewer than `callers` are open.
+  Client(World& world, Mode mode, int callers, Duration period);
+  Client(Client&&) = delete;
 
   // No operation begins after this.
   void Stop() { stopped_ = true; }
 
-  bool idle() const { return idle_; }
-  int64_t operations() const { return operations_; }
+  Sidecar& sidecar() { return sidecar_; }
+  int open_operations() const { return open_; }
+  const BySecond& successes() const { return successes_; }
+  // Those that the sidecar made, named as in its metrics.
+  const std::map<std::string, int>& answers() const { return answers_; }
 
  private:
-  void BeginOperation();
-  void Attempt();
-  void Send();
-  void Watch();
-  void Ask(Stage stage);
-  void OnTreated(const Treatment& treatment);
-  void OnVerdict(Stage stage, const Verdict& verdict);
-  void OnHint(StoreId leader);
-  void Retry(Duration sleep, StoreId next_store);
-  void Succeed();
-  void EndAttempt();
-  void Report(Signal signal);
-  // Dropped if the attempt has ended by then.
-  void During(Duration delay, absl::AnyInvocable<void()> event);
-  StoreStatus store_status() const { return world_.router().StatusOf(store_); }
+  struct Operation {
+    RegionId region = 0;
+    const Command* command = nullptr;
+    bool at_latest = false;  // A read at the maximum timestamp.
+    uint64_t seen_at_start = 0;
+    uint64_t attempt = 0;
+    int failures = 0;
+    uint64_t changes_seen = 0;
+    int hints_in_unchanged_world = 0;
+  };
+  using Running = std::shared_ptr<Operation>;
+
+  void Begin();
+  void Attempt(const Running& operation);
+  void Check(const ClientRequest& request, Instant deadline, const Action& action);
+  void OnAnswer(const Running& operation, StoreId store, const Action& action,
+                const Response& response);
+  void Retry(const Running& operation, Duration sleep, StoreId next_store);
+  void BackOff(const Running& operation, StoreId next_store);
 
   World& world_;
-  std::vector<StoreId>& cache_;
-  Duration think_time_;
+  Sidecar sidecar_;
+  int callers_;
+  Duration period_;
+  std::vector<StoreId> leaders_;  // By region.
   bool stopped_ = false;
-  bool idle_ = false;
-  int64_t operations_ = 0;
-
-  RegionId region_ = 0;
-  const Command* command_ = nullptr;
-  uint64_t changes_seen_ = 0;
-  int hints_in_unchanged_world_ = 0;
-
-  uint64_t attempt_ = 0;
-  StoreId store_ = 0;
-  Instant deadline_;
-  Instant sent_at_;
-  Instant left_alone_in_;
-  Ticket ticket_ = 0;
-  int sends_ = 0;
-  bool follower_may_serve_ = false;
+  int open_ = 0;
+  BySecond successes_;
+  std::map<std::string, int> answers_;
+  std::map<RegionId, Instant> told_not_found_at_;
 };
 
 }  // namespace sidecar::simulated

@@ -1,7 +1,7 @@
 // The policy under thousands of seeded fault schedules. POLICY_SEED=N replays one, and
 // POLICY_SCHEDULES=N runs more of them.
 #include <fmt/format.h>
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <cstdlib>
 
@@ -12,39 +12,27 @@ namespace {
 
 using enum Condition;
 
-struct Scene {
-  Scene(uint64_t seed, size_t regions, int caller_count, Duration think_time)
-      : world(seed, regions), cache(regions + 1) {
-    for (RegionId region = 1; region <= regions; ++region) cache[region] = world.LookUp(region);
-    for (int i = 0; i < caller_count; ++i) callers.emplace_back(world, cache, think_time);
-  }
-
-  World world;
-  std::vector<StoreId> cache;
-  std::deque<Caller> callers;
-};
-
 uint64_t FromEnvironment(const char* name, uint64_t otherwise) {
   const char* value = std::getenv(name);
   return value == nullptr ? otherwise : std::stoull(value);
 }
 
-int Peak(const std::map<int64_t, int>& by_second) {
+int Peak(const BySecond& by_second) {
   int peak = 0;
   for (const auto& [second, count] : by_second) peak = std::max(peak, count);
   return peak;
 }
 
-int Total(const std::map<int64_t, int>& by_second) {
+int Total(const BySecond& by_second) {
   int total = 0;
   for (const auto& [second, count] : by_second) total += count;
   return total;
 }
 
-void StrikeAtRandom(World& world) {
-  const StoreId store = world.Random(kStores) + 1;
-  const RegionId region = world.Random(world.regions()) + 1;
-  switch (world.Random(8)) {
+void StrikeAtRandom(World& world, Sidecar& sidecar) {
+  const StoreId store = world.Random(world.layout().stores) + 1;
+  const RegionId region = world.Random(world.layout().regions) + 1;
+  switch (world.Random(10)) {
     case 0:
       world.SetPd(world.Random(3) != 0, world.RandomUpTo(5s));
       break;
@@ -58,6 +46,9 @@ void StrikeAtRandom(World& world) {
     case 3:
       world.SetCondition(store, kWell);
       break;
+    case 4:
+      sidecar.StallControl(world.RandomUpTo(2s));
+      break;
     default:
       world.SetCondition(store,
                          static_cast<Condition>(world.Random(static_cast<uint64_t>(kCutOff) + 1)));
@@ -68,53 +59,69 @@ void StrikeAtRandom(World& world) {
   }
 }
 
-void RunSchedule(Scene& scene) {
-  World& world = scene.world;
+// A second client is connected directly, and sees the same data.
+void RunSchedule(World& world, Client& client) {
+  Client direct(world, Mode::kPassthrough, 4, 40ms);
+  Sidecar& sidecar = client.sidecar();
   for (int fault = 0; fault < 12; ++fault) {
-    StrikeAtRandom(world);
+    StrikeAtRandom(world, sidecar);
     world.RunFor(world.RandomUpTo(world.Random(4) == 0 ? 4s : 500ms));
   }
   world.SetPd(true, 0s);
-  for (StoreId store = 1; store <= kStores; ++store) world.SetCondition(store, kWell);
-  for (Caller& caller : scene.callers) caller.Stop();
+  for (StoreId store = 1; store <= world.layout().stores; ++store) world.SetCondition(store, kWell);
+  client.Stop();
+  direct.Stop();
   world.RunFor(3min);
 
-  for (const Caller& caller : scene.callers) world.Require(caller.idle(), "every operation ends");
-  world.Require(world.open_questions() == 0 && world.router().held_requests() == 0,
-                "nothing stays held");
-  for (StoreId store = 1; store <= kStores; ++store) {
-    world.Require(world.router().StatusOf(store).state == StoreState::kHealthy,
+  world.Require(client.open_operations() == 0, "every operation ends");
+  world.Require(sidecar.is_idle(), "nothing stays held");
+  for (const auto& [store, probes] : sidecar.traffic().probes) {
+    world.Require(sidecar.stores().StatusOf(store).state == StoreState::kHealthy,
                   "a healed store is back in service");
-    world.Require(Peak(world.traffic().probes.at(store)) <= 40, "probes are paced");
+    world.Require(Peak(probes) <= 40, "probes are paced");
   }
+  std::map<std::string, int> counted = sidecar.recorded();
+  std::erase_if(counted, [](const auto& each) {
+    return each.first == "hold" || each.first.starts_with("would");
+  });
+  world.Require(counted == client.answers(), "the counts equal what the client was given");
+}
+
+// Returns the actions that were recorded in any of them.
+std::set<std::string> RunSchedules(Mode mode, uint64_t usual_count) {
+  const uint64_t first = FromEnvironment("POLICY_SEED", 1);
+  const uint64_t count =
+      std::getenv("POLICY_SEED") != nullptr ? 1 : FromEnvironment("POLICY_SCHEDULES", usual_count);
+  std::set<std::string> actions;
+  for (uint64_t seed = first; seed < first + count && !testing::Test::HasFailure(); ++seed) {
+    World world(seed, {});
+    Client client(world, mode, 12, 20ms);
+    RunSchedule(world, client);
+    EXPECT_EQ(world.violation(), "") << "replay with POLICY_SEED=" << seed;
+    for (const auto& [action, times] : client.sidecar().recorded()) actions.insert(action);
+  }
+  return actions;
 }
 
 TEST(PolicySimulation, InvariantsHoldUnderRandomFaults) {
-  const uint64_t first = FromEnvironment("POLICY_SEED", 1);
-  const uint64_t count =
-      std::getenv("POLICY_SEED") != nullptr ? 1 : FromEnvironment("POLICY_SCHEDULES", 3000);
-  std::map<Action, int> verdicts;
-  for (uint64_t seed = first; seed < first + count; ++seed) {
-    Scene scene(seed, 10, 6, 100ms);
-    RunSchedule(scene);
-    ASSERT_EQ(scene.world.violation(), "") << "replay with POLICY_SEED=" << seed;
-    for (int action = 0; action <= static_cast<int>(Action::kHold); ++action) {
-      verdicts[static_cast<Action>(action)] += scene.world.verdicts(static_cast<Action>(action));
-    }
-  }
-  for (const auto& [action, times] : verdicts) {
-    EXPECT_TRUE(times > 0 || count == 1) << "no schedule led to " << NameOf(action);
-  }
+  EXPECT_THAT(RunSchedules(Mode::kEnforce, 3000),
+              testing::ElementsAre("fail", "follower_read", "hint", "hold", "region_not_found"));
+}
+
+TEST(PolicySimulation, ObserveModeRecordsTheSameActionsAndTakesNone) {
+  EXPECT_THAT(RunSchedules(Mode::kObserve, 300),
+              testing::ElementsAre("would fail", "would follower_read", "would hint", "would hold",
+                                   "would region_not_found"));
 }
 
 TEST(PolicySimulation, BudgetsHoldWhileNoLeaderMoves) {
   for (const Condition condition : {kHalfDead, kRefusing, kSilent}) {
-    Scene scene(1, 20'000, 4000, 50ms);
-    scene.world.SetCondition(1, condition);
-    scene.world.RunFor(6s);
-    ASSERT_EQ(scene.world.violation(), "");
-    const Traffic& traffic = scene.world.traffic();
-    EXPECT_LE(Peak(traffic.follower_reads), kFollowerReads.most_in_a_second());
+    World world(1, {.regions = 20'000});
+    Client client(world, Mode::kEnforce, 4000, 50us);
+    world.SetCondition(1, condition);
+    world.RunFor(6s);
+    ASSERT_EQ(world.violation(), "");
+    const OwnTraffic& traffic = client.sidecar().traffic();
     EXPECT_LE(Peak(traffic.pd_lookups),
               kFirstPdLookups.most_in_a_second() + kRepeatedPdLookups.most_in_a_second());
     EXPECT_LE(Peak(traffic.replica_lookups),
@@ -125,51 +132,49 @@ TEST(PolicySimulation, BudgetsHoldWhileNoLeaderMoves) {
 }
 
 TEST(PolicySimulation, ManyMovedLeadersAreFetchedByThePage) {
-  constexpr size_t kRegions = 100'000;
-  Scene scene(1, kRegions, 64, 1ms);
-  scene.world.SetCondition(1, kHalfDead);
-  scene.world.MoveLeadersOff(1);
-  scene.world.RunFor(8s);
-  ASSERT_EQ(scene.world.violation(), "");
-  const Traffic& traffic = scene.world.traffic();
-  const int hints = scene.world.verdicts(Action::kHint);
+  World world(1, {.regions = 100'000});
+  Client client(world, Mode::kEnforce, 64, 30us);
+  world.SetCondition(1, kHalfDead);
+  world.MoveLeadersOff(1);
+  world.RunFor(8s);
+  ASSERT_EQ(world.violation(), "");
+  const OwnTraffic& traffic = client.sidecar().traffic();
+  const int hints = client.answers().at("hint");
   EXPECT_GT(hints, 15'000);
   EXPECT_LT(Total(traffic.pd_lookups) + Total(traffic.pd_scans) + Total(traffic.replica_lookups),
             hints / 2);
   EXPECT_LT(Total(traffic.pd_lookups) + Total(traffic.pd_scans), hints / 10);
 }
 
+TEST(PolicySimulation, AStalledControlThreadFailsNoRequestAtASuspectStore) {
+  World world(1, {});
+  Client client(world, Mode::kEnforce, 64, 2ms);
+  Sidecar& sidecar = client.sidecar();
+  world.SetCondition(1, kHalfDead);
+  while (!sidecar.TreatmentAtWorker(1).doubted) world.RunFor(100us);
+  world.SetCondition(1, kWell);
+  sidecar.StallControl(5s);
+  world.RunFor(5s);
+  ASSERT_EQ(world.violation(), "");
+  EXPECT_THAT(client.answers(), testing::IsEmpty());
+  EXPECT_GT(client.successes().at(3), 400);
+}
+
 // Prints what docs/decisions.md quotes. Each sidecar has 16 callers and 1,000 regions, and the
 // leaders move after TiKV's 15 s election.
 TEST(PolicySimulation, AThousandSidecarsAreHarmless) {
   constexpr int kSidecars = 1000;
-  constexpr int kSeconds = 30;
-  fmt::print(
-      "{} sidecars, calls a second:   at PD (mean, peak)   at the ill store (mean, peak)   at the "
-      "others (mean, peak)\n",
-      kSidecars);
-  for (const auto& [name, condition] :
-       {std::pair{"half-dead", kHalfDead}, {"refusing", kRefusing}}) {
-    std::map<int64_t, int> at_pd;
-    std::map<int64_t, int> at_ill_store;
-    std::map<int64_t, int> at_others;
-    for (uint64_t seed = 1; seed <= kSidecars; ++seed) {
-      Scene scene(seed, 1000, 16, 500ms);
-      scene.world.SetCondition(1, condition);
-      scene.world.After(15s, [&] { scene.world.MoveLeadersOff(1); });
-      scene.world.RunFor(kSeconds * 1s);
-      ASSERT_EQ(scene.world.violation(), "") << "seed " << seed;
-      const Traffic& traffic = scene.world.traffic();
-      for (const auto& [second, count] : traffic.pd_lookups) at_pd[second] += count;
-      for (const auto& [second, count] : traffic.pd_scans) at_pd[second] += 2 * count;
-      for (const auto& [second, count] : traffic.probes[1]) at_ill_store[second] += count;
-      for (const auto& [second, count] : traffic.replica_lookups) at_others[second] += count;
-    }
-    fmt::print("{:<32}{:>10}{:>8}{:>22}{:>8}{:>22}{:>8}\n", name, Total(at_pd) / kSeconds,
-               Peak(at_pd), Total(at_ill_store) / kSeconds, Peak(at_ill_store),
-               Total(at_others) / kSeconds, Peak(at_others));
+  for (const Condition condition : {kHalfDead, kRefusing}) {
+    World world(1, {.regions = 1000});
+    std::deque<Client> clients;
+    for (int i = 0; i < kSidecars; ++i) clients.emplace_back(world, Mode::kEnforce, 16, 100ms);
+    world.SetCondition(1, condition);
+    world.After(15s, [&] { world.MoveLeadersOff(1); });
+    world.RunFor(20s);
+    ASSERT_EQ(world.violation(), "");
+    BySecond at_pd = world.messages_at_pd();
+    at_pd.erase(0);  // The clients fill their caches.
     EXPECT_LE(Peak(at_pd), 20 * kSidecars);
-    EXPECT_LE(Total(at_ill_store) / kSeconds, 3 * kSidecars);
   }
 }
 

@@ -7,34 +7,47 @@ namespace {
 
 using enum Condition;
 
-Peer PeerOf(RegionId region, StoreId store) { return {region * 10 + store, store}; }
+constexpr Duration kHop = 250us;
+constexpr Duration kKeepaliveLimit = 13s;
+constexpr Duration kFullQueue = 1s;
+
+constexpr auto kLater = [](const auto& one, const auto& other) {
+  return one.at != other.at ? one.at > other.at : one.number > other.number;
+};
 
 bool Has(const std::array<StoreId, 3>& voters, StoreId store) {
   return std::ranges::find(voters, store) != voters.end();
 }
 
-ProbeResult AsProbeResult(const Reply& reply) {
-  if (reply.kind == ReplyKind::kServed) return {ProbeOutcome::kLeads};
-  if (reply.kind == ReplyKind::kBusyNoWait) return {ProbeOutcome::kRejected};
-  return {ProbeOutcome::kAnswered, reply.leader};
+bool NeedsReadPool(const Message& message) {
+  return message.kind == Message::Kind::kRead || message.kind == Message::Kind::kReplicaRead;
 }
 
 }  // namespace
 
-World::World(uint64_t seed, size_t regions)
-    : random_(seed), regions_(regions), router_(*this, seed) {
-  for (size_t i = 0; i < regions; ++i) {
-    const View view{
-        1, i % kStores + 1, {i % kStores + 1, (i + 1) % kStores + 1, (i + 2) % kStores + 1}};
-    regions_[i].truth = regions_[i].at_pd = view;
-    regions_[i].at_store.fill(view);
+World::World(uint64_t seed, const Layout& layout)
+    : layout_(layout), random_(seed), stores_(layout.stores + 1), regions_(layout.regions) {
+  for (size_t i = 0; i < regions_.size(); ++i) {
+    View view{1, i % layout.stores + 1};
+    for (StoreId& voter : view.voters) {
+      StoreId chosen = view.leader;
+      while (Has(view.voters, chosen)) chosen = Random(layout.stores) + 1;
+      voter = chosen;
+    }
+    regions_[i] = {view, view, std::vector<Replica>(layout.stores + 1, {view})};
   }
-  for (StoreId store = 1; store <= kStores; ++store) router_.WatchStore(store, "8.5.0", now_);
 }
 
 void World::SetCondition(StoreId store, Condition condition) {
-  conditions_.at(store) = condition;
+  stores_.at(store).condition = condition;
   ++changes_;
+  for (const Open& open : std::exchange(stores_[store].stuck, {})) {
+    if (condition == kRefusing) {
+      Break(open, Response::Kind::kBroken, kHop);
+    } else if (open->on_response) {
+      Arrive(open);
+    }
+  }
 }
 
 void World::SetPd(bool up, Duration lag) {
@@ -42,102 +55,183 @@ void World::SetPd(bool up, Duration lag) {
   pd_lag_ = lag;
 }
 
-void World::MoveLeader(RegionId region) {
-  View& truth = regions_.at(region - 1).truth;
+void World::MoveLeader(RegionId id) {
+  Region& region = regions_.at(id - 1);
+  View& truth = region.truth;
   const uint64_t first = Random(truth.voters.size());
   for (size_t i = 0; i < truth.voters.size(); ++i) {
     const StoreId store = truth.voters.at((first + i) % truth.voters.size());
-    if (store == truth.leader || !CanLead(store)) continue;
-    regions_.at(region - 1).at_store.at(truth.leader).leader = 0;  // It steps down at once.
+    if (store == truth.leader || !Runs(store)) continue;
+    region.at_store.at(truth.leader).view.leader = 0;  // It steps down at once.
     truth.leader = store;
-    Announce(region);
+    region.at_store.at(store).applied = region.committed;
+    Announce(id);
     return;
   }
 }
 
 void World::MoveLeadersOff(StoreId store) {
-  for (RegionId region = 1; region <= regions(); ++region) {
+  for (RegionId region = 1; region <= regions_.size(); ++region) {
     if (regions_[region - 1].truth.leader == store) MoveLeader(region);
   }
 }
 
-void World::MoveReplica(RegionId region) {
-  View& truth = regions_.at(region - 1).truth;
-  StoreId& voter = truth.voters.at(Random(truth.voters.size()));
-  const StoreId newcomer = Random(kStores) + 1;
-  if (voter == truth.leader || Has(truth.voters, newcomer)) return;
+void World::MoveReplica(RegionId id) {
+  Region& region = regions_.at(id - 1);
+  StoreId& voter = region.truth.voters.at(Random(region.truth.voters.size()));
+  const StoreId newcomer = Random(layout_.stores) + 1;
+  if (voter == region.truth.leader || Has(region.truth.voters, newcomer)) return;
   voter = newcomer;
-  Announce(region);
+  Announce(id);
 }
 
 void World::Announce(RegionId id) {
   Region& region = regions_.at(id - 1);
   ++region.truth.term;
   ++changes_;
-  region.at_store.at(region.truth.leader) = region.truth;
+  region.at_store.at(region.truth.leader).view = region.truth;
   const auto tell = [&](View& listener, Duration delay) {
     After(delay, [this, &listener, news = region.truth] {
       if (news.term > listener.term) listener = news;
       ++changes_;
     });
   };
-  for (View& view : region.at_store) tell(view, RandomUpTo(Random(8) == 0 ? 2s : 20ms));
+  for (Replica& replica : region.at_store)
+    tell(replica.view, RandomUpTo(Random(8) == 0 ? 2s : 20ms));
   tell(region.at_pd, pd_lag_);
 }
 
+void World::Send(StoreId store, const Message& message, OnResponse on_response) {
+  auto open = std::make_shared<Exchange>(Exchange{store, message, std::move(on_response)});
+  if (message.via != 0) ++stores_.at(message.via).messages[second()];
+  ++stores_.at(store).messages[second()];
+  After(message.via == 0 ? kHop : 2 * kHop, [this, open = std::move(open)] { Arrive(open); });
+}
+
+void World::Arrive(const Open& open) {
+  const Message& message = open->message;
+  Store& store = stores_[open->store];
+  const StoreId first_hop = message.via == 0 ? open->store : message.via;
+  if (stores_[first_hop].condition == kRefusing) {
+    Break(open, Response::Kind::kRefused, kHop);
+  } else if (store.condition == kRefusing) {
+    Break(open, Response::Kind::kBroken, kHop);
+  } else if (IsOutOfReach(*open)) {
+    store.stuck.push_back(open);
+    Break(open, Response::Kind::kBroken, kKeepaliveLimit);
+  } else if (NeedsReadPool(message) && store.condition == kHung) {
+    store.stuck.push_back(open);
+  } else if (NeedsReadPool(message) &&
+             (store.condition == kHalfDead || store.busy_until > now_ + kFullQueue)) {
+    Respond(open, {.reply = {ReplyKind::kBusyNoWait}});
+  } else {
+    store.busy_until = std::max(store.busy_until, now_) + layout_.work_per_message;
+    After(store.busy_until - now_ + (store.condition == kSlow ? 400ms : 0ms),
+          [this, open] { Serve(open); });
+  }
+}
+
+void World::Serve(const Open& open) {
+  using enum Message::Kind;
+  const auto& [kind, id, via] = open->message;
+  if (id == 0 || !Has(regions_.at(id - 1).at_store[open->store].view.voters, open->store)) {
+    Respond(open, {.reply = {ReplyKind::kNoSuchRegion}});
+    return;
+  }
+  Region& region = regions_[id - 1];
+  Replica& replica = region.at_store[open->store];
+  if (kind == kRegionInfo) {
+    Respond(open, {.applied = replica.applied + 1, .log_end = region.committed + 1});
+  } else if (region.truth.leader == open->store) {
+    replica.named_leader_at = now_;
+    kind == kWrite ? Write(open) : Respond(open, {.applied = replica.applied});
+  } else if (kind != kReplicaRead) {
+    Reply reply{ReplyKind::kNotLeader};
+    if (const StoreId named = replica.view.leader; named != 0 && named != open->store) {
+      reply.leader = PeerOf(id, named);
+      region.at_store[named].named_leader_at = now_;
+    }
+    Respond(open, {.reply = reply});
+  } else if (Runs(region.truth.leader)) {
+    // It asks the leader how far to apply, and waits until it has.
+    After(2 * kHop + ApplyDelay(open->store), [this, open, &replica, index = region.committed] {
+      replica.applied = std::max(replica.applied, index);
+      Respond(open, {.applied = replica.applied});
+    });
+  } else {
+    After(500ms, [this, open] { Serve(open); });
+  }
+}
+
+void World::Write(const Open& open) {
+  Region& region = regions_[open->message.region - 1];
+  const uint64_t index = ++region.committed;
+  for (const StoreId voter : region.truth.voters) {
+    After(2 * kHop + ApplyDelay(voter), [this, open, index, voter, &region] {
+      uint64_t& applied = region.at_store[voter].applied;
+      applied = std::max(applied, index);
+      if (voter == open->store) Respond(open, {.applied = index});
+    });
+  }
+}
+
+void World::Respond(const Open& open, const Response& response) {
+  if (stores_[open->store].condition == kRefusing || IsOutOfReach(*open)) {
+    Break(open, Response::Kind::kBroken, IsOutOfReach(*open) ? kKeepaliveLimit : kHop);
+    return;
+  }
+  After(open->message.via == 0 ? kHop : 2 * kHop, [open, response] {
+    if (open->on_response) std::exchange(open->on_response, nullptr)(response);
+  });
+}
+
+void World::Break(const Open& open, Response::Kind how, Duration delay) {
+  After(delay, [open, how] {
+    if (open->on_response) std::exchange(open->on_response, nullptr)({how});
+  });
+}
+
+bool World::IsOutOfReach(const Exchange& exchange) const {
+  const StoreId via = exchange.message.via;
+  const Condition first_hop = stores_[via == 0 ? exchange.store : via].condition;
+  return first_hop == kCutOff || first_hop == kSilent ||
+         stores_[exchange.store].condition == kSilent;
+}
+
+std::vector<RegionReport> World::AskPd(RegionId first, size_t limit) {
+  ++messages_at_pd_[second()];
+  std::vector<RegionReport> page;
+  for (RegionId id = first; pd_up_ && id <= regions_.size() && page.size() < limit; ++id) {
+    Region& region = regions_[id - 1];
+    region.at_store[region.at_pd.leader].named_leader_at = now_;
+    page.push_back({.id = id, .leader = PeerOf(id, region.at_pd.leader)});
+    for (const StoreId store : region.at_pd.voters)
+      page.back().replicas.voters.push_back(PeerOf(id, store));
+  }
+  return page;
+}
+
+bool World::WasNamedLeader(RegionId region, StoreId store, Duration period) const {
+  return regions_.at(region - 1).at_store.at(store).named_leader_at + period >= now_;
+}
+
 void World::After(Duration delay, absl::AnyInvocable<void()> event) {
-  events_.emplace(now_ + delay, std::move(event));
+  events_.push_back({now_ + std::max(delay, Duration()), ++last_event_, std::move(event)});
+  std::ranges::push_heap(events_, kLater);
 }
 
 void World::RunFor(Duration duration) {
   const Instant end = now_ + duration;
-  for (int at_this_instant = 0; violation_.empty();) {
-    router_.Wake(now_);
-    const Instant event_at = events_.empty() ? kNever : events_.begin()->first;
-    const Instant next = std::max(now_, std::min(event_at, router_.next_wake()));
-    if (next > end) break;
-    at_this_instant = next == now_ ? at_this_instant + 1 : 0;
-    Require(at_this_instant < 1'000'000, "the router lets time pass");
-    now_ = next;
-    if (event_at <= now_) events_.extract(events_.begin()).mapped()();
+  for (int at_this_instant = 0; violation_.empty() && !events_.empty() && events_[0].at <= end;) {
+    std::ranges::pop_heap(events_, kLater);
+    Event event = std::move(events_.back());
+    events_.pop_back();
+    at_this_instant = event.at == now_ ? at_this_instant + 1 : 0;
+    Require(at_this_instant < 1'000'000, "time passes");
+    now_ = event.at;
+    event.run();
   }
   now_ = end;
-}
-
-Treatment World::Treat(StoreId store, RegionId region, bool read) const {
-  const Condition condition = conditions_.at(store);
-  if (condition == kRefusing) return {Treatment::kRefuses};
-  if (condition == kSilent || condition == kCutOff || (condition == kHung && read))
-    return {Treatment::kIgnores};
-  Treatment treatment{.delay = condition == kSlow ? 400ms : 1ms};
-  if (condition == kHalfDead && read) {
-    treatment.reply.kind = ReplyKind::kBusyNoWait;
-  } else if (region == 0 || !Has(regions_.at(region - 1).at_store.at(store).voters, store)) {
-    treatment.reply.kind = ReplyKind::kNoSuchRegion;
-  } else if (regions_.at(region - 1).truth.leader != store) {
-    treatment.reply.kind = ReplyKind::kNotLeader;
-    const StoreId named = regions_.at(region - 1).at_store.at(store).leader;
-    if (named != 0 && named != store) treatment.reply.leader = PeerOf(region, named);
-  }
-  return treatment;
-}
-
-StoreId World::LookUp(RegionId region) {
-  if (!pd_up_) return 0;
-  const RegionReport report = ReportOf(region);
-  router_.OnPdAnswerOverheard({&report, 1}, now_);
-  return regions_.at(region - 1).at_pd.leader;
-}
-
-Ticket World::Ask(const Question& question, OnVerdict on_verdict) {
-  questions_.emplace(++last_ticket_, OpenQuestion{std::move(on_verdict), now_});
-  router_.Ask(last_ticket_, question, now_);
-  return last_ticket_;
-}
-
-void World::Withdraw(Ticket ticket) {
-  questions_.erase(ticket);
-  router_.Withdraw(ticket);
 }
 
 void World::Require(bool holds, std::string_view invariant) {
@@ -146,128 +240,13 @@ void World::Require(bool holds, std::string_view invariant) {
                " ms, not true: " + std::string(invariant);
 }
 
-void World::Probe(StoreId store, const ProbeOrder& order) {
-  Require(!std::exchange(probe_out_.at(store), true), "a store has one probe out at most");
-  ++traffic_.probes.at(store)[second()];
-  Read(store, order.target.route.region, order.timeout, [this, store](ProbeResult result) {
-    probe_out_.at(store) = false;
-    router_.OnProbeResult(store, result.outcome, now_);
-  });
+bool World::Runs(StoreId store) const {
+  return stores_[store].condition != kRefusing && stores_[store].condition != kSilent;
 }
 
-void World::Ping(StoreId store) {
-  ++traffic_.probes.at(store)[second()];
-  const Treatment treatment = Treat(store, 0, false);
-  After(treatment.kind == Treatment::kIgnores ? kPingTimeout : treatment.delay,
-        [=, this] { router_.OnPingResult(store, treatment.kind == Treatment::kReplies, now_); });
-}
-
-void World::ProbeThrough(StoreId neighbour, StoreId store) {
-  ++traffic_.probes.at(store)[second()];
-  const bool reached = conditions_.at(neighbour) == kWell && CanLead(store);
-  After(reached ? 2ms : 1s, [=, this] { router_.OnNeighbourResult(store, reached, now_); });
-}
-
-void World::AskPd(RegionId region) {
-  ++traffic_.pd_lookups[second()];
-  After(pd_up_ ? 1ms : RandomUpTo(1s),
-        [this, region, report = pd_up_ ? std::optional(ReportOf(region)) : std::nullopt] {
-          router_.OnPdLookup(region, report, now_);
-        });
-}
-
-void World::ScanPd(RegionId region) {
-  ++traffic_.pd_scans[second()];
-  std::vector<RegionReport> page;
-  for (RegionId id = region; pd_up_ && id <= regions() && page.size() < 1024; ++id)
-    page.push_back(ReportOf(id));
-  After(5ms, [this, page = std::move(page)] { router_.OnPdScan(page, now_); });
-}
-
-void World::AskReplica(const Route& route) {
-  ++traffic_.replica_lookups[second()];
-  Read(route.peer.store, route.region, 1s,
-       [this, route](ProbeResult result) { router_.OnReplicaLookup(route, result, now_); });
-}
-
-void World::Tell(Ticket ticket, const Question& question, const Verdict& verdict) {
-  ++verdicts_.at(static_cast<size_t>(verdict.action));
-  const auto open = questions_.find(ticket);
-  Require(open != questions_.end(), "only an open question is answered");
-  if (open == questions_.end()) return;
-  Check(question, verdict, open->second);
-  if (verdict.action == Action::kHold) {
-    open->second.held = true;
-    return;
-  }
-  After(0s, [verdict, on_verdict = std::move(open->second.on_verdict)]() mutable {
-    on_verdict(verdict);
-  });
-  questions_.erase(open);
-}
-
-void World::Check(const Question& question, const Verdict& verdict, const OpenQuestion& open) {
-  const bool write = !question.command->is_read();
-  const bool may_have_applied = write && question.stage == Stage::kStuck;
-  Require(now_ <= std::max(open.asked_at, question.deadline),
-          "no request is held past its deadline");
-  Require(now_ <= open.asked_at + 2min, "no request is held for ever");
-  switch (verdict.action) {
-    case Action::kHint:
-      Require(!may_have_applied, "a sent write gets no hint");
-      Require(verdict.peer.store != question.store, "a hint names another store");
-      Require(router_.StatusOf(verdict.peer.store).state != StoreState::kDown,
-              "a hint names no down store");
-      break;
-    case Action::kRegionNotFound: {
-      Require(!may_have_applied, "a sent write gets no RegionNotFound");
-      Require(question.command->effect != Effect::kTxnOutcome, "a commit gets no RegionNotFound");
-      const Instant last = std::exchange(regions_.at(question.region - 1).said_not_found_at, now_);
-      Require(last + kRegionNotFoundPeriod <= now_, "RegionNotFound is paced");
-      break;
-    }
-    case Action::kFollowerRead:
-      ++traffic_.follower_reads[second()];
-      Require(question.follower_may_serve, "only a snapshot read goes to a follower");
-      Require(IsServing(router_.StatusOf(verdict.peer.store).state), "the follower serves");
-      break;
-    case Action::kForward:
-      Require(question.sendable, "only a request that was kept is forwarded");
-      Require(!write || (question.stage == Stage::kUnsent && !open.held),
-              "a write is forwarded at once or never");
-      break;
-    case Action::kFail:
-      Require(!may_have_applied || question.command->effect != Effect::kWrite,
-              "a sent raw write is left to its client");
-      break;
-    case Action::kPassOn:
-      Require(question.stage == Stage::kRejected || question.stage == Stage::kStuck,
-              "there is a reply to pass on");
-      break;
-    case Action::kHold:
-      break;
-  }
-}
-
-void World::Read(StoreId store, RegionId region, Duration timeout,
-                 absl::AnyInvocable<void(ProbeResult)> on_result) {
-  const Treatment treatment = Treat(store, region, true);
-  ProbeResult result = AsProbeResult(treatment.reply);
-  if (treatment.kind == Treatment::kRefuses) result = {ProbeOutcome::kUnreachable};
-  if (treatment.kind == Treatment::kIgnores) result = {ProbeOutcome::kUnanswered};
-  After(treatment.kind == Treatment::kIgnores ? timeout : treatment.delay,
-        [result, on_result = std::move(on_result)]() mutable { on_result(result); });
-}
-
-bool World::CanLead(StoreId store) const {
-  return conditions_.at(store) != kRefusing && conditions_.at(store) != kSilent;
-}
-
-RegionReport World::ReportOf(RegionId region) const {
-  const View& view = regions_.at(region - 1).at_pd;
-  RegionReport report{.id = region, .leader = PeerOf(region, view.leader)};
-  for (const StoreId store : view.voters) report.replicas.voters.push_back(PeerOf(region, store));
-  return report;
+Duration World::ApplyDelay(StoreId store) const {
+  const Condition condition = stores_[store].condition;
+  return condition == kAppliesLate || condition == kHalfDead ? 200ms : 0ms;
 }
 
 }  // namespace sidecar::simulated

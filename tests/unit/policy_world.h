@@ -1,45 +1,62 @@
-// A cluster without sockets, around one real Router, on simulated time. It carries out the router's
-// orders, and notes each one that breaks an invariant.
+// A cluster and its network, without sockets and on simulated time. It knows nothing of the
+// sidecar.
 #pragma once
 
 #include <absl/functional/any_invocable.h>
 
 #include <array>
-#include <deque>
 #include <map>
+#include <memory>
 #include <random>
 #include <string>
 #include <vector>
 
-#include "routing/router.h"
+#include "health/evidence.h"
+#include "routing/leaders/region.h"
 
 namespace sidecar::simulated {
 
-inline constexpr StoreId kStores = 5;
-
-enum class Condition : uint8_t { kWell, kSlow, kHalfDead, kHung, kRefusing, kSilent, kCutOff };
-
-// What the sidecar has sent, by the second.
-struct Traffic {
-  std::map<int64_t, int> pd_lookups;
-  std::map<int64_t, int> pd_scans;
-  std::map<int64_t, int> replica_lookups;
-  std::map<int64_t, int> follower_reads;
-  std::array<std::map<int64_t, int>, kStores + 1> probes;  // Pings included.
+enum class Condition : uint8_t {
+  kWell,
+  kSlow,         // In everything.
+  kAppliesLate,  // Its followers apply a write before it does.
+  kHalfDead,     // It rejects reads, and applies late.
+  kHung,         // Reads wait until it is well.
+  kRefusing,
+  kSilent,
+  kCutOff,  // From the clients' hosts only.
 };
 
-// How a store treats one request: its reply after `delay`, or none at all.
-struct Treatment {
-  enum Kind : uint8_t { kReplies, kRefuses, kIgnores } kind = kReplies;
-  Duration delay = 1ms;
+struct Message {
+  enum class Kind : uint8_t { kRead, kReplicaRead, kWrite, kPing, kRegionInfo };
+
+  Kind kind = Kind::kRead;
+  RegionId region = 0;
+  StoreId via = 0;  // The store that forwards it.
+};
+
+struct Response {
+  enum class Kind : uint8_t { kReply, kRefused, kBroken };
+
+  Kind kind = Kind::kReply;
   Reply reply;
+  // A region's data is the number of writes that have been applied to it.
+  uint64_t applied = 0;
+  uint64_t log_end = 0;
 };
 
-class World final : Effects {
- public:
-  using OnVerdict = absl::AnyInvocable<void(const Verdict&)>;
+using OnResponse = absl::AnyInvocable<void(const Response&)>;
+using BySecond = std::map<int64_t, int>;
 
-  World(uint64_t seed, size_t regions);
+struct Layout {
+  StoreId stores = 5;
+  size_t regions = 10;
+  Duration work_per_message{};  // A store does one at a time.
+};
+
+class World {
+ public:
+  World(uint64_t seed, const Layout& layout);
 
   void SetCondition(StoreId store, Condition condition);
   void SetPd(bool up, Duration lag);
@@ -48,28 +65,31 @@ class World final : Effects {
   void MoveLeadersOff(StoreId store);
   void MoveReplica(RegionId region);
 
+  // `on_response` may never be called.
+  void Send(StoreId store, const Message& message, OnResponse on_response);
+  // At most `limit` regions, and none while PD is down.
+  std::vector<RegionReport> AskPd(RegionId first, size_t limit);
+  // Whether PD or a replica has said, within `period`, that `store` leads.
+  bool WasNamedLeader(RegionId region, StoreId store, Duration period) const;
+  // The newest data that any client has been given.
+  uint64_t& seen(RegionId region) { return regions_.at(region - 1).seen; }
+
   void After(Duration delay, absl::AnyInvocable<void()> event);
   void RunFor(Duration duration);
-
-  // For callers.
-  Treatment Treat(StoreId store, RegionId region, bool read) const;
-  StoreId LookUp(RegionId region);
-  Ticket Ask(const Question& question, OnVerdict on_verdict);
-  void Withdraw(Ticket ticket);
   void Require(bool holds, std::string_view invariant);
-
   uint64_t Random(uint64_t below) { return random_() % below; }
   Duration RandomUpTo(Duration limit) {
     return Duration(Random(static_cast<uint64_t>(limit.count()) + 1));
   }
-  Router& router() { return router_; }
+
   Instant now() const { return now_; }
-  size_t regions() const { return regions_.size(); }
-  // Counts the changes to the cluster, and to what its parts know.
+  int64_t second() const { return now_.time_since_epoch() / 1s; }
+  const Layout& layout() const { return layout_; }
+  // Counts the changes to the cluster, and to what anybody knows of it.
   uint64_t changes() const { return changes_; }
-  size_t open_questions() const { return questions_.size(); }
-  int verdicts(Action action) const { return verdicts_.at(static_cast<size_t>(action)); }
-  const Traffic& traffic() const { return traffic_; }
+  void NoteChange() { ++changes_; }
+  const BySecond& messages_at(StoreId store) const { return stores_.at(store).messages; }
+  const BySecond& messages_at_pd() const { return messages_at_pd_; }
   const std::string& violation() const { return violation_; }
 
  private:
@@ -79,52 +99,64 @@ class World final : Effects {
     std::array<StoreId, 3> voters{};
   };
 
+  struct Replica {
+    View view;
+    uint64_t applied = 0;
+    Instant named_leader_at = kLongAgo;
+  };
+
   struct Region {
     View truth;
     View at_pd;
-    std::array<View, kStores + 1> at_store;
-    Instant said_not_found_at = kLongAgo;
+    std::vector<Replica> at_store;
+    uint64_t committed = 0;
+    uint64_t seen = 0;
   };
 
-  struct OpenQuestion {
-    OnVerdict on_verdict;
-    Instant asked_at;
-    bool held = false;
+  struct Exchange {
+    StoreId store = 0;
+    Message message;
+    OnResponse on_response;  // Empty once it has been called.
+  };
+  using Open = std::shared_ptr<Exchange>;
+
+  struct Store {
+    Condition condition = Condition::kWell;
+    Instant busy_until;
+    std::vector<Open> stuck;
+    BySecond messages;
   };
 
-  void Probe(StoreId store, const ProbeOrder& order) override;
-  void Ping(StoreId store) override;
-  void ProbeThrough(StoreId neighbour, StoreId store) override;
-  void AskPd(RegionId region) override;
-  void ScanPd(RegionId region) override;
-  void AskReplica(const Route& route) override;
-  void Tell(Ticket ticket, const Question& question, const Verdict& verdict) override;
-  void StoreChanged(StoreId /*store*/, StoreState /*previous*/) override { ++changes_; }
+  struct Event {
+    Instant at;
+    uint64_t number = 0;
+    absl::AnyInvocable<void()> run;
+  };
 
-  void Check(const Question& question, const Verdict& verdict, const OpenQuestion& open);
-  void Read(StoreId store, RegionId region, Duration timeout,
-            absl::AnyInvocable<void(ProbeResult)> on_result);
+  void Arrive(const Open& open);
+  void Serve(const Open& open);
+  void Write(const Open& open);
+  void Respond(const Open& open, const Response& response);
+  void Break(const Open& open, Response::Kind how, Duration delay);
+  bool IsOutOfReach(const Exchange& exchange) const;
   void Announce(RegionId id);
-  bool CanLead(StoreId store) const;
-  RegionReport ReportOf(RegionId region) const;
-  int64_t second() const { return now_.time_since_epoch() / 1s; }
+  bool Runs(StoreId store) const;
+  Duration ApplyDelay(StoreId store) const;
 
+  Layout layout_;
   std::mt19937_64 random_;
   Instant now_;
-  std::multimap<Instant, absl::AnyInvocable<void()>> events_;
-  std::array<Condition, kStores + 1> conditions_{};
-  std::array<bool, kStores + 1> probe_out_{};
-  std::vector<Region> regions_;  // Region ids count from 1.
+  std::vector<Event> events_;  // A heap.
+  uint64_t last_event_ = 0;
+  std::vector<Store> stores_;    // Ids count from 1.
+  std::vector<Region> regions_;  // So do these.
   bool pd_up_ = true;
   Duration pd_lag_ = 100ms;
+  BySecond messages_at_pd_;
   uint64_t changes_ = 0;
-
-  Router router_;
-  Ticket last_ticket_ = 0;
-  std::map<Ticket, OpenQuestion> questions_;
-  std::array<int, 8> verdicts_{};
-  Traffic traffic_;
   std::string violation_;
 };
+
+inline Peer PeerOf(RegionId region, StoreId store) { return {region * 100 + store, store}; }
 
 }  // namespace sidecar::simulated

@@ -1,64 +1,230 @@
-#include "routing/ladder.h"
+// The request machine, event by event.
+#include "routing/request/request.h"
 
-#include <gtest/gtest.h>
+#include <absl/strings/str_join.h>
+#include <gmock/gmock.h>
 
-#include "routing/follower_gate.h"
+#include <deque>
 
 namespace sidecar {
 namespace {
 
-Action ActionAt(Duration at, const Question& question, StoreState state, bool cut_off = false) {
-  const Situation situation{
-      .state = state, .cut_off = cut_off, .region = {.leader_may_move = true}};
-  return Decide(question, situation, Instant(at)).action;
+constexpr Treatment kSound{.serves_as_follower = true};
+constexpr Treatment kSuspectStore{.doubted = true};
+constexpr Treatment kHalfDeadStore{.doubted = true, .abandoned = true, .reads_at_followers = true};
+constexpr Treatment kDownStore{.doubted = true, .abandoned = true, .unreachable = true};
+
+// Store 1 leads region 7, and stores 2 and 3 follow it.
+class RequestTest : public testing::Test, Reports {
+ protected:
+  RequestTest() {
+    for (StoreId id = 1; id <= 3; ++id) stores_.emplace_back(worker_, id).SetTreatment(kSound);
+  }
+
+  void Treat(StoreId store, const Treatment& treatment) {
+    stores_[store - 1].SetTreatment(treatment);
+  }
+
+  std::string Arrive(std::string_view method, uint64_t time_limit_ms = 0,
+                     bool short_timeout = false) {
+    const Command& command = *FindCommand(method);
+    request_ = std::make_unique<Request>(stores_[0], command,
+                                         RequestFacts{.route = {.region = 7},
+                                                      .time_limit_ms = time_limit_ms,
+                                                      .for_leader = true,
+                                                      .snapshot_read = command.timestamp_field != 0,
+                                                      .short_timeout = short_timeout},
+                                         kNever, now_);
+    return Follow(request_->OnArrived(request_->wants_copy(), now_));
+  }
+
+  std::string Busy() {
+    return Follow(request_->OnReply(Reply{ReplyKind::kBusyNoWait}, true, now_));
+  }
+  std::string Lost(bool unprocessed) {
+    return Follow(request_->OnPathLost(true, unprocessed, now_));
+  }
+  std::string FollowerServes(StoreId store) {
+    return Follow(request_->OnFollowerReply(store, true, now_));
+  }
+  std::string Proved(StoreId store, bool safe) {
+    return Follow(request_->OnProof(store, safe, now_));
+  }
+
+  // Runs its timers, and answers its questions as the control thread does.
+  std::string Wait(Duration length) {
+    std::vector<std::string> done;
+    for (const Instant end = now_ + length; now_ < end && !request_->answered();) {
+      now_ += 1ms;
+      const std::string next =
+          Follow(request_->wake_at() <= now_ ? request_->OnTimer(now_) : Actions());
+      if (!next.empty()) done.push_back(next);
+    }
+    return absl::StrJoin(done, ", ");
+  }
+
+  Instant now_{1h};
+  Whereabouts region_{
+      .neighbours = {{72, 2}, {73, 3}}, .leader_may_move = true, .sought_since = now_};
+  bool control_runs_ = true;
+  std::vector<std::string> recorded_;
+  std::unique_ptr<Request> request_;
+
+ private:
+  // All but questions and nudges, as text.
+  std::string Follow(Actions actions) {
+    constexpr std::array kNames = {"send", "follower", "prove",     "",
+                                   "",     "observe",  "reply",     "follower's reply",
+                                   "loss", "hint",     "not found", "fail"};
+    std::vector<std::string> texts;
+    do {
+      for (const Action& action : actions) {
+        if (action.kind == Action::Kind::kAskForLeader) asked_at_ = now_;
+        std::string text = kNames.at(static_cast<size_t>(action.kind));
+        if (action.peer.store != 0) text += " " + std::to_string(action.peer.store);
+        if (!text.empty()) texts.push_back(text);
+      }
+      actions.clear();
+      if (asked_at_ != kNever && control_runs_ && !request_->answered() &&
+          (request_->question().known != region_ || now_ >= asked_at_ + kLongestAnswerDelay)) {
+        asked_at_ = kNever;
+        actions = request_->OnWhereabouts(region_, now_);
+      }
+    } while (!actions.empty());
+    return absl::StrJoin(texts, ", ");
+  }
+
+  void Report(StoreId /*store*/, const Evidence& /*evidence*/) override {}
+  void ReportDenial(RegionId /*region*/, StoreId /*store*/) override {}
+  void Record(const Intervention& intervention) override {
+    recorded_.emplace_back(TextOf(intervention.reason).code);
+  }
+  void TearDown() override { request_.reset(); }
+
+  Instant asked_at_ = kNever;
+  std::atomic<size_t> held_{0};
+  WorkerContext worker_{*this, held_, 1};
+  std::deque<StoreContext> stores_;
+};
+
+TEST_F(RequestTest, AFollowersAnswerIsUsedOnlyOnceItIsProved) {
+  Treat(1, kHalfDeadStore);
+  EXPECT_EQ(Arrive("KvGet"), "follower 2");
+  EXPECT_EQ(FollowerServes(2), "prove 2");
+  EXPECT_EQ(Proved(2, false), "follower 3");
+  EXPECT_EQ(FollowerServes(3), "prove 3");
+  EXPECT_EQ(Proved(3, true), "follower's reply 3");
+  EXPECT_THAT(recorded_, testing::ElementsAre("still_leads"));
 }
 
-TEST(Ladder, ABusyReadThatItsClientCouldTakeToAFollowerIsHeldBriefly) {
-  Question read{.command = FindCommand("KvGet"), .stage = Stage::kRejected};
-  EXPECT_EQ(ActionAt(100ms, read, StoreState::kHalfDead), Action::kHold);
-  EXPECT_EQ(ActionAt(200ms, read, StoreState::kHalfDead), Action::kPassOn);
-  read.command = FindCommand("RawGet");
-  EXPECT_EQ(ActionAt(1900ms, read, StoreState::kHalfDead), Action::kHold);
-  EXPECT_EQ(ActionAt(2s, read, StoreState::kHalfDead), Action::kPassOn);
+TEST_F(RequestTest, AReadThatHangsAtTheFollowersIsHintedOnceTheLeaderMoves) {
+  Treat(1, kHalfDeadStore);
+  EXPECT_EQ(Arrive("KvGet"), "follower 2");
+  EXPECT_EQ(Wait(1s), "follower 3");
+  region_.leader = Peer{72, 2};
+  EXPECT_EQ(Wait(1ms), "hint 2");
 }
 
-TEST(Ladder, OnlyAReadWithAShortTimeoutIsLeftToTimeOut) {
-  Question read{.command = FindCommand("KvGet"), .deadline = Instant(1s)};
-  EXPECT_EQ(ActionAt(950ms, read, StoreState::kDown), Action::kFail);
-  EXPECT_EQ(ActionAt(0s, read, StoreState::kDown, true), Action::kFail);
-  read.short_timeout = true;
-  for (const bool cut_off : {false, true}) {
-    EXPECT_EQ(ActionAt(1900ms, read, StoreState::kDown, cut_off), Action::kHold);
-    EXPECT_EQ(ActionAt(2s, read, StoreState::kDown, cut_off), Action::kFail);
+TEST_F(RequestTest, AFollowerThatWasLateIsPassedOverNextTime) {
+  Treat(1, kHalfDeadStore);
+  EXPECT_EQ(Arrive("KvGet"), "follower 2");
+  EXPECT_EQ(Wait(250ms), "follower 3");
+  FollowerServes(3);
+  Proved(3, true);
+  EXPECT_EQ(Arrive("KvGet"), "follower 3");
+}
+
+TEST_F(RequestTest, NoReadGoesToAStoreThatMayNotServeAsAFollower) {
+  Treat(1, kHalfDeadStore);
+  Treat(2, {});
+  EXPECT_EQ(Arrive("KvGet"), "follower 3");
+  Treat(3, {});
+  EXPECT_EQ(Arrive("KvGet"), "send");
+}
+
+TEST_F(RequestTest, OneReadTriesTheStoreForEachTrial) {
+  Treatment tried = kHalfDeadStore;
+  tried.trials = 1;
+  Treat(1, tried);
+  EXPECT_EQ(Arrive("KvGet"), "send");
+  EXPECT_EQ(Arrive("KvGet"), "follower 2");
+}
+
+TEST_F(RequestTest, ABusyReadThatItsClientCouldTakeToAFollowerIsHeldBriefly) {
+  Treat(1, kHalfDeadStore);
+  Treat(2, {});
+  Treat(3, {});
+  for (const auto& [method, limit] : {std::pair{"KvGet", 200ms}, {"RawGet", 2000ms}}) {
+    EXPECT_EQ(Arrive(method), "send");
+    EXPECT_EQ(Busy(), "");
+    EXPECT_EQ(Wait(limit - 1ms), "");
+    EXPECT_EQ(Wait(1ms), "reply");
   }
 }
 
-TEST(Ladder, ASentWriteIsFailedOnlyAtAStoreThatIsKnownToBeIll) {
-  const Question commit{.command = FindCommand("KvCommit"), .stage = Stage::kStuck};
-  Situation moved{.state = StoreState::kSuspect, .region = {.leader = Peer{72, 2}}};
-  EXPECT_EQ(Decide(commit, moved, {}).action, Action::kPassOn);
-  moved.state = StoreState::kHalfDead;
-  EXPECT_EQ(Decide(commit, moved, {}).action, Action::kFail);
+TEST_F(RequestTest, OnlyAReadWithAShortTimeoutIsLeftToTimeOut) {
+  Treatment store = kDownStore;
+  Treat(1, store);
+  Arrive("KvGet", 1000);
+  EXPECT_EQ(Wait(950ms), "fail");
+  store.cut_off = true;
+  Treat(1, store);
+  EXPECT_EQ(Arrive("KvGet", 1000), "fail");
+  for (const bool cut_off : {false, true}) {
+    store.cut_off = cut_off;
+    Treat(1, store);
+    Arrive("KvGet", 1000, true);
+    EXPECT_EQ(Wait(1999ms), "");
+    EXPECT_EQ(Wait(1ms), "fail");
+  }
 }
 
-TEST(Ladder, OnlyAReadIsSentAgainAfterItsConnectionToASoundStoreBreaks) {
-  Question lost{.command = FindCommand("KvGet"), .stage = Stage::kBounced, .sendable = true};
-  EXPECT_EQ(ActionAt(0s, lost, StoreState::kHealthy), Action::kForward);
-  lost.command = FindCommand("RawPut");
-  EXPECT_EQ(ActionAt(0s, lost, StoreState::kHealthy), Action::kFail);
+TEST_F(RequestTest, ASentWriteIsFailedOnlyAtAStoreThatIsKnownToBeIll) {
+  EXPECT_EQ(Arrive("KvCommit"), "send");
+  region_.leader = Peer{72, 2};
+  Treat(1, kSuspectStore);
+  EXPECT_EQ(Wait(1s), "");
+  Treatment ill = kHalfDeadStore;
+  ill.since = now_;
+  Treat(1, ill);
+  EXPECT_EQ(Wait(1s), "fail");
+  EXPECT_THAT(recorded_, testing::ElementsAre("moved_in_flight"));
 }
 
-TEST(FollowerGate, ClosesWhileFollowersAnswerNothingButForATrial) {
-  FollowerGate gate;
-  gate.OnAsked(Instant(10s));
-  gate.OnAsked(Instant(10900ms));
-  EXPECT_TRUE(gate.IsOpen(Instant(10999ms)));
-  EXPECT_FALSE(gate.IsOpen(Instant(11s)));
-  EXPECT_TRUE(gate.IsOpen(Instant(12900ms)));
-  gate.OnAsked(Instant(12900ms));
-  EXPECT_FALSE(gate.IsOpen(Instant(12901ms)));
-  gate.OnAnswered();
-  EXPECT_TRUE(gate.IsOpen(Instant(12902ms)));
+TEST_F(RequestTest, OnlyAReadIsSentAgainAfterItsConnectionToASoundStoreBreaks) {
+  Arrive("KvGet");
+  EXPECT_EQ(Lost(false), "send");
+  EXPECT_EQ(Lost(false), "fail");
+  Arrive("RawPut");
+  EXPECT_EQ(Lost(false), "loss");
+  Arrive("RawPut");
+  EXPECT_EQ(Lost(true), "fail");
+}
+
+TEST_F(RequestTest, AWriteGoesOnWhenTheControlThreadIsSilent) {
+  Treat(1, kSuspectStore);
+  control_runs_ = false;
+  EXPECT_EQ(Arrive("KvCommit"), "");
+  EXPECT_EQ(Wait(100ms), "send");
+}
+
+TEST_F(RequestTest, ARequestThatIsFailedByItsTimerIsCounted) {
+  Arrive("RawPut", 1000);
+  EXPECT_EQ(Wait(6min), "fail");
+  EXPECT_THAT(recorded_, testing::ElementsAre("no_reply"));
+}
+
+TEST(FollowerRecord, ClosesWhileTheFollowerAnswersNothingButForATrial) {
+  FollowerRecord record;
+  record.OnAsked(Instant(10s));
+  record.OnAsked(Instant(10900ms));
+  EXPECT_TRUE(record.MayBeAsked(Instant(10999ms)));
+  EXPECT_FALSE(record.MayBeAsked(Instant(11s)));
+  EXPECT_TRUE(record.MayBeAsked(Instant(12900ms)));
+  record.OnAsked(Instant(12900ms));
+  EXPECT_FALSE(record.MayBeAsked(Instant(12901ms)));
+  record.OnAnswered(1ms, Instant(12901ms));
+  EXPECT_TRUE(record.MayBeAsked(Instant(12902ms)));
 }
 
 }  // namespace

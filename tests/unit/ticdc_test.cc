@@ -2,7 +2,7 @@
 
 #include "proto/feed_messages.h"
 #include "proxy/cdc/scan_answers.h"
-#include "routing/capture_registry.h"
+#include "routing/feeds/capture_registry.h"
 #include "tests/unit/fields.h"
 
 namespace sidecar {
@@ -54,12 +54,12 @@ TEST(ScanAnswers, OnlyTheDeadLeaderOfAMovingRegionIsReplaced) {
     return BytesField(2, region) + BytesField(3, peer(store)) +
            BytesField(4, BytesField(1, region) + BytesField(2, peer(store)));
   };
-  FeedBoard board;
-  ASSERT_TRUE(board.BeginMove(1, StyleOf("8.5.0", true), {7, 1, Peer{20, 2}}, [] {}));
-  EXPECT_EQ(AgreeWithMoves(RegionAnswer::kScan, led_by(1), board).value(), led_by(2));
-  EXPECT_EQ(AgreeWithMoves(RegionAnswer::kScan, led_by(3), board).value(), led_by(3));
-  board.Advance(7, MoveStep::kEnded);
-  EXPECT_EQ(AgreeWithMoves(RegionAnswer::kScan, led_by(1), board).value(), led_by(1));
+  SharedFeeds feeds;
+  ASSERT_TRUE(feeds.BeginMove(1, StyleOf("8.5.0", true), {7, 1, Peer{20, 2}}, [] {}));
+  EXPECT_EQ(AgreeWithMoves(RegionAnswer::kScan, led_by(1), feeds).value(), led_by(2));
+  EXPECT_EQ(AgreeWithMoves(RegionAnswer::kScan, led_by(3), feeds).value(), led_by(3));
+  feeds.Advance(7, MoveStep::kEnded);
+  EXPECT_EQ(AgreeWithMoves(RegionAnswer::kScan, led_by(1), feeds).value(), led_by(1));
 }
 
 TEST(CapturePrefix, OnlyTheTwoLayoutsHaveOne) {
