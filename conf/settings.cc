@@ -96,6 +96,15 @@ constexpr auto kSettings = std::to_array<Setting>({
         "Where the port map is kept (~/.local/state/tikv-sidecar)"),
     Row<values::ModeOf, &Options::mode>("mode", "enforce|observe|passthrough", kText, kOnReload,
                                         "Whether to steer, only record, or only relay (enforce)"),
+    Row<values::Switch, &Options::cures, &Cures::hedging>(
+        "hedging", "", kSwitch, kOnReload,
+        "Take late reads, and those of slow stores, to followers (on; off with =false)"),
+    Row<values::Switch, &Options::cures, &Cures::detours>(
+        "detours", "", kSwitch, kOnReload,
+        "Go through a neighbour when the link to a store is bad (on; off with =false)"),
+    Row<values::Switch, &Options::cures, &Cures::move_leaders>(
+        "move-leaders", "", kSwitch, kOnReload,
+        "Ask PD to move the leaders that clients wait for off a half-dead store"),
     Row<values::GhostRuleOf, &Options::ghost_rule>(
         "ghost-captures", "revoke|wait", kText, kOnReload,
         "revoke a dead TiCDC capture's lease, or only wait for it (revoke)"),

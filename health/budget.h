@@ -10,8 +10,8 @@ namespace sidecar {
 // A token bucket, kept as the time at which it is full again.
 class Budget {
  public:
-  constexpr Budget(int per_second, int burst)
-      : cost_(Duration(1s) / per_second), depth_(cost_ * (burst - 1)) {}
+  constexpr Budget(Duration period, int burst) : cost_(period), depth_(cost_ * (burst - 1)) {}
+  constexpr Budget(int per_second, int burst) : Budget(Duration(1s) / per_second, burst) {}
 
   // When the next token can be had, which may be in the past.
   Instant next_token() const { return full_at_ == kLongAgo ? kLongAgo : full_at_ - depth_; }

@@ -32,6 +32,13 @@ constexpr std::optional<Mode> ModeNamed(std::string_view name) {
   return std::nullopt;
 }
 
+// The cures that have a switch of their own.
+struct Cures {
+  bool hedging = true;
+  bool detours = true;
+  bool move_leaders = false;
+};
+
 // What becomes of a TiCDC capture's entry when a successor registers.
 enum class GhostRule : uint8_t {
   kRevoke,  // Its lease is revoked, once its holder must have given it up.

@@ -144,6 +144,10 @@ void StoreHealth::ProbeAfresh(Instant now) {
   ProbeBy(now);
 }
 
+void StoreHealth::OnReadsOnTime(Instant now) {
+  if (state_ == kHealthy && !request_overdue_) next_probe_ = now + Pause(false, now);
+}
+
 StoreHealth::Check StoreHealth::Wake(Instant now) {
   if (now < next_wake()) return Check::kNone;
   if (probe_) return OnProbeOverdue(*probe_, now);
@@ -176,6 +180,7 @@ void StoreHealth::OnConnectionFailed(Instant now) {
 void StoreHealth::OnReadServed(Instant now, std::string_view reason) {
   switch (state_) {
     case kHealthy:
+    case kSlow:  // Only the monitor says that.
       return;
     case kSuspect:
       false_alarms_ = now < ignoring_until_ + kFalseAlarmMemory ? false_alarms_ + 1 : 0;
@@ -294,6 +299,7 @@ void StoreHealth::ProbeBy(Instant when) { next_probe_ = std::min(next_probe_, wh
 Duration StoreHealth::Pause(bool probe_is_stuck, Instant now) {
   switch (state_) {
     case kHealthy:
+    case kSlow:
       return jitter_->Around(kIdleProbePeriod);
     case kSuspect:
       return jitter_->Around(kQuickProbePeriod);

@@ -33,6 +33,7 @@ struct ProbeOrder {
   // the place of a user's read.
   bool may_queue = true;
   Duration timeout = kProbeTimeout;
+  StoreId via = 0;  // The neighbour that is to pass it on.
 };
 
 class StoreHealth {
@@ -48,6 +49,9 @@ class StoreHealth {
   // Ends any backoff: it has a new address, or somebody has seen it alive.
   void ProbeAfresh(Instant now);
 
+  // The clients' reads show what a routine probe would.
+  void OnReadsOnTime(Instant now);
+
   // Call at next_wake(), and send what it returns. At most one probe and one ping are out.
   Check Wake(Instant now);
   Instant next_wake() const;
@@ -57,6 +61,11 @@ class StoreHealth {
   Instant since() const { return since_; }
   // Nothing has come from it since a probe and a ping went out, not even a refusal.
   bool silent() const { return silent_; }
+  // What is wrong may be the way to it.
+  bool out_of_reach() const {
+    return state_ == StoreState::kDown ||
+           (state_ == StoreState::kSuspect && (silent_ || doubt_ == Signal::kTransportFailed));
+  }
   // True once after a probe was kept out of a long queue. Only a client's read can then show that
   // the store serves, so one is to go there that a follower could have taken.
   bool TakeTrial() { return std::exchange(wants_trial_, false); }

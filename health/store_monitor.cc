@@ -7,178 +7,215 @@
 namespace sidecar {
 namespace {
 
-constexpr Duration kNeighbourPeriod = 1s;
-
-// A returning store is seen by a neighbour a moment before it is seen from here. So the first
-// sighting only sends a probe, and the second is sought once that is overdue or refused.
-constexpr Duration kSecondSightingAfterRefusal = 100ms;
-constexpr int kSightingsOfCutLink = 2;
-
 // Such a store keeps its leaders, so every moment after the link's return counts, and a connection
 // that is being tried waits ever longer. client-go would dial as often.
 constexpr Duration kCutLinkProbeTimeout = 1s;
+// A store sends its score only with replies, and an evicted one soon has none to send.
+constexpr Duration kSlowScoreMemory = 1min;
+constexpr Duration kIllnessBeforeMoves = 2s;
+
+constexpr Treatment kUnknownStore{.doubted = true, .abandoned = true, .unreachable = true};
+
+bool ProbesACutLink(const Diagnosis& store, StoreId path) {
+  return path == 0 && store.link.cut() && store.health.state() == StoreState::kDown &&
+         store.health.silent();
+}
 
 }  // namespace
 
-StoreState StoreMonitor::Entry::state() const {
-  if (pin.as == Pin::As::kTrusted) return StoreState::kHealthy;
-  const bool avoided = pin.as == Pin::As::kAvoided && health.state() != StoreState::kDown;
-  return avoided ? StoreState::kHalfDead : health.state();
-}
-
-std::string_view StoreMonitor::Entry::reason() const {
-  if (pin.as == Pin::As::kTrusted) return "an operator has pinned it as trusted";
-  if (state() != health.state()) return "an operator has pinned it as avoided";
-  return cut_off ? "other stores reach it, but this host does not" : health.reason();
-}
-
-Treatment StoreMonitor::Prescribe(const Entry& entry) const {
-  using enum StoreState;
-  using enum Treatment::GoodNews;
-  const StoreState state = entry.state();
-  return {.since = entry.since,
-          .inspected = Inspects(mode_),
-          .enforced = Enforces(mode_),
-          .doubted = !IsServing(state),
-          .abandoned = IsIll(state),
-          .reads_at_followers = state == kHalfDead,
-          .unreachable = state == kDown,
-          .cut_off = entry.cut_off,
-          .silent = entry.health.silent(),
-          .serves_as_follower = IsServing(state) && entry.sound_follower,
-          .wanted_news = state == kHealthy ? kNone : (state == kSuspect ? kAny : kRecent),
-          .trials = entry.trials};
-}
-
 template <typename Change>
-void StoreMonitor::Update(StoreId store, Change change) {
+void StoreMonitor::Update(StoreId store, Instant now, Change change) {
   const auto found = stores_.find(store);
   if (found == stores_.end()) return;
-  Entry& entry = found->second;
-  const StoreStatus previous = StatusOf(store);
-  if (mode_ != Mode::kPassthrough) {
-    change(entry);
-    schedule_.Set(store, std::min(entry.health.next_wake(), entry.pin.until));
+  auto& [diagnosis, status, treatment] = found->second;
+  if (Inspects(all_.mode)) {
+    change(diagnosis);
+    if ((Enforces(all_.mode) ? diagnosis.Via(all_.cures) : 0) != treatment.path()) {
+      // What was seen on the other way says nothing of this one.
+      diagnosis.health = StoreHealth(now, jitter_);
+      diagnosis.health.ProbeAfresh(now);
+      latencies_.Forgive(store);
+    }
+    diagnosis.latency = latencies_.FindingsOf(store);
+    diagnosis.link.SetDoubt(diagnosis.LinkDoubt());
+    if (diagnosis.health.TakeTrial() && diagnosis.pin == Pin()) ++diagnosis.trials;
+    schedule_.Set(store, std::min({diagnosis.health.next_wake(), diagnosis.link.next_wake(),
+                                   diagnosis.pin.until,
+                                   diagnosis.scored_slow ? diagnosis.scored_slow_until : kNever}));
   }
-  if (entry.health.TakeTrial() && entry.pin == Pin()) ++entry.trials;
-  if (entry.state() != StoreState::kDown) {
-    entry.cut_off = false;
-    entry.neighbour_sightings = 0;
-  }
-  if (entry.state() != previous.state)
-    entry.since = std::max(entry.health.since(), entry.pin_changed_at);
-  const Treatment treatment = Prescribe(entry);
-  if (std::exchange(entry.treatment, treatment) == treatment && entry.pin == previous.pin) return;
+  if (diagnosis.Status(all_).state != status.state) diagnosis.since = now;
+  const StoreStatus previous = std::exchange(status, diagnosis.Status(all_));
+  const Treatment before = std::exchange(treatment, diagnosis.Prescribe(all_));
+  if (before == treatment && previous == status) return;
   ++changes_;
   checks_.OnStoreChanged(store, previous);
 }
 
 void StoreMonitor::SetMode(Mode mode, Instant now) {
-  const bool judged_before = std::exchange(mode_, mode) != Mode::kPassthrough;
+  const bool judged_before = Inspects(std::exchange(all_.mode, mode));
   for (auto& [id, entry] : stores_) {
-    if (mode == Mode::kPassthrough) {
-      const bool sound_follower = entry.sound_follower;
-      entry = Entry(now, jitter_);
-      entry.sound_follower = sound_follower;
+    if (!Inspects(mode)) {
+      const Diagnosis forgotten = std::exchange(entry.diagnosis, Diagnosis(now, jitter_));
+      entry.diagnosis.sound_follower = forgotten.sound_follower;
+      entry.diagnosis.forwards = forgotten.forwards;
+      latencies_.Forgive(id);
       schedule_.Cancel(id);
     }
-    Update(id, [&](Entry& judged) {
-      if (!judged_before) judged.health.ProbeAfresh(now);
+    Update(id, now, [&](Diagnosis& diagnosis) {
+      if (!judged_before) diagnosis.health.ProbeAfresh(now);
     });
   }
 }
 
+void StoreMonitor::SetCures(const Cures& cures, Instant now) {
+  all_.cures = cures;
+  for (const auto& [id, entry] : stores_) Update(id, now, [](Diagnosis& /*same*/) {});
+}
+
 void StoreMonitor::Watch(StoreId store, std::string_view version, Instant now) {
-  const auto [place, is_new] = stores_.try_emplace(store, now, jitter_);
-  place->second.sound_follower = HasSoundFollowerReads(version);
-  Update(store, [&, is_new = is_new](Entry& entry) {
-    if (!is_new) entry.health.ProbeAfresh(now);
+  const auto [place, is_new] = stores_.try_emplace(store, Entry{Diagnosis(now, jitter_)});
+  Entry& entry = place->second;
+  if (is_new) entry.status = entry.diagnosis.Status(all_);
+  entry.diagnosis.sound_follower = HasSoundFollowerReads(version);
+  entry.diagnosis.forwards = ForwardsCalls(version);
+  Update(store, now, [&, is_new = is_new](Diagnosis& diagnosis) {
+    if (!is_new) diagnosis.health.ProbeAfresh(now);
   });
 }
 
 void StoreMonitor::Forget(StoreId store) {
   stores_.erase(store);
+  latencies_.Forget(store);
   schedule_.Cancel(store);
   ++changes_;
 }
 
 void StoreMonitor::SetPin(StoreId store, const Pin& pin, Instant now) {
-  Update(store, [&](Entry& entry) {
-    entry.pin = pin;
-    entry.pin_changed_at = now;
-  });
+  Update(store, now, [&](Diagnosis& diagnosis) { diagnosis.pin = pin; });
 }
 
 void StoreMonitor::OnEvidence(StoreId store, const Evidence& evidence, Instant now) {
-  Update(store, [&](Entry& entry) { entry.health.OnEvidence(evidence, now); });
+  Update(store, now, [&](Diagnosis& diagnosis) { diagnosis.health.OnEvidence(evidence, now); });
 }
 
-void StoreMonitor::OnProbeResult(StoreId store, ProbeOutcome outcome, Instant now) {
-  Update(store, [&](Entry& entry) {
-    entry.health.OnProbeResult(outcome, now);
-    if (entry.cut_off && entry.health.silent()) entry.health.ProbeAfresh(now);
-    if (entry.neighbour_sightings == 1 && outcome == ProbeOutcome::kUnreachable) {
-      entry.ask_neighbour_at = std::min(entry.ask_neighbour_at, now + kSecondSightingAfterRefusal);
-    }
+void StoreMonitor::OnLatency(StoreId store, const LatencySample& sample, Instant now) {
+  Update(store, now, [&](Diagnosis& diagnosis) {
+    if (TreatmentOf(store).path() == 0) latencies_.Add(store, sample, now);
+    if (sample.late > 0) diagnosis.loses_packets = sample.loses_packets;
+    if (sample.gauge == Gauge::kRead && sample.late == 0) diagnosis.health.OnReadsOnTime(now);
   });
 }
 
-void StoreMonitor::OnPingResult(StoreId store, bool answered, Instant now) {
-  Update(store, [&](Entry& entry) { entry.health.OnPingResult(answered, now); });
-}
-
-void StoreMonitor::CheckForCutLink(StoreId store, StoreId neighbour, Instant now) {
-  const auto found = stores_.find(store);
-  if (found == stores_.end()) return;
-  Entry& entry = found->second;
-  if (entry.asking_neighbour || now < entry.ask_neighbour_at) return;
-  entry.asking_neighbour = true;
-  entry.ask_neighbour_at = now + kNeighbourPeriod;
-  checks_.ProbeThrough(neighbour, store);
-}
-
-void StoreMonitor::OnNeighbourResult(StoreId store, bool reached, Instant now) {
-  Update(store, [&](Entry& entry) {
-    entry.asking_neighbour = false;
-    entry.neighbour_sightings = reached ? entry.neighbour_sightings + 1 : 0;
-    entry.cut_off = entry.neighbour_sightings >= kSightingsOfCutLink;
-    if (entry.neighbour_sightings != 1) return;
-    entry.health.ProbeAfresh(now);
-    entry.ask_neighbour_at = now + kProbeOverdue;
+void StoreMonitor::OnSlowScore(StoreId store, uint64_t score, Instant now) {
+  Update(store, now, [&](Diagnosis& diagnosis) {
+    diagnosis.scored_slow = score >= kSlowScore;
+    diagnosis.scored_slow_until = now + kSlowScoreMemory;
   });
+}
+
+void StoreMonitor::OnAwaited(StoreId store, Instant now) {
+  Update(store, now, [](Diagnosis& diagnosis) { diagnosis.link.Hurry(); });
+}
+
+void StoreMonitor::OnProbeResult(StoreId store, StoreId via, ProbeOutcome outcome, Instant now) {
+  if (via != TreatmentOf(store).path()) return;
+  Update(store, now, [&](Diagnosis& diagnosis) {
+    diagnosis.health.OnProbeResult(outcome, now);
+    if (ProbesACutLink(diagnosis, via)) diagnosis.health.ProbeAfresh(now);
+  });
+}
+
+void StoreMonitor::OnPingResult(StoreId store, StoreId via, bool answered, Instant now) {
+  if (via != TreatmentOf(store).path()) return;
+  Update(store, now, [&](Diagnosis& diagnosis) { diagnosis.health.OnPingResult(answered, now); });
+}
+
+void StoreMonitor::OnLinkPing(StoreId store, StoreId via, PingOutcome outcome, Instant now) {
+  Update(store, now, [&](Diagnosis& diagnosis) {
+    const bool answered = outcome == PingOutcome::kAnswered;
+    via == 0 ? diagnosis.link.OnDirect(outcome, now) : diagnosis.link.OnThrough(via, answered, now);
+    if (answered && via == 0 && diagnosis.health.state() == StoreState::kDown)
+      diagnosis.health.ProbeAfresh(now);
+  });
+}
+
+void StoreMonitor::OnEvictions(std::span<const StoreId> evicted, Instant now) {
+  const uint64_t before = changes_;
+  for (const auto& [id, entry] : stores_) {
+    Update(id, now, [&, id = id](Diagnosis& diagnosis) {
+      diagnosis.evicted = std::ranges::count(evicted, id) > 0;
+    });
+  }
+  evictions_.OnAnswer(!evicted.empty(), changes_ != before, now);
 }
 
 void StoreMonitor::Wake(Instant now) {
-  while (const auto store = schedule_.TakeDue(now)) {
-    Update(*store, [&](Entry& entry) {
-      if (now >= entry.pin.until) {
-        entry.pin = {};
-        entry.pin_changed_at = now;
-      }
-      const StoreHealth::Check check = entry.health.Wake(now);
-      if (check == StoreHealth::Check::kProbe) {
-        ProbeOrder order = entry.health.probe_order();
-        if (entry.cut_off && entry.health.silent()) order.timeout = kCutLinkProbeTimeout;
-        checks_.Probe(*store, order);
-      }
-      if (check == StoreHealth::Check::kPing) checks_.Ping(*store);
-    });
+  const std::vector<StoreId> rejudged = latencies_.Wake(now);
+  if (std::exchange(all_.overloaded, latencies_.overloaded()) != all_.overloaded)
+    SetCures(all_.cures, now);
+  for (const StoreId store : rejudged) Update(store, now, [](Diagnosis& /*same*/) {});
+  while (const auto store = schedule_.TakeDue(now))
+    Update(*store, now, [&](Diagnosis& diagnosis) { RunChecks(*store, diagnosis, now); });
+  if (evictions_.Wake(now)) checks_.ListEvictions();
+}
+
+void StoreMonitor::RunChecks(StoreId store, Diagnosis& diagnosis, Instant now) {
+  if (now >= diagnosis.pin.until) diagnosis.pin = {};
+  diagnosis.scored_slow &= now < diagnosis.scored_slow_until;
+
+  const StoreId path = TreatmentOf(store).path();
+  const StoreHealth::Check check = diagnosis.health.Wake(now);
+  if (check == StoreHealth::Check::kProbe) {
+    ProbeOrder order = diagnosis.health.probe_order();
+    order.via = path;
+    if (ProbesACutLink(diagnosis, path)) order.timeout = kCutLinkProbeTimeout;
+    checks_.Probe(store, order);
   }
+  if (check == StoreHealth::Check::kPing) checks_.Ping(store, path);
+
+  const LinkWatch::Ping ping = diagnosis.link.Wake(now);
+  if (ping == LinkWatch::Ping::kDirect) checks_.PingLink(store, 0);
+  if (ping != LinkWatch::Ping::kThroughNeighbour) return;
+  if (const StoreId neighbour = ChooseNeighbour(store, diagnosis.link.neighbour())) {
+    checks_.PingLink(store, neighbour);
+  } else {
+    diagnosis.link.OnThrough(0, false, now);
+  }
+}
+
+// At random, so that many hosts do not lean on one store.
+StoreId StoreMonitor::ChooseNeighbour(StoreId store, StoreId in_use) {
+  std::vector<StoreId> fit;
+  for (const auto& [id, entry] : stores_) {
+    const Diagnosis& other = entry.diagnosis;
+    if (id != store && other.forwards && !other.link.bad() && !other.health.out_of_reach())
+      fit.push_back(id);
+  }
+  if (std::ranges::count(fit, in_use) > 0) return in_use;
+  return fit.empty() ? 0 : fit[jitter_.UpTo(Duration(std::ssize(fit) - 1)).count()];
 }
 
 StoreStatus StoreMonitor::StatusOf(StoreId store) const {
   const auto found = stores_.find(store);
-  if (found == stores_.end()) return {};
-  const auto& [id, entry] = *found;
-  return {entry.state(),
-          mode_ == Mode::kPassthrough ? "passthrough mode judges no store" : entry.reason(),
-          entry.since, entry.pin, entry.health.state()};
+  return found == stores_.end() ? StoreStatus() : found->second.status;
 }
 
-Treatment StoreMonitor::TreatmentOf(StoreId store) const {
+const Treatment& StoreMonitor::TreatmentOf(StoreId store) const {
   const auto found = stores_.find(store);
-  if (found != stores_.end()) return found->second.treatment;
-  return {.doubted = true, .abandoned = true, .unreachable = true};
+  return found == stores_.end() ? kUnknownStore : found->second.treatment;
+}
+
+bool StoreMonitor::MayLoseLeaders(StoreId store, Instant now) const {
+  const auto found = stores_.find(store);
+  if (!all_.cures.move_leaders || all_.overloaded || found == stores_.end() ||
+      !found->second.treatment.abandoned)
+    return false;
+  const Diagnosis& ill = found->second.diagnosis;
+  return ill.health.state() == StoreState::kHalfDead &&
+         now >= ill.health.since() + kIllnessBeforeMoves && !ill.link.bad() &&
+         std::ranges::all_of(stores_, [&](const auto& each) {
+           return each.first == store || each.second.status.state == StoreState::kHealthy;
+         });
 }
 
 }  // namespace sidecar

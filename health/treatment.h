@@ -1,10 +1,12 @@
-// What to do about a store. Diagnosis, pins and the mode all end here, and the code that handles
-// requests looks at nothing else.
+// What to do about a store. Diagnosis, advisories, pins and the mode all end here, and the code
+// that handles requests looks at nothing else.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "health/time.h"
+#include "proto/ids.h"
 
 namespace sidecar {
 
@@ -23,11 +25,20 @@ struct Treatment {
   bool unreachable = false;         // Nothing is sent to it, and no hint names it.
   bool cut_off = false;             // Only from this host, so no election will come.
   bool silent = false;              // It hands over no leader, and its followers may be asleep.
+  bool hedged = false;              // A read that is late there may be tried at a follower too.
+  bool guards_latest = false;       // It tells a follower of its locks at the maximum timestamp.
   bool serves_as_follower = false;
+  bool has_room = false;  // For the reads of a store that could also serve them itself.
+  bool evicted = false;   // Its leaders are on their way elsewhere.
+  StoreId via = 0;        // The neighbour that is a better way to it than this host's own link.
+  // By Gauge. Zero while its requests are not judged.
+  std::array<Duration, 2> late_after{};
   GoodNews wanted_news = GoodNews::kNone;
   // With each step, one read is to go to the store that a follower could have taken.
   uint32_t trials = 0;
 
+  // The way that requests really take.
+  StoreId path() const { return enforced ? via : 0; }
   bool operator==(const Treatment&) const = default;
 };
 

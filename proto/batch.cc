@@ -9,13 +9,15 @@ namespace {
 
 constexpr uint32_t kEntriesField = 1;
 constexpr uint32_t kIdsField = 2;
+constexpr uint32_t kHealthFeedbackField = 4;
+constexpr uint32_t kSlowScoreField = 3;
 
 // Ids may come before their commands, so each list fills the entries at its own pace.
 class BatchParser {
  public:
   explicit BatchParser(std::vector<BatchEntry>& entries) : entries_(entries) { entries_.clear(); }
 
-  absl::Status Parse(std::string_view batch) {
+  absl::Status Parse(std::string_view batch, uint64_t* slow_score) {
     WireReader reader(batch);
     bool sound = true;
     for (WireField field; sound && reader.Next(field);) {
@@ -25,6 +27,8 @@ class BatchParser {
         sound = AddPackedIds(field.bytes);
       } else if (field.IsVarint(kIdsField)) {
         sound = AddId(field.value);
+      } else if (field.IsBytes(kHealthFeedbackField) && slow_score != nullptr) {
+        *slow_score = FindVarint(field.bytes, kSlowScoreField);
       }
     }
     if (entries_.size() > kMaxBatchEntries) {
@@ -79,8 +83,9 @@ class BatchParser {
 
 }  // namespace
 
-absl::Status ParseBatch(std::string_view batch, std::vector<BatchEntry>& entries) {
-  return BatchParser(entries).Parse(batch);
+absl::Status ParseBatch(std::string_view batch, std::vector<BatchEntry>& entries,
+                        uint64_t* slow_score) {
+  return BatchParser(entries).Parse(batch, slow_score);
 }
 
 std::string BuildBatch(std::span<const BatchEntry> entries, std::string_view envelope) {

@@ -21,8 +21,9 @@ struct BatchEntry {
   std::string_view encoded;  // The entry as it came: `body` under its tag, and unknown fields.
 };
 
-// Replaces `entries` with views into `batch`.
-absl::Status ParseBatch(std::string_view batch, std::vector<BatchEntry>& entries);
+// Replaces `entries` with views into `batch`. A store's replies now and then bring its slow score.
+absl::Status ParseBatch(std::string_view batch, std::vector<BatchEntry>& entries,
+                        uint64_t* slow_score = nullptr);
 
 // A batch of `entries`, with every other field of `envelope` (load, health feedback, send time).
 std::string BuildBatch(std::span<const BatchEntry> entries, std::string_view envelope = {});

@@ -9,6 +9,9 @@ namespace sidecar {
 
 inline constexpr std::string_view kKvServicePrefix = "/tikvpb.Tikv/";
 inline constexpr std::string_view kBatchMethod = "BatchCommands";
+// The metadata that has a store pass a call on to another.
+inline constexpr std::string_view kForwardedHost = "tikv-forwarded-host";
+inline constexpr uint32_t kEmptyCommandTag = 255;
 
 // What it takes to carry a command out twice, or not at all.
 enum class CommandKind : uint8_t {
@@ -22,6 +25,9 @@ enum class CommandKind : uint8_t {
 // Where a command waits for a thread in the store.
 enum class Queue : uint8_t { kStorage, kCoprocessor, kOther };
 
+// The commands whose time says something of the store, and not of the data or of a lock's holder.
+enum class Gauge : uint8_t { kRead, kWrite, kNone };
+
 struct Command {
   std::string_view method;  // Under kKvServicePrefix; empty if it exists in batches only.
   uint32_t batch_tag = 0;   // 0 if it cannot be batched.
@@ -31,7 +37,9 @@ struct Command {
   uint32_t ranges_field = 0;  // In such a read, for its list of keys or ranges, if it has a list.
   uint32_t tasks_field = 0;   // In the request, for sub-requests that name their own peers.
   Queue queue = Queue::kStorage;  // Of a read.
-  bool reads_one_key = false;     // So its time says something of the store, and not of the data.
+  Gauge gauge = Gauge::kNone;
+  // As a unary call. Otherwise a store that is asked to pass it on carries it out itself.
+  bool forwardable = true;
   // client-rust never retries this command after a gRPC error, but does after RegionNotFound.
   bool gives_up_on_transport_error = false;
 

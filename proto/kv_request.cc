@@ -133,11 +133,12 @@ RequestFacts InspectRequest(const Command& command, std::string_view request) {
   RequestFacts facts = context.facts;
   facts.read_class.coprocessor = command.queue == Queue::kCoprocessor;
   facts.for_leader = facts.route.region != 0 && !context.replica_read && !context.stale_read;
-  // The maximum timestamp reads "the latest", and a follower can apply a write before its leader
-  // does, so a later read at the leader could go back in time. Weaker isolation levels skip the
-  // leader's check of in-memory locks. A read without a range can abort a follower.
-  facts.snapshot_read = facts.for_leader && context.snapshot_isolation && !has_tasks && has_range &&
-                        timestamp != 0 && timestamp != std::numeric_limits<uint64_t>::max();
+  facts.at_latest = timestamp == std::numeric_limits<uint64_t>::max();
+  // Weaker isolation levels skip the leader's check of in-memory locks. A read without a range can
+  // abort a follower. Only of one key is the latest value the same wherever it is read.
+  facts.follower_may_serve = facts.route.region != 0 && !context.stale_read &&
+                             context.snapshot_isolation && !has_tasks && has_range &&
+                             timestamp != 0 && (!facts.at_latest || command.gauge == Gauge::kRead);
   facts.short_timeout = command.timestamp_field != 0 && facts.time_limit_ms != 0 &&
                         facts.time_limit_ms < kUsualReadLimitMs;
   return facts;

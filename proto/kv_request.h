@@ -17,8 +17,10 @@ struct RequestFacts {
   ReadClass read_class;
   // For one region's leader, and answerable with a region error. Nothing else is ever steered.
   bool for_leader = false;
-  // A read that gives the same result on any replica that has caught up with the leader.
-  bool snapshot_read = false;
+  // A read that gives the same result on any replica that has caught up with the leader. Unless it
+  // is also for the leader, it is the client's own replica read.
+  bool follower_may_serve = false;
+  bool at_latest = false;  // At the maximum timestamp, as an autocommit point get is.
   // A transactional read with less than client-go's usual limit, as from tikv_client_read_timeout.
   bool short_timeout = false;
 };

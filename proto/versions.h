@@ -17,6 +17,11 @@ std::optional<Version> ParseVersion(std::string_view text);
 // for a version that cannot be read.
 bool HasSoundFollowerReads(std::string_view store_version);
 
+// An older store takes a call that it is to pass on for its own.
+inline bool ForwardsCalls(std::string_view store_version) {
+  return ParseVersion(store_version) >= Version{5, 1, 0};
+}
+
 // For operators.
 inline constexpr std::string_view kSoundVersions = "6.5.12, 7.5.5, 8.1.2, 8.5.0";
 

@@ -49,6 +49,7 @@ struct Options {
   Address admin{"127.0.0.1", 12390};
   std::filesystem::path state_dir;
   Mode mode = Mode::kEnforce;
+  Cures cures;
   GhostRule ghost_rule = GhostRule::kRevoke;
   size_t workers = 1;
   TlsOptions tls;

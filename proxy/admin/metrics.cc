@@ -62,6 +62,11 @@ void AddTraffic(Exposition& out, std::string_view id, const std::vector<Traffic>
   out.Add("apply_check_calls_total",
           "The sidecar's own calls that compare a follower's progress with its leader's.", store,
           Sum(workers, &Traffic::apply_check_calls));
+  out.AddEach("follower_reads_total",
+              "Other stores' reads that were sent to this one, whether or not its answer was used.",
+              store, "why",
+              Counts{{"moved", Sum(workers, &Traffic::follower_reads_moved)},
+                     {"hedged", Sum(workers, &Traffic::follower_reads_hedged)}});
   out.AddEach("follower_answers_total",
               "Followers' answers to a store's steered reads, by whether they proved safe.", store,
               "result",
@@ -92,6 +97,15 @@ void AddHealth(Exposition& out, std::string_view id, Metrics::Store& store) {
   if (const Pin::As as = store.status.pin.as; as != Pin::As::kNone)
     out.Add("store_pinned", "1 while an operator has pinned a store.",
             {{"store", id}, {"as", NameOf(as)}}, 1);
+  for (const Slowness slowness : {Slowness::kReads, Slowness::kWrites, Slowness::kLink})
+    out.Add("store_slow", "1 for what is slow about a slow store.",
+            {{"store", id}, {"cause", NameOf(slowness)}}, store.status.slowness == slowness);
+  out.Add("store_detoured", "1 while a neighbour is the better way to a store.", {{"store", id}},
+          store.status.via != 0);
+  out.Add("store_evicted", "1 while PD is known to be evicting a store's leaders.", {{"store", id}},
+          store.status.evicted);
+  out.AddEach("link_pings_total", "The sidecar's own checks of its link to a store, by their way.",
+              {{"store", id}}, "way", store.link_pings);
   out.AddEach("probes_total", "The sidecar's own reads of a store's health, by how they ended.",
               {{"store", id}}, "result", store.probes);
 }

@@ -20,6 +20,7 @@ struct Metrics {
     std::shared_ptr<std::vector<Traffic>> traffic;  // Workers count here, through their StoreView.
     StoreStatus status;
     Counts probes;
+    Counts link_pings = {{"direct", 0}, {"detour", 0}};
     Counts state_changes;
   };
 
@@ -34,7 +35,7 @@ struct Metrics {
   };
 
   absl::btree_map<StoreId, Store> stores;
-  Counts lookups = {{"pd", 0}, {"pd_scan", 0}, {"replica", 0}};
+  Counts lookups = {{"pd", 0}, {"pd_scan", 0}, {"pd_evictions", 0}, {"replica", 0}};
   Counts ghosts = {{"expired", 0}, {"revoked", 0}, {"deleted", 0}};
   std::map<bool, uint64_t> capture_holds = {{false, 0}, {true, 0}};  // By whether it was enforced.
   Reloads config_reloads;

@@ -55,6 +55,9 @@ Json StoreJson(ControlLoop& control, StoreId id) {
           {"state", NameOf(status.state)},
           {"reason", status.reason},
           {"since_unix_ms", UnixMs(status.since)},
+          {"slow", status.slowness == Slowness::kNone ? Json() : Json(NameOf(status.slowness))},
+          {"via_store", status.via == 0 ? Json() : Json(status.via)},
+          {"evicted", status.evicted},
           {"version", store.version},
           {"takes_follower_reads", HasSoundFollowerReads(store.version)},
           {"pin", std::move(pin)}};

@@ -39,6 +39,9 @@ std::string StoresText(const Json& stores) {
                         TextAt(pin, "as"), TimeBetweenNowAnd(NumberAt(pin, "until_unix_ms")),
                         TextAt(pin, "judged_state"));
     }
+    if (NumberAt(store, "via_store") != 0)
+      why += "; the better way is through store " + IdText(store, "via_store");
+    if (At(store, "evicted") == true) why += "; PD is evicting its leaders";
     rows.push_back({IdText(store, "id"), TextAt(store, "address"), TextAt(store, "state"),
                     TimeBetweenNowAnd(NumberAt(store, "since_unix_ms")) + " ago", why});
   }
@@ -77,7 +80,9 @@ std::string InterventionsText(const Json& page) {
   std::vector<Row> rows = {{"TIME", "STORE", "REGION", "COMMAND", "ACTION", "WHY"}};
   for (const Json& entry : interventions) {
     std::string action = (At(entry, "enforced") == true ? "" : "would: ") + TextAt(entry, "action");
-    if (NumberAt(entry, "to_store") != 0) action += " to store " + IdText(entry, "to_store");
+    if (NumberAt(entry, "to_store") != 0)
+      action += (At(entry, "action") == "detour" ? " through store " : " to store ") +
+                IdText(entry, "to_store");
     std::string why = TextAt(entry, "reason");
     if (NumberAt(entry, "store") != 0) {
       why +=

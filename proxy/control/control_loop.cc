@@ -21,7 +21,7 @@ ControlLoop::ControlLoop(Loop& loop, const Options& options, const StateDir& sta
       directory_(loop_, options, state, saved, *this),
       captures_(loop_, pd_, metrics_, journal_, options.ghost_rule),
       workers_(options, {*this, feeds_, captures_}),
-      steering_({loop_, rpc_, pd_, directory_, refresher_, workers_, metrics_, history_}),
+      steering_({loop_, rpc_, pd_, directory_, refresher_, workers_, metrics_, history_, journal_}),
       release_(loop_, workers_, /*may_have_clients=*/!saved.stores.empty()),
       pd_listening_(std::move(pd_listening)) {
   ApplyMode(options.mode);
@@ -29,6 +29,7 @@ ControlLoop::ControlLoop(Loop& loop, const Options& options, const StateDir& sta
 
 void ControlLoop::Apply(const Options& options) {
   pd_.SetSeeds(options.pd);
+  steering_.TellStores().SetCures(options.cures, loop_.Now());
   captures_.With(
       [&](CaptureRegistry& registry, Instant /*now*/) { registry.SetRule(options.ghost_rule); });
   SetBufferLimit(options.max_buffered_bytes);
@@ -127,15 +128,26 @@ bool ControlLoop::Ask(Ticket ticket, const Question& question) {
 }
 
 void ControlLoop::Record(const Intervention& intervention) {
-  loop_.TryPost([this, intervention] {
-    const StoreStatus status = stores().StatusOf(intervention.store);
-    journal_.Record({intervention, loop_.Now(), status.state, status.reason});
-  });
+  loop_.TryPost([this, intervention] { steering_.AddToJournal(intervention); });
 }
 
 void ControlLoop::Report(StoreId store, const Evidence& evidence) {
   loop_.TryPost(
       [this, store, evidence] { steering_.TellStores().OnEvidence(store, evidence, loop_.Now()); });
+}
+
+void ControlLoop::ReportLatency(StoreId store, const LatencySample& sample) {
+  loop_.TryPost(
+      [this, store, sample] { steering_.TellStores().OnLatency(store, sample, loop_.Now()); });
+}
+
+void ControlLoop::ReportSlowScore(StoreId store, uint64_t score) {
+  loop_.TryPost(
+      [this, store, score] { steering_.TellStores().OnSlowScore(store, score, loop_.Now()); });
+}
+
+void ControlLoop::ReportLeaderLeft() {
+  loop_.TryPost([this] { steering_.TellStores().OnLeaderLeft(loop_.Now()); });
 }
 
 void ControlLoop::ReportRegions(RegionAnswer kind, std::string answer) {

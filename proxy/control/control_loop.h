@@ -59,6 +59,9 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
   bool Ask(Ticket ticket, const Question& question) override;
   void Record(const Intervention& intervention) override;
   void Report(StoreId store, const Evidence& evidence) override;
+  void ReportLatency(StoreId store, const LatencySample& sample) override;
+  void ReportSlowScore(StoreId store, uint64_t score) override;
+  void ReportLeaderLeft() override;
   void ReportDenial(RegionId region, StoreId store) override {
     steering_.ReportDenial(region, store);
   }

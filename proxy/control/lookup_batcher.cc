@@ -10,9 +10,8 @@ uint32_t RawGetTag() { return FindCommand("RawGet")->batch_tag; }
 
 }  // namespace
 
-void LookupBatcher::Read(const Address& server, std::string_view raw_get,
-                         SideCall::OnDone on_done) {
-  server_ = server;
+void LookupBatcher::Read(const Road& road, std::string_view raw_get, SideCall::OnDone on_done) {
+  road_ = road;
   unsent_.push_back(EncodeBatchEntry(RawGetTag(), raw_get));
   waiting_.push_back(std::move(on_done));
   send_.Schedule();
@@ -25,8 +24,7 @@ void LookupBatcher::Send() {
   entries.reserve(unsent_.size());
   for (const std::string& encoded : unsent_)
     entries.push_back({.id = entries.size(), .encoded = encoded});
-  rpc_.Call({server_, std::string(kKvServicePrefix).append(kBatchMethod), BuildBatch(entries),
-             kLookupTimeout},
+  rpc_.Call(road_.Call(kBatchPath, BuildBatch(entries), kLookupTimeout),
             std::bind_front(&LookupBatcher::OnCallEnded, this),
             std::bind_front(&LookupBatcher::OnReplies, this));
   unsent_.clear();

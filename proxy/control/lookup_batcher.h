@@ -14,7 +14,7 @@ class LookupBatcher {
   LookupBatcher(Loop& loop, RpcClient& rpc) : rpc_(rpc), send_(loop, [this] { Send(); }) {}
 
   // `on_done` is called once, and never from here.
-  void Read(const Address& server, std::string_view raw_get, SideCall::OnDone on_done);
+  void Read(const Road& road, std::string_view raw_get, SideCall::OnDone on_done);
 
  private:
   void Send();
@@ -22,7 +22,7 @@ class LookupBatcher {
   void OnCallEnded(const absl::StatusOr<std::string>& end);
 
   RpcClient& rpc_;
-  Address server_;
+  Road road_;
   std::vector<std::string> unsent_;
   std::vector<SideCall::OnDone> waiting_;  // For `unsent_`.
   std::vector<SideCall::OnDone> out_;      // By request id; empty once answered.

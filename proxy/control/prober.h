@@ -3,6 +3,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "health/link_watch.h"
 #include "health/store_health.h"
 #include "proxy/control/lookup_batcher.h"
 #include "proxy/control/rpc_client.h"
@@ -10,9 +11,8 @@
 namespace sidecar {
 
 struct ProbeRead {
-  Address server;
-  ProbeOrder order;        // With region 0, it tries the read pool alone.
-  std::string forward_to;  // The real address of the store that `server` is to pass it on to.
+  Road road;
+  ProbeOrder order;  // With region 0, it tries the read pool alone.
 };
 
 class Prober {
@@ -23,11 +23,12 @@ class Prober {
 
   // A store has one out at a time.
   void Probe(ProbeRead read, OnRead on_read);
-  void Read(ProbeRead read, OnRead on_read) { Send(std::move(read), true, std::move(on_read)); }
   // A RawGet, batched with others for that store.
-  void LookUp(const Address& server, const Route& route, OnRead on_read);
+  void LookUp(const Road& road, const Route& route, OnRead on_read);
   // For a store whose probe is overdue. Any answer at all counts.
   void Ping(StoreId store, const Address& server, absl::AnyInvocable<void(bool answered)> on_done);
+  // An empty command, which takes no pool, and which a neighbour passes on.
+  void PingLink(const Road& road, Duration timeout, absl::AnyInvocable<void(PingOutcome)> on_done);
 
  private:
   struct OpenProbe {

@@ -4,6 +4,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "proto/commands.h"
 #include "proxy/relay/side_call.h"
 
 namespace sidecar {
@@ -17,6 +18,20 @@ struct Rpc {
   // It dials afresh. The new connection replaces the one in use only if it brings an answer.
   bool on_new_connection = false;
 };
+
+// The way to a store.
+struct Road {
+  Rpc Call(std::string_view method, std::string request, Duration timeout) const {
+    Rpc rpc{server, method, std::move(request), timeout};
+    if (!forward_to.empty()) rpc.metadata = {std::string(kForwardedHost), forward_to};
+    return rpc;
+  }
+
+  Address server;
+  std::string forward_to;  // The store's real address, if `server` is a neighbour's.
+};
+
+inline constexpr std::string_view kBatchPath = "/tikvpb.Tikv/BatchCommands";
 
 inline bool IsUnanswered(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);

@@ -30,36 +30,57 @@ LeaderQuestions& Steering::TellLeaders() {
 }
 
 void Steering::Probe(StoreId store, const ProbeOrder& order) {
-  ProbeRead read{AddressOf(store), order};
+  ProbeRead read{RoadTo(store, order.via), order};
   read.order.target.route.peer.store = store;
-  prober_.Probe(std::move(read), [this, store](ProbeResult result) {
+  prober_.Probe(std::move(read), [this, store, via = order.via](ProbeResult result) {
     if (parts_.metrics.stores.contains(store))
       ++parts_.metrics.stores[store].probes[NameOf(result.outcome)];
-    TellStores().OnProbeResult(store, result.outcome, Now());
+    TellStores().OnProbeResult(store, via, result.outcome, Now());
   });
 }
 
-void Steering::Ping(StoreId store) {
-  prober_.Ping(store, AddressOf(store),
-               [this, store](bool answered) { TellStores().OnPingResult(store, answered, Now()); });
+// No neighbour passes a health check on.
+void Steering::Ping(StoreId store, StoreId via) {
+  const auto report = [this, store, via](bool answered) {
+    TellStores().OnPingResult(store, via, answered, Now());
+  };
+  if (via == 0) {
+    prober_.Ping(store, AddressOf(store), report);
+  } else {
+    prober_.PingLink(RoadTo(store, via), kPingTimeout,
+                     [report](PingOutcome outcome) { report(outcome == PingOutcome::kAnswered); });
+  }
 }
 
-void Steering::ProbeThrough(StoreId neighbour, StoreId store) {
-  const ProbeOrder order{.target = {.route = {.peer = {.store = store}}},
-                         .timeout = kLookupTimeout};
-  prober_.Read({AddressOf(neighbour), order, AddressOf(store).ToString()}, [this, store](
-                                                                               ProbeResult result) {
-    TellStores().OnNeighbourResult(store, result.outcome == ProbeOutcome::kAnswered, Now());
+void Steering::PingLink(StoreId store, StoreId via) {
+  ++parts_.metrics.stores.at(store).link_pings[via == 0 ? "direct" : "detour"];
+  prober_.PingLink(RoadTo(store, via), kLinkPingTimeout, [this, store, via](PingOutcome outcome) {
+    TellStores().OnLinkPing(store, via, outcome, Now());
+  });
+}
+
+void Steering::ListEvictions() {
+  ++parts_.metrics.lookups["pd_evictions"];
+  scheduling_.ListEvictions([this](const std::vector<StoreId>& evicted) {
+    TellStores().OnEvictions(evicted, Now());
+    for (const StoreId store : evicted) TellLeaders().OnEvicted(store);
   });
 }
 
 void Steering::OnStoreChanged(StoreId store, const StoreStatus& previous) {
   const StoreStatus status = stores_.StatusOf(store);
   const Treatment treatment = stores_.TreatmentOf(store);
-  if (status.state != previous.state || (treatment.abandoned && status.reason != previous.reason)) {
-    spdlog::log(treatment.abandoned ? spdlog::level::warn : spdlog::level::info,
-                "store {} ({}): {} -> {}: {}", store, AddressOf(store).ToString(),
-                NameOf(previous.state), NameOf(status.state), status.reason);
+  const bool ill = treatment.abandoned || status.slowness != Slowness::kNone;
+  if (status.via != previous.via) {
+    spdlog::info("store {}: {} {}", store, treatment.enforced ? "requests go" : "requests would go",
+                 status.via == 0 ? "directly again" : fmt::format("through store {}", status.via));
+  }
+  if (status.evicted && !previous.evicted)
+    spdlog::info("store {}: PD is evicting its leaders", store);
+  if (status.state != previous.state || (ill && status.reason != previous.reason)) {
+    spdlog::log(ill ? spdlog::level::warn : spdlog::level::info, "store {} ({}): {} -> {}: {}",
+                store, AddressOf(store).ToString(), NameOf(previous.state), NameOf(status.state),
+                status.reason);
     if (treatment.unreachable) parts_.refresher.Hurry();  // It may have moved.
   }
   if (status.state != previous.state)
@@ -95,9 +116,23 @@ void Steering::ScanPd(RegionId region) {
 
 void Steering::AskReplica(const Route& route) {
   ++parts_.metrics.lookups["replica"];
-  prober_.LookUp(AddressOf(route.peer.store), route, [this, route](ProbeResult result) {
-    TellLeaders().OnReplicaLookup(route, result, Now());
-  });
+  const StoreId store = route.peer.store;
+  prober_.LookUp(
+      RoadTo(store, stores_.TreatmentOf(store).path()), route,
+      [this, route](ProbeResult result) { TellLeaders().OnReplicaLookup(route, result, Now()); });
+}
+
+void Steering::MoveLeader(RegionId region, StoreId from, StoreId to) {
+  const Intervention move{Reason::kStuckLeader, from, region,
+                          "transfer-leader",    to,   stores_.TreatmentOf(from).enforced};
+  parts_.metrics.stores.at(from).traffic->back().Count(move);
+  AddToJournal(move);
+  if (move.enforced) scheduling_.TransferLeader(region, to);
+}
+
+void Steering::AddToJournal(const Intervention& intervention) {
+  const StoreStatus status = stores_.StatusOf(intervention.store);
+  parts_.journal.Record({intervention, Now(), status.state, status.reason});
 }
 
 void Steering::Answer(Ticket ticket, const Whereabouts& whereabouts) {
@@ -111,7 +146,7 @@ void Steering::Publish(StoreId store) {
   Metrics::Store& counted = parts_.metrics.stores[store];
   counted.status = status;
   if (!counted.traffic)
-    counted.traffic = std::make_shared<std::vector<Traffic>>(parts_.workers.size());
+    counted.traffic = std::make_shared<std::vector<Traffic>>(parts_.workers.size() + 1);
   parts_.history.Record(store, listed.tombstone ? std::nullopt : std::optional(status));
   const StoreView view{
       .id = store,

@@ -5,7 +5,7 @@
 #include "proxy/admin/history.h"
 #include "proxy/admin/journal.h"
 #include "proxy/admin/metrics.h"
-#include "proxy/control/pd_client.h"
+#include "proxy/control/pd_scheduling.h"
 #include "proxy/control/prober.h"
 #include "proxy/control/store_refresher.h"
 #include "proxy/worker/worker_pool.h"
@@ -25,6 +25,7 @@ class Steering final : StoreChecks, LeaderLookups {
     WorkerPool& workers;
     Metrics& metrics;
     History& history;
+    Journal& journal;
   };
 
   explicit Steering(Parts parts);
@@ -33,6 +34,7 @@ class Steering final : StoreChecks, LeaderLookups {
   // For an event that is about to be told to either. They act on it at the end of the turn.
   StoreMonitor& TellStores();
   LeaderQuestions& TellLeaders();
+  void AddToJournal(const Intervention& intervention);
   // For any thread.
   void ReportDenial(RegionId region, StoreId store) { leaders_.ReportDenial(region, store); }
 
@@ -41,12 +43,14 @@ class Steering final : StoreChecks, LeaderLookups {
 
  private:
   void Probe(StoreId store, const ProbeOrder& order) override;
-  void Ping(StoreId store) override;
-  void ProbeThrough(StoreId neighbour, StoreId store) override;
+  void Ping(StoreId store, StoreId via) override;
+  void PingLink(StoreId store, StoreId via) override;
+  void ListEvictions() override;
   void OnStoreChanged(StoreId store, const StoreStatus& previous) override;
   void AskPd(RegionId region) override;
   void ScanPd(RegionId region) override;
   void AskReplica(const Route& route) override;
+  void MoveLeader(RegionId region, StoreId from, StoreId to) override;
   void Answer(Ticket ticket, const Whereabouts& whereabouts) override;
 
   void Publish(StoreId store);
@@ -55,10 +59,14 @@ class Steering final : StoreChecks, LeaderLookups {
   const Address& AddressOf(StoreId store) const {
     return parts_.directory.stores().at(store).address;
   }
+  Road RoadTo(StoreId store, StoreId via) const {
+    return via == 0 ? Road{AddressOf(store)} : Road{AddressOf(via), AddressOf(store).ToString()};
+  }
   Instant Now() const { return parts_.loop.Now(); }
 
   Parts parts_;
   Prober prober_{parts_.loop, parts_.rpc};
+  PdScheduling scheduling_{parts_.loop, parts_.pd};
   StoreMonitor stores_;
   LeaderQuestions leaders_;
   Deferred wake_{parts_.loop, [this] { Wake(); }};

@@ -7,7 +7,8 @@
 namespace sidecar {
 
 void BatchCall::Start() {
-  if (!store().is_avoided()) OpenUpstream();
+  UseWay(store().treatment().path());
+  if (!store().is_avoided()) OpenWay();
 }
 
 void BatchCall::OnRequestData(std::string_view data) {
@@ -40,7 +41,6 @@ void BatchCall::OnRequestEnd() {
 }
 
 void BatchCall::OnResponseHeaders(Headers&& headers) {
-  replies_ = MessageReader();
   const std::string_view encoding = headers.Find("grpc-encoding").value_or("");
   if (!client().responded()) client_encoding_ = encoding;
   encoding_agreed_ = encoding == client_encoding_;
@@ -48,19 +48,28 @@ void BatchCall::OnResponseHeaders(Headers&& headers) {
 }
 
 void BatchCall::OnResponseData(std::string_view data) {
+  const std::shared_ptr<MessageReader> reader = replies_;
+  ReadReplies(*reader, way(), data);
+}
+
+void BatchCall::ReadReplies(MessageReader& reader, Way way, std::string_view data) {
   const absl::Status status =
-      replies_.ForEach(data, std::bind_front(&BatchCall::OnReplyBatch, this));
+      reader.ForEach(data, std::bind_front(&BatchCall::OnReplyBatch, this, way));
   if (!status.ok()) FinishMalformed("a store", status);
 }
 
-absl::Status BatchCall::OnReplyBatch(const Message& message, std::string_view batch) {
-  if (absl::Status status = ParseBatch(batch, entries_); !status.ok()) return status;
+absl::Status BatchCall::OnReplyBatch(Way way, const Message& message, std::string_view batch) {
+  uint64_t slow_score = 0;
+  if (absl::Status status = ParseBatch(batch, entries_, &slow_score); !status.ok()) return status;
+  if (slow_score != 0) store().context().NoteSlowScore(slow_score, loop().Now());
+  const bool readable =
+      !message.compressed() || (encoding_agreed_ && way.number == this->way().number);
 
   size_t passed = 0;
   for (const BatchEntry& entry : entries_) {
-    if (OnReply(entry)) entries_[passed++] = entry;
+    if (OnReply(entry, way)) entries_[passed++] = entry;
   }
-  if (passed == entries_.size() && (encoding_agreed_ || !message.compressed())) {
+  if (passed == entries_.size() && readable) {
     SendToClient(message.frame);
     return absl::OkStatus();
   }
@@ -71,11 +80,9 @@ absl::Status BatchCall::OnReplyBatch(const Message& message, std::string_view ba
 }
 
 void BatchCall::OnResponseEnd(Headers trailers) {
-  // This is how a store that shuts down ends its streams. Any other status is meant for the client.
-  const absl::StatusCode code = StatusCodeOf(trailers);
-  if (code == absl::StatusCode::kUnavailable || code == absl::StatusCode::kCancelled) {
+  if (IsLossOfServer(trailers)) {
     OnUpstreamLost({.cause = "the store ended the stream", .connection_failed = true});
-  } else if (!FinishIfCut(replies_, trailers)) {
+  } else if (!FinishIfCut(*replies_, trailers)) {
     FinishWithTrailers(std::move(trailers));
   }
 }
@@ -84,6 +91,35 @@ bool BatchCall::MustPauseClient() const {
   // Answers made here have no upstream to pause. And a down store's backlog must not stop the
   // client, since one blocked send stalls all its connections to that store.
   return client().backlogged() || (KvCall::MustPauseClient() && !store().is_avoided());
+}
+
+void BatchCall::UpdateFlowControl() {
+  KvCall::UpdateFlowControl();
+  for (const auto& [way, stream] : former_) stream->SetPaused(client().backlogged());
+}
+
+void BatchCall::LeaveUpstream() {
+  former_.emplace_back(way(), std::make_unique<FormerStream>(
+                                  TakeUpstream(),
+                                  [this, left = way(), reader = replies_](std::string_view data) {
+                                    if (!finished()) ReadReplies(*reader, left, data);
+                                  },
+                                  std::bind_front(&BatchCall::OnWayLost, this, way())));
+  SweepBy(loop().Now());
+}
+
+Instant BatchCall::Sweep(bool all) {
+  if (finished()) return kNever;
+  UseWay(store().treatment().path());
+  // One that has not left waits for a connection that may never come.
+  for (size_t i = 0; i < former_.size(); ++i) {
+    const auto& [way, stream] = former_[i];
+    if (!stream->left_host() || !AwaitsReplyBy(way) || i + kMaxFormerStreams < former_.size())
+      stream->Abandon();
+  }
+  std::erase_if(former_, [](const auto& each) { return !each.second->open(); });
+  const Instant due = KvCall::Sweep(all);
+  return former_.empty() ? due : std::min(due, loop().Now() + 100ms);
 }
 
 void BatchCall::Forward(const BatchEntry& entry) { SendBatch(Framed(BuildBatch({&entry, 1}))); }
@@ -98,7 +134,7 @@ void BatchCall::Fail(uint64_t id, const StreamLoss& /*loss*/) { PassOn({.id = id
 
 // The client's half-close is passed on once nothing more can have to go upstream.
 void BatchCall::OnRequestMoved() {
-  if (!client_ended_ || AnyKeptBack()) return;
+  if (!client_ended_ || AnyKeptBack() || !former_.empty()) return;
   StopResending();
   if (upstream() != nullptr) {
     EndUpstream();
@@ -108,7 +144,10 @@ void BatchCall::OnRequestMoved() {
 }
 
 void BatchCall::SendBatch(const Bytes& frame) {
-  if (upstream() == nullptr) OpenUpstream();
+  if (upstream() == nullptr) {
+    replies_ = std::make_shared<MessageReader>();
+    OpenWay();
+  }
   SendUpstream(frame);
 }
 

@@ -2,9 +2,13 @@
 
 #include <vector>
 
+#include "proxy/kv/former_stream.h"
 #include "proxy/kv/kv_call.h"
 
 namespace sidecar {
+
+// Past this, the requests on the oldest are failed.
+inline constexpr size_t kMaxFormerStreams = 16;
 
 // BatchCommands. A batch that needs no change passes as it came; otherwise the requests or replies
 // that go on are put in a new envelope.
@@ -13,7 +17,8 @@ namespace sidecar {
 // client-go would reopen a failed stream at once, over and over.
 class BatchCall final : public KvCall {
  public:
-  using KvCall::KvCall;
+  BatchCall(CallStart start, StoreService& store)
+      : KvCall(std::move(start), store, /*batched=*/true) {}
 
   void Start() override;
 
@@ -24,6 +29,9 @@ class BatchCall final : public KvCall {
   void OnResponseData(std::string_view data) override;
   void OnResponseEnd(Headers trailers) override;
   bool MustPauseClient() const override;
+  void UpdateFlowControl() override;
+  Instant Sweep(bool all) override;
+  void LeaveUpstream() override;
 
   void Forward(const BatchEntry& entry) override;
   void PassOn(const BatchEntry& entry) override;
@@ -32,11 +40,14 @@ class BatchCall final : public KvCall {
   void OnRequestMoved() override;
 
   absl::Status OnRequestBatch(const Message& message, std::string_view batch);
-  absl::Status OnReplyBatch(const Message& message, std::string_view batch);
+  void ReadReplies(MessageReader& reader, Way way, std::string_view data);
+  absl::Status OnReplyBatch(Way way, const Message& message, std::string_view batch);
   void SendBatch(const Bytes& frame);
 
   MessageReader requests_;
-  MessageReader replies_;
+  // Shared, since the way can change while a reply is being read.
+  std::shared_ptr<MessageReader> replies_ = std::make_shared<MessageReader>();
+  std::vector<std::pair<Way, std::unique_ptr<FormerStream>>> former_;
   std::vector<BatchEntry> entries_;  // Of the batch in hand; a member only to keep its memory.
   bool client_ended_ = false;
   // The client was told this upstream's encoding, so compressed replies can pass as they are.

@@ -17,7 +17,7 @@ Headers HeadersOf(const FollowerRead::Order& order) {
 }  // namespace
 
 FollowerRead::FollowerRead(StoreService& leader, StoreService& follower, const Order& order,
-                           OnDone on_reply)
+                           OnReply on_reply)
     : leader_(leader),
       follower_(follower),
       at_follower_(order.at_follower),
@@ -28,7 +28,7 @@ FollowerRead::FollowerRead(StoreService& leader, StoreService& follower, const O
                                                     : ReplyKind::kOtherRejection;
               if (reply == ReplyKind::kServed) response_ = Bytes{*response}.Owned();
               if (reply == ReplyKind::kWrongStore) follower_.side_upstream().Redial();
-              on_reply(reply == ReplyKind::kServed);
+              on_reply(reply);
             }) {}
 
 FollowerRead::~FollowerRead() {

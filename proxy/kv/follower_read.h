@@ -9,7 +9,8 @@ namespace sidecar {
 
 class FollowerRead {
  public:
-  // It may destroy the read.
+  // Either may destroy the read.
+  using OnReply = absl::AnyInvocable<void(ReplyKind reply)>;
   using OnDone = absl::AnyInvocable<void(bool good)>;
 
   struct Order {
@@ -19,8 +20,7 @@ class FollowerRead {
     Route at_follower;
   };
 
-  // `on_reply` hears whether the follower has served it.
-  FollowerRead(StoreService& leader, StoreService& follower, const Order& order, OnDone on_reply);
+  FollowerRead(StoreService& leader, StoreService& follower, const Order& order, OnReply on_reply);
   FollowerRead(FollowerRead&&) = delete;
   ~FollowerRead();
 

@@ -1,4 +1,5 @@
-// A client's health check of a store that is down. The sidecar answers it, and never dials for it.
+// A client's health check of a store that is down, or reached by a detour. The sidecar answers it,
+// and never dials for it.
 #pragma once
 
 #include "proxy/kv/store_service.h"

@@ -31,12 +31,12 @@ class KvAdapter::Shadow {
 };
 
 KvAdapter::KvAdapter(Loop& loop, ControlLink& control, StoreService::Dispatch dispatch,
-                     size_t worker_index, size_t workers)
+                     size_t worker_index)
     : loop_(loop),
       control_(control),
       dispatch_(std::move(dispatch)),
       last_ticket_(worker_index),
-      context_(*this, control.held_requests, static_cast<int>(workers)) {}
+      context_{*this, control.held_requests} {}
 
 void KvAdapter::Update(const StoreView& view) {
   std::unique_ptr<StoreService>& service = stores_[view.id];
@@ -91,9 +91,7 @@ void KvAdapter::Observe(Request shadow) {
 }
 
 void KvAdapter::Record(const Intervention& intervention) {
-  Traffic& traffic = stores_.at(intervention.store)->traffic();
-  auto& tallies = intervention.enforced ? traffic.enforced : traffic.observed;
-  tallies.at(static_cast<size_t>(intervention.reason)).Add();
+  stores_.at(intervention.store)->traffic().Count(intervention);
   control_.Record(intervention);
 }
 

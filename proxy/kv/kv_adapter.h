@@ -15,8 +15,7 @@ inline constexpr size_t kMaxShadows = 16'384;
 
 class KvAdapter final : Reports {
  public:
-  KvAdapter(Loop& loop, ControlLink& control, StoreService::Dispatch dispatch, size_t worker_index,
-            size_t workers);
+  KvAdapter(Loop& loop, ControlLink& control, StoreService::Dispatch dispatch, size_t worker_index);
 
   void Update(const StoreView& view);
   void ForEachStore(absl::FunctionRef<void(Service&)> visit);
@@ -49,6 +48,14 @@ class KvAdapter final : Reports {
   void Report(StoreId store, const Evidence& evidence) override {
     control_.Report(store, evidence);
   }
+
+  void ReportLatency(StoreId store, const LatencySample& sample) override {
+    control_.ReportLatency(store, sample);
+  }
+  void ReportSlowScore(StoreId store, uint64_t score) override {
+    control_.ReportSlowScore(store, score);
+  }
+  void ReportLeaderLeft() override { control_.ReportLeaderLeft(); }
 
   Loop& loop_;
   ControlLink& control_;

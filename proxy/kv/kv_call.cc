@@ -6,8 +6,8 @@
 
 namespace sidecar {
 
-KvCall::KvCall(CallStart start, StoreService& store)
-    : Call(std::move(start)), Swept(store.adapter().sweeper()), store_(store) {}
+KvCall::KvCall(CallStart start, StoreService& store, bool batched)
+    : Call(std::move(start)), Swept(store.adapter().sweeper()), store_(store), batched_(batched) {}
 
 bool KvCall::OnRequest(const BatchEntry& entry, const Command& command, Instant call_deadline) {
   store_.traffic().of(command).requests.Add();
@@ -23,11 +23,11 @@ bool KvCall::OnRequest(const BatchEntry& entry, const Command& command, Instant 
     return false;
   }
   const Instant now = loop().Now();
-  const auto request =
-      requests_
-          .try_emplace(entry.id, Request(store_.context(), command,
-                                         InspectRequest(command, entry.body), call_deadline, now))
-          .first;
+  const auto request = requests_
+                           .try_emplace(entry.id, Request(store_.context(), command,
+                                                          InspectRequest(command, entry.body),
+                                                          call_deadline, now, batched_))
+                           .first;
   table_claim_.Resize(requests_.capacity() * sizeof(Open));
   Open& open = request->second;
   if (open.machine.wants_copy()) open.bytes = KeptBytes::Of(entry);
@@ -35,16 +35,18 @@ bool KvCall::OnRequest(const BatchEntry& entry, const Command& command, Instant 
                   Action::Kind::kSend);
 }
 
-bool KvCall::OnReply(const BatchEntry& entry) {
+bool KvCall::OnReply(const BatchEntry& entry, const Way& way) {
   const auto request = requests_.find(entry.id);
-  if (request == requests_.end() || !request->second.machine.in_store()) return true;
+  if (request == requests_.end() || !request->second.machine.in_store())
+    return way.number == way_.number;
   Open& open = request->second;
+  if (open.way != way.number) return false;  // The read has since been sent another way.
   const Command& command = open.machine.command();
   std::optional<Reply> reply;
   if (entry.tag == command.batch_tag && command.region_error_field != 0) {
     reply = ClassifyReply(command, entry.body);
     store_.traffic().of(command).CountReply(reply->kind, loop().Now() - open.machine.sent_at());
-    if (reply->kind == ReplyKind::kWrongStore) SuspectWrongServer();
+    if (reply->kind == ReplyKind::kWrongStore && way.via == 0) SuspectWrongServer();
     if (reply->kind == ReplyKind::kBusyNoWait) open.busy_reply = KeptBytes::Of(entry);
   }
   return CarryOut(request,
@@ -52,12 +54,36 @@ bool KvCall::OnReply(const BatchEntry& entry) {
                   Action::Kind::kPassReply);
 }
 
-void KvCall::OnUpstreamLost(const StreamLoss& loss) {
-  store_.NoteLoss(loss);
+void KvCall::UseWay(StoreId via) {
+  if (via == way_.via) return;
+  if (upstream() != nullptr) LeaveUpstream();
+  way_ = {way_.number + 1, via};
+}
+
+void KvCall::OpenWay() {
+  StoreService* neighbour = way_.via == 0 ? nullptr : store_.adapter().FindStore(way_.via);
+  if (neighbour == nullptr) {
+    OpenUpstream();
+    return;
+  }
+  Headers request = request_headers();
+  request.Add({kForwardedHost, store_.view().address.ToString()});
+  OpenUpstream(neighbour->side_upstream(), request);
+}
+
+bool KvCall::AwaitsReplyBy(const Way& way) const {
+  return std::ranges::any_of(requests_, [&](const auto& entry) {
+    const Open& open = entry.second;
+    return open.way == way.number && open.machine.in_store() && !open.machine.answered();
+  });
+}
+
+void KvCall::OnWayLost(Way way, const StreamLoss& loss) {
+  store_.NoteLoss(loss, way.via);
   for (auto next = requests_.begin(); next != requests_.end();) {
     const auto request = next++;
     Request& machine = request->second.machine;
-    if (!machine.in_store()) continue;
+    if (!machine.in_store() || request->second.way != way.number) continue;
     store_.traffic().of(machine.command()).lost.Add();
     CarryOut(request, machine.OnPathLost(loss.blames_server(), loss.unprocessed, loop().Now()), {},
              loss);
@@ -97,6 +123,10 @@ Instant KvCall::Sweep(bool all) {
   for (auto next = requests_.begin(); next != requests_.end();) {
     const auto request = next++;
     Request& machine = request->second.machine;
+    if (client().backlogged()) machine.Excuse();
+    if (machine.wake_at() <= now && way_.via == 0 && upstream() != nullptr &&
+        upstream()->LosesPackets())
+      store_.context().NoteLossyLink(now);
     if (all || machine.wake_at() <= now) CarryOut(request, machine.OnTimer(now));
   }
   OnRequestMoved();
@@ -118,6 +148,10 @@ bool KvCall::CarryOut(Requests::iterator request, const Actions& actions,
   auto& [id, open] = *request;
   bool left_to_caller = false;
   for (const Action& action : actions) {
+    if (action.kind == Action::Kind::kSend) {
+      UseWay(action.peer.store);
+      open.way = way_.number;
+    }
     left_to_caller |= action.kind == by_caller;
     if (action.kind != by_caller) CarryOut(id, open, action, loss);
   }
@@ -144,7 +178,7 @@ void KvCall::CarryOut(uint64_t id, Open& open, const Action& action, const Strea
       open.busy_reply = {};
       return Forward({.id = id, .encoded = open.bytes.encoded()});
     case kAskFollower:
-      return AskFollower(id, open, action.peer);
+      return AskFollower(id, open, action);
     case kProve:
       return follower().Prove([this, id, store = action.peer.store](bool safe) {
         Tell(id, [&](Request& request, Instant now) { return request.OnProof(store, safe, now); });
@@ -178,17 +212,22 @@ void KvCall::CarryOut(uint64_t id, Open& open, const Action& action, const Strea
 }
 
 // The machine names only stores that this worker knows, and that serve.
-void KvCall::AskFollower(uint64_t id, Open& open, const Peer& follower) {
+void KvCall::AskFollower(uint64_t id, Open& open, const Action& action) {
   const Route& route = open.machine.facts().route;
+  const Peer& follower = action.peer;
+  StoreService& store = *store_.adapter().FindStore(follower.store);
+  Traffic& traffic = store.traffic();
+  (action.reason == Reason::kLate ? traffic.follower_reads_hedged : traffic.follower_reads_moved)
+      .Add();
   open.followers.push_back(
-      std::make_unique<FollowerRead>(store_, *store_.adapter().FindStore(follower.store),
+      std::make_unique<FollowerRead>(store_, store,
                                      FollowerRead::Order{open.machine.command(),
                                                          open.bytes.body(),
                                                          request_headers(),
                                                          {route.region, route.epoch, follower}},
-                                     [this, id, store = follower.store](bool served) {
+                                     [this, id, asked = follower.store](ReplyKind reply) {
                                        Tell(id, [&](Request& request, Instant now) {
-                                         return request.OnFollowerReply(store, served, now);
+                                         return request.OnFollowerReply(asked, reply, now);
                                        });
                                      }));
 }

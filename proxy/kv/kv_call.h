@@ -14,16 +14,24 @@ namespace sidecar {
 
 inline constexpr size_t kMaxOpenRequestsPerCall = 262'144;
 
-class KvCall : public Call, Swept {
+class KvCall : public Call, protected Swept {
  public:
-  KvCall(CallStart start, StoreService& store);
+  KvCall(CallStart start, StoreService& store, bool batched);
 
  protected:
+  // One of the call's streams to the store. It gets a new one when the way changes.
+  struct Way {
+    uint32_t number = 0;
+    StoreId via = 0;
+  };
+
   // True if the caller is to forward the request now. `call_deadline` may be kNever.
   bool OnRequest(const BatchEntry& entry, const Command& command, Instant call_deadline);
   // True if the caller is to give the client this reply now.
-  bool OnReply(const BatchEntry& entry);
-  void OnUpstreamLost(const StreamLoss& loss) override;
+  bool OnReply(const BatchEntry& entry, const Way& way);
+  void OnUpstreamLost(const StreamLoss& loss) override { OnWayLost(way_, loss); }
+  void OnWayLost(Way way, const StreamLoss& loss);
+  Instant Sweep(bool all) override;
   bool OwesAnswer(bool urgent) const override;
 
   // Sends a request that OnRequest kept back, or a read for the second time.
@@ -36,18 +44,26 @@ class KvCall : public Call, Swept {
   virtual void Fail(uint64_t id, const StreamLoss& loss) = 0;
   // A request that was kept back may have gone on, or been answered.
   virtual void OnRequestMoved() {}
+  // The upstream leads the wrong way now, and the call is to be without one.
+  virtual void LeaveUpstream() { DropUpstream(); }
+
+  void UseWay(StoreId via);
+  void OpenWay();
+  const Way& way() const { return way_; }
+  bool AwaitsReplyBy(const Way& way) const;
 
   // From now on no request goes to the store a second time.
   void StopResending();
   bool IsOpen(uint64_t id) const { return requests_.contains(id); }
   bool AnyKeptBack() const;
-  const StoreService& store() const { return store_; }
+  StoreService& store() const { return store_; }
 
  private:
   struct Open {
     explicit Open(Request request) : machine(std::move(request)) {}
 
     Request machine;
+    uint32_t way = 0;  // The number of the one that it was sent by.
     KeptBytes bytes;
     KeptBytes busy_reply;
     OpenQuestion question;
@@ -55,7 +71,6 @@ class KvCall : public Call, Swept {
   };
   using Requests = absl::flat_hash_map<uint64_t, Open>;
 
-  Instant Sweep(bool all) override;
   // Tells a request's machine of an event that has come by itself.
   void Tell(uint64_t id, absl::FunctionRef<Actions(Request&, Instant)> event);
   // True if one of them is `by_caller`, which it leaves out. Returns with `request` gone, if it is
@@ -63,10 +78,12 @@ class KvCall : public Call, Swept {
   bool CarryOut(Requests::iterator request, const Actions& actions,
                 std::optional<Action::Kind> by_caller = {}, const StreamLoss& loss = {});
   void CarryOut(uint64_t id, Open& open, const Action& action, const StreamLoss& loss);
-  void AskFollower(uint64_t id, Open& open, const Peer& follower);
+  void AskFollower(uint64_t id, Open& open, const Action& action);
   void FailBecause(uint64_t id, Reason reason, bool unprocessed, std::string_view detail = "");
 
   StoreService& store_;
+  bool batched_;
+  Way way_;
   BufferClaim table_claim_;
   Requests requests_;
 };

@@ -28,8 +28,9 @@ void StoreService::Update(const StoreView& view) {
   }
 }
 
-void StoreService::NoteLoss(const StreamLoss& loss) {
-  if (loss.blames_server()) context_.Note(Signal::kTransportFailed, loop().Now());
+void StoreService::NoteLoss(const StreamLoss& loss, StoreId via) {
+  if (loss.blames_server() && via == treatment().path())
+    context_.Note(Signal::kTransportFailed, loop().Now());
 }
 
 bool StoreService::HasFailedReplicaRead() const {

@@ -22,7 +22,8 @@ class StoreService final : public Service {
   StoreService(KvAdapter& adapter, StoreView view);
 
   void Update(const StoreView& view);
-  void NoteLoss(const StreamLoss& loss);
+  // `via` is the neighbour that the stream went through.
+  void NoteLoss(const StreamLoss& loss, StoreId via = 0);
   // Any worker may get the health check that follows, so all of them can see this at once.
   void NoteFailedReplicaRead() const { traffic().replica_read_failed_in = treatment().since; }
   bool HasFailedReplicaRead() const;

@@ -35,12 +35,17 @@ void UnaryCall::OnResponseData(std::string_view data) {
 }
 
 void UnaryCall::OnResponseEnd(Headers trailers) {
+  // This is how a neighbour says that it has lost the store. Clients do not retry CANCELLED.
+  if (way().via != 0 && IsLossOfServer(trailers)) {
+    OnUpstreamLost({.cause = "the detour to the store broke", .connection_failed = true});
+    return;
+  }
   if (FinishIfCut(reply_.reader, trailers)) return;
   reply_.trailers = std::move(trailers);
   Block scratch;
   const absl::StatusOr<Message::Head> head =
       reply_.succeeded() ? reply_.message->Beginning(scratch) : NoMessageError();
-  if (!head.ok() || OnReply(EntryOf(*head))) FinishWithGathered(std::move(reply_));
+  if (!head.ok() || OnReply(EntryOf(*head), way())) FinishWithGathered(std::move(reply_));
 }
 
 void UnaryCall::Forward(const BatchEntry& entry) {
@@ -57,7 +62,7 @@ void UnaryCall::Answer(uint64_t /*id*/, const Command& /*command*/, std::string_
 void UnaryCall::Fail(uint64_t /*id*/, const StreamLoss& loss) { FinishAfterLoss(loss); }
 
 void UnaryCall::Send(const Bytes& frame) {
-  OpenUpstream();
+  OpenWay();
   SendUpstream(frame);
   EndUpstream();
 }

@@ -9,7 +9,7 @@ namespace sidecar {
 class UnaryCall final : public KvCall {
  public:
   UnaryCall(CallStart start, StoreService& store, const Command& command)
-      : KvCall(std::move(start), store), command_(command) {}
+      : KvCall(std::move(start), store, /*batched=*/false), command_(command) {}
 
   // Where the call goes depends on its message.
   void Start() override {}

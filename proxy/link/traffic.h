@@ -51,13 +51,21 @@ struct alignas(64) Traffic {
     return command.kind == CommandKind::kStore ? store_commands : writes;
   }
 
+  void Count(const Intervention& intervention) {
+    (intervention.enforced ? enforced : observed)
+        .at(static_cast<size_t>(intervention.reason))
+        .Add();
+  }
+
   OfKind reads;
   OfKind writes;
   OfKind store_commands;
   // Interventions, by Reason.
   std::array<Tally, kReasonTexts.size()> enforced;
   std::array<Tally, kReasonTexts.size()> observed;
-  Tally apply_check_calls;  // That this store has got.
+  Tally apply_check_calls;     // That this store has got.
+  Tally follower_reads_moved;  // These two have been sent to it as a follower.
+  Tally follower_reads_hedged;
   // To reads that were meant for this store.
   Tally follower_answers_used;
   Tally follower_answers_dropped;

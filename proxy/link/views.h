@@ -21,7 +21,8 @@ struct StoreView {
   std::string version;
   bool tombstone = false;
   Treatment treatment;
-  std::shared_ptr<std::vector<Traffic>> traffic;  // One for each worker.
+  std::shared_ptr<std::vector<Traffic>>
+      traffic;  // One for each worker, and the control loop's last.
 };
 
 struct PdView {

@@ -126,10 +126,10 @@ void Call::OnResponseData(std::string_view data) {
   SendToClient({data});
 }
 
-void Call::OpenUpstream() {
+void Call::OpenUpstream(Upstream& server, const Headers& request) {
   if (finished_) return;
   DropUpstream();
-  upstream_ = &server_.Open(request_, *this);
+  upstream_ = &server.Open(request, *this);
   UpdateFlowControl();
 }
 

@@ -54,7 +54,10 @@ class Call : public StreamHandler, WindDown::Subject {
   // Whether a request may have reached the server, and has had no answer.
   virtual bool OwesAnswer(bool /*urgent*/) const { return false; }
 
-  void OpenUpstream();
+  void OpenUpstream() { OpenUpstream(server_, request_); }
+  void OpenUpstream(Upstream& server, const Headers& request);
+  // The stream goes on without the call, for the caller to hand over.
+  Stream& TakeUpstream() { return *std::exchange(upstream_, nullptr); }
   void SendUpstream(const Bytes& data);
   void EndUpstream();
   void DropUpstream();

@@ -22,6 +22,12 @@ Headers WithStatus(Headers headers, const absl::Status& status);
 // Unknown if there is none.
 absl::StatusCode StatusCodeOf(const Headers& trailers);
 
+// How a server that shuts down ends its calls. Any other status is meant for the client.
+inline bool IsLossOfServer(const Headers& trailers) {
+  const absl::StatusCode code = StatusCodeOf(trailers);
+  return code == absl::StatusCode::kUnavailable || code == absl::StatusCode::kCancelled;
+}
+
 bool IsGrpc(const Headers& request);
 std::string_view PathOf(const Headers& request);
 

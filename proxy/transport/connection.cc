@@ -113,14 +113,21 @@ void Connection::Linger() {
   liveness_.FireIn(kFarewellPatience);
 }
 
+bool Connection::LosesPackets() {
+  const Instant now = loop_.Now();
+  if (!closed_ && established_ && now >= counted_at_ + kNudgePause) {
+    counted_at_ = now;
+    const uint32_t retransmissions = socket_->Retransmissions();
+    if (std::exchange(retransmissions_, retransmissions) != retransmissions)
+      lossy_until_ = now + kLossMemory;
+  }
+  return now < lossy_until_;
+}
+
 void Connection::Nudge() {
   const Instant now = loop_.Now();
-  if (closed_ || !established_ || now < std::max(last_heard_, nudged_at_) + kNudgePause) return;
+  if (closed_ || now < std::max(last_heard_, nudged_at_) + kNudgePause || !LosesPackets()) return;
   nudged_at_ = now;
-  const uint32_t retransmissions = socket_->Retransmissions();
-  if (std::exchange(retransmissions_, retransmissions) != retransmissions)
-    lossy_until_ = now + kLossMemory;
-  if (now >= lossy_until_) return;
   nghttp2_submit_ping(session(), NGHTTP2_FLAG_NONE, nullptr);
   ScheduleFlush();
 }

@@ -61,6 +61,8 @@ class Connection {
   // later packet at once, but a lost last one only after 200 ms. gRPC's own clients get the same
   // from the pings that size their windows. It is paced, and only for servers that allow any pings.
   void Nudge();
+  // Whether the kernel has lately had to send anything again.
+  bool LosesPackets();
 
   void CloseWhenIdle();
   // Must not be called from a stream's callback.
@@ -114,6 +116,7 @@ class Connection {
   Instant last_heard_;
   Instant last_request_at_ = loop_.Now();
   Instant nudged_at_;
+  Instant counted_at_;
   Instant lossy_until_;
   uint32_t retransmissions_ = 0;
   bool pinged_ = false;

@@ -37,6 +37,8 @@ void Stream::ResetLike(const StreamLoss& loss) {
 
 void Stream::Nudge() const { connection_.Nudge(); }
 
+bool Stream::LosesPackets() const { return connection_.LosesPackets(); }
+
 void Stream::BreakConnection() {
   connection_.broken_ = true;
   connection_.ScheduleFlush();

@@ -68,9 +68,13 @@ class Stream {
   void BreakConnection();
   // As in Connection.
   void Nudge() const;
+  bool LosesPackets() const;
   // Gives up a stream that was opened from here, cancelling it unless both sides have finished.
   // Its handler is not called again, and must not use it again.
   void Release();
+
+  // For a stream that was opened from here.
+  void HandOver(StreamHandler& handler) { handler_ = &handler; }
 
   // A paused stream grants its peer no more window. What was already granted still arrives.
   void SetPaused(bool paused);

@@ -11,8 +11,6 @@
 namespace sidecar {
 namespace {
 
-constexpr std::string_view kForwardedHost = "tikv-forwarded-host";
-
 std::unique_ptr<Call> NewOpaqueCall(CallStart start, StoreService& store) {
   if (PathOf(start.request).ends_with(kBatchMethod)) {
     return std::make_unique<OpaqueBatchCall>(std::move(start), store);
@@ -40,7 +38,7 @@ std::unique_ptr<Call> NewForwardedCall(CallStart start, StoreService& store,
   // stuck pool, and this host reaches the store, so the read is treated as one sent there.
   if (const Command* command = UnaryCommandOf(start.request);
       command != nullptr && command->is_read() && other->treatment().reads_at_followers &&
-      store.treatment().enforced) {
+      other->treatment().abandoned && store.treatment().enforced) {
     return std::make_unique<UnaryCall>(
         CallStart{start.client, std::move(start.request), other->side_upstream()}, *other,
         *command);
@@ -75,7 +73,7 @@ std::unique_ptr<Call> NewStoreCall(SharedParts shared, CallStart start, StoreSer
       return std::make_unique<FeedCall>(std::move(start), store, shared.feeds);
     }
   }
-  if (store.is_avoided() && path == kHealthCheckPath) {
+  if ((store.is_avoided() || store.treatment().path() != 0) && path == kHealthCheckPath) {
     return std::make_unique<HealthCheckCall>(std::move(start), store);
   }
   return NewOpaqueCall(std::move(start), store);

@@ -13,7 +13,7 @@ namespace sidecar {
 class Worker {
  public:
   Worker(size_t index, const Options& options, SharedParts shared)
-      : kv_(loop_, shared.control, std::bind_front(NewStoreCall, shared), index, options.workers),
+      : kv_(loop_, shared.control, std::bind_front(NewStoreCall, shared), index),
         pd_(loop_, shared.control, std::bind_front(NewPdCall, shared), options) {
     pthread_setname_np(thread_.native_handle(), ("worker-" + std::to_string(index)).c_str());
   }

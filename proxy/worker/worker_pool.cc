@@ -40,8 +40,7 @@ bool WorkerPool::AnsweredLastPing() {
   const auto token = std::make_shared<bool>();
   ping_ = token;
   Tell([token](Worker& worker) {
-    worker.follower_reads_left() =
-        worker.kv().context().follower_reads.share_left(worker.loop().Now());
+    worker.follower_reads_left() = worker.kv().context().point_hedges.share_left();
     if (BuffersAreTight())
       worker.ForEachService([](Service& service) { service.ShedStalledCalls(); });
   });

@@ -5,7 +5,7 @@
 namespace sidecar {
 
 void LeaderBeliefs::Hear(RegionId region, const Peer& leader, Instant now) {
-  const Treatment named = stores_.TreatmentOf(leader.store);
+  const Treatment& named = stores_.TreatmentOf(leader.store);
   if (named.unreachable) return;
   // Sources lag by different amounts. If each could replace the other's word, two ill stores
   // would hint at each other, so a standing belief yields only to a store in better shape.
@@ -35,7 +35,7 @@ void LeaderBeliefs::Deny(RegionId region, StoreId store) {
 }
 
 void LeaderBeliefs::DenyAll() {
-  beliefs_.ForEach([](Belief& belief) {
+  beliefs_.ForEach([](RegionId /*region*/, Belief& belief) {
     if (belief.leader) belief.denied.push_back(std::exchange(belief.leader, {})->store);
   });
 }

@@ -7,6 +7,8 @@ namespace {
 
 // An older description still names replicas to ask, but proves nothing against a client's route.
 constexpr Duration kFreshDescription = 3s;
+// Replicas seldom move, and one that has says so.
+constexpr Duration kDescriptionLife = 1h;
 constexpr Duration kSearchIdleLimit = 30s;
 constexpr Duration kAgeingPeriod = 1min;
 
@@ -43,7 +45,7 @@ Whereabouts LeaderFinder::Locate(RegionId region, StoreId store, Instant now) co
   size_t successors = 0;
   for (size_t turn = 0; turn < voters.size(); ++turn) {
     const size_t index = (turn + region) % voters.size();  // Spreads follower reads.
-    const Treatment treatment = stores_.TreatmentOf(voters[index].store);
+    const Treatment& treatment = stores_.TreatmentOf(voters[index].store);
     if (treatment.unreachable) ++lost;
     if (voters[index].store == store) {
       votes_here = true;
@@ -73,7 +75,7 @@ Instant LeaderFinder::Seek(RegionId region, StoreId store, bool awaited, Instant
   }
   search.last_wanted = now;
 
-  const Treatment treatment = stores_.TreatmentOf(store);
+  const Treatment& treatment = stores_.TreatmentOf(store);
   const Duration waited = now - std::max(search.started, treatment.since);
   // A silent store hands over no leader, and an election takes seconds.
   const Duration shortest = treatment.silent ? kLongestAwaitedPeriod : kShortestPeriod;
@@ -81,14 +83,34 @@ Instant LeaderFinder::Seek(RegionId region, StoreId store, bool awaited, Instant
       awaited && waited < kElectionWindow ? kLongestAwaitedPeriod : kLongestPeriod;
   const Duration period = jitter_.Around(std::clamp(waited / kWaitPerPeriod, shortest, longest));
 
+  const bool election_due = treatment.unreachable || treatment.silent || search.electing;
   // PD is left alone until the replicas have had their say.
   const bool has_replica = !Locate(region, store, now).neighbours.empty();
-  if (has_replica) replica_lookups_.Want(region, period, awaited, now);
+  if (has_replica) replica_lookups_.Want(region, period, awaited, election_due, now);
   if (!has_replica || search.replicas_asked >= kReplicaLookupsBeforePd) {
     const int periods = has_replica ? kPdPeriodsWithReplica : kPdPeriodsAlone;
-    pd_lookups_.Want(region, period * periods, awaited, now);
+    pd_lookups_.Want(region, period * periods, awaited, election_due || !has_replica, now);
   }
   return search.started;
+}
+
+void LeaderFinder::Describe(RegionId region, Instant now) {
+  const Description* description = regions_.Find(region);
+  if (description == nullptr || now >= description->as_of + kDescriptionLife)
+    pd_lookups_.Want(region, kLongestPeriod, false, false, now);
+}
+
+void LeaderFinder::Anticipate(StoreId store) {
+  RegionId first = 0;
+  regions_.ForEach([&](RegionId region, const Description& description) {
+    if (description.leader_store == store && (first == 0 || region < first)) first = region;
+  });
+  if (first != 0 && scans_.StartUnearned()) lookups_.ScanPd(first);
+}
+
+bool LeaderFinder::StillLeads(RegionId region, StoreId store, Instant now) const {
+  const Search* search = FindSearch(region, store, now);
+  return search != nullptr && now < search->still_led_at + kLongestAnswerDelay;
 }
 
 void LeaderFinder::OnPdLookup(RegionId region, const std::optional<RegionReport>& report,
@@ -132,8 +154,11 @@ void LeaderFinder::OnReplicaLookup(const Route& asked, const ProbeResult& result
     beliefs_.Prove(asked.region, asked.peer, now);
   } else if (result.outcome == ProbeOutcome::kAnswered) {
     beliefs_.Deny(asked.region, asked.peer.store);
+    searches_.Write(asked.region).electing = !result.leader;
     if (result.leader && result.leader->store != asked.peer.store) {
       beliefs_.Hear(asked.region, *result.leader, now);
+      if (FindSearch(asked.region, result.leader->store, now) != nullptr)
+        searches_.Write(asked.region).still_led_at = now;
     }
   }
   const bool found = EndSearchIfFound(asked.region, now);
@@ -175,12 +200,13 @@ const LeaderFinder::Search* LeaderFinder::FindSearch(RegionId region, StoreId st
 
 bool LeaderFinder::Learn(const RegionReport& report, Instant now) {
   const bool was_unknown = regions_.Find(report.id) == nullptr;
-  regions_.Write(report.id) = {report.replicas, now};
+  regions_.Write(report.id) = {report.replicas, report.leader.value_or(Peer()).store, now};
 
   // Beliefs are kept only where they may be needed.
   const bool concerned = searches_.Find(report.id) != nullptr ||
                          std::ranges::any_of(report.replicas.voters, [&](const Peer& voter) {
-                           return stores_.TreatmentOf(voter.store).doubted;
+                           const Treatment& store = stores_.TreatmentOf(voter.store);
+                           return store.doubted || store.evicted;
                          });
   if (!concerned || !report.leader) return was_unknown;
   const std::optional<Peer> before = beliefs_.LeaderOf(report.id, now);

@@ -22,8 +22,10 @@ inline constexpr size_t kMaxSearches = 100'000;
 // Lookups that find nothing, per second and as a burst.
 inline constexpr Budget kFirstPdLookups{500, 256};
 inline constexpr Budget kRepeatedPdLookups{10, 10};
+inline constexpr Budget kPatientPdLookups{2, 4};
 inline constexpr Budget kFirstReplicaLookups{2000, 512};
 inline constexpr Budget kRepeatedReplicaLookups{200, 100};
+inline constexpr Budget kPatientReplicaLookups{10, 20};
 
 // None may call back before it returns. Each lookup leads to one call of the method for its result.
 class LeaderLookups {
@@ -34,6 +36,8 @@ class LeaderLookups {
   virtual void ScanPd(RegionId region) = 0;
   // A leader read at one replica.
   virtual void AskReplica(const Route& route) = 0;
+  // Has PD transfer a leader. Its outcome is not reported.
+  virtual void MoveLeader(RegionId region, StoreId from, StoreId to) = 0;
   virtual void Answer(Ticket ticket, const Whereabouts& whereabouts) = 0;
 };
 
@@ -49,6 +53,12 @@ class LeaderFinder {
   Instant Seek(RegionId region, StoreId store, bool awaited, Instant now);
 
   void OnLeaderWanted(Instant now);
+  // Has PD name the region's replicas, unless they are known well enough.
+  void Describe(RegionId region, Instant now);
+  // Fetches one page of the new leaders of a store that is being evicted.
+  void Anticipate(StoreId store);
+  // Whether a replica has just said that `store` leads, during a search.
+  bool StillLeads(RegionId region, StoreId store, Instant now) const;
 
   // Without a report, the lookup failed.
   void OnPdLookup(RegionId region, const std::optional<RegionReport>& report, Instant now);
@@ -66,6 +76,7 @@ class LeaderFinder {
  private:
   struct Description {
     Replicas replicas;
+    StoreId leader_store = 0;
     Instant as_of;
   };
 
@@ -75,6 +86,8 @@ class LeaderFinder {
     Instant last_wanted;
     uint32_t replicas_asked = 0;
     bool pd_failed = false;
+    bool electing = false;
+    Instant still_led_at = kLongAgo;
   };
 
   const Search* FindSearch(RegionId region, StoreId store, Instant now) const;
@@ -92,8 +105,9 @@ class LeaderFinder {
   LeaderBeliefs beliefs_;
   RegionCache<Description> regions_{kMaxKnownRegions};
   RegionCache<Search> searches_{kMaxSearches};
-  LookupPacer pd_lookups_{kFirstPdLookups, kRepeatedPdLookups};
-  LookupPacer replica_lookups_{kFirstReplicaLookups, kRepeatedReplicaLookups};
+  LookupPacer pd_lookups_{kFirstPdLookups, kRepeatedPdLookups, kPatientPdLookups};
+  LookupPacer replica_lookups_{kFirstReplicaLookups, kRepeatedReplicaLookups,
+                               kPatientReplicaLookups};
   ScanPacer scans_;
   RegionId next_page_ = 0;  // Where a run of useful pages goes on.
   Instant next_ageing_ = kLongAgo;

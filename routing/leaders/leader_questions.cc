@@ -60,15 +60,20 @@ void LeaderQuestions::Wake(Instant now) {
 }
 
 bool LeaderQuestions::Review(Ticket ticket, const Open& open, Instant now) {
-  const auto& [store, region, known] = open.question;
+  const auto& [store, region, known, seeks_leader] = open.question;
   const Treatment treatment = stores_.TreatmentOf(store);
   Whereabouts where = AfterDenials().Locate(region, store, now);
-  // Even a request that does not wait starts a search, for the sake of the next one.
-  if (treatment.doubted && !where.leader)
+  if (!treatment.doubted || !seeks_leader) {
+    finder_.Describe(region, now);
+  } else if (!where.leader) {
+    // Even a request that does not wait starts a search, for the sake of the next one.
     where.sought_since = finder_.Seek(region, store, known.has_value(), now);
-  // A store that was only cut off may since have died.
-  if (treatment.unreachable && !where.leader && !where.neighbours.empty())
-    stores_.CheckForCutLink(store, where.neighbours.front().store, now);
+    if (treatment.unreachable) stores_.OnAwaited(store, now);
+    if (known && finder_.StillLeads(region, store, now) && stores_.MayLoseLeaders(store, now)) {
+      if (const StoreId heir = moves_.Begin(region, where, now))
+        lookups_.MoveLeader(region, store, heir);
+    }
+  }
   if (where == known && now < open.answer_by) return false;
   if (where.leader) finder_.OnLeaderWanted(now);
   lookups_.Answer(ticket, where);

@@ -6,6 +6,7 @@
 
 #include "routing/leaders/denials.h"
 #include "routing/leaders/leader_finder.h"
+#include "routing/leaders/leader_moves.h"
 
 namespace sidecar {
 
@@ -21,6 +22,8 @@ class LeaderQuestions {
   // For any thread. It counts before any question that is asked after it.
   void ReportDenial(RegionId region, StoreId store) { denials_.Add(region, store); }
   void OnPdAnswerOverheard(std::span<const RegionReport> reports, Instant now);
+
+  void OnEvicted(StoreId store) { finder_.Anticipate(store); }
 
   void OnPdLookup(RegionId region, const std::optional<RegionReport>& report, Instant now);
   void OnPdScan(std::span<const RegionReport> page, Instant now);
@@ -48,6 +51,7 @@ class LeaderQuestions {
   LeaderLookups& lookups_;
   Jitter jitter_;
   LeaderFinder finder_;
+  LeaderMoves moves_;
   Denials denials_;
   uint64_t store_changes_seen_ = 0;
   absl::btree_map<Ticket, Open> open_;

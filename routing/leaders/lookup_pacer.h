@@ -1,8 +1,9 @@
 // When each region's leader may be looked up, at one source.
 //
 // The first lookup of a region replaces one that the client would have made, so it goes out at
-// once. Repeats are polling, and share a small budget. One that finds a leader earns two more:
-// leaders move together, and so the rate climbs just when lookups begin to pay.
+// once. Repeats are polling, and share a small budget, or a smaller one where no election is due:
+// those replace no retry of the client's, and may go on for hours. One that finds a leader earns
+// two more: leaders move together, and so the rate climbs just when lookups begin to pay.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -17,11 +18,12 @@ namespace sidecar {
 
 class LookupPacer {
  public:
-  LookupPacer(Budget firsts, Budget repeats) : firsts_{firsts}, repeats_{repeats} {}
+  LookupPacer(Budget firsts, Budget repeats, Budget patient)
+      : firsts_{firsts}, repeats_{repeats}, patient_{patient} {}
 
   // Plans a lookup `period` after the last, unless one is planned or out. One that no request is
   // waiting for is dropped when there is a queue.
-  void Want(RegionId region, Duration period, bool awaited, Instant now);
+  void Want(RegionId region, Duration period, bool awaited, bool election_due, Instant now);
   // Plans one for now, from the budget of first lookups.
   void WantAsFirst(RegionId region, Instant now);
   void Cancel(RegionId region);
@@ -51,6 +53,7 @@ class LookupPacer {
 
   Lane firsts_;
   Lane repeats_;
+  Lane patient_;
   absl::flat_hash_map<RegionId, Lane*> out_;
   RegionCache<Instant> finished_at_{kRememberedRegions};
 };

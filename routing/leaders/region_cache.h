@@ -32,7 +32,7 @@ class RegionCache {
   template <typename Visit>
   void ForEach(Visit visit) {
     for (auto* generation : {&young_, &old_}) {
-      for (auto& [region, value] : *generation) visit(value);
+      for (auto& [region, value] : *generation) visit(region, value);
     }
   }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "health/time.h"
 
@@ -21,6 +22,9 @@ class ScanPacer {
     out_ = true;
     return true;
   }
+
+  // The same for one whose caller keeps the pace.
+  bool StartUnearned() { return !std::exchange(out_, true); }
 
   // True if the page was useful, and so the one after it is likely to be.
   bool OnScanEnded(size_t regions_with_news, Instant now) {

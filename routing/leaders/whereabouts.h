@@ -34,6 +34,7 @@ struct Question {
   RegionId region = 0;
   // With this, the answer comes once it would differ, or after kLongestAnswerDelay.
   std::optional<Whereabouts> known;
+  bool seeks_leader = true;  // Otherwise the replicas will do.
 };
 
 }  // namespace sidecar

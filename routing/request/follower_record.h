@@ -23,12 +23,18 @@ class FollowerRecord {
     unanswered_since_ = kNever;
     Note((3 * ExpectedDelay(now) + delay) / 4, now);
   }
+  // Another answer came first, which says nothing of this one.
+  void OnWithdrawn(Instant asked_at) {
+    if (unanswered_since_ == asked_at) unanswered_since_ = kNever;
+  }
+  void OnBusy(Instant now) { resting_until_ = now + kPatience; }
   // It is late, or its answer was of no use.
   void OnLetDown(Instant now) { Note(kPatience, now); }
 
   // Not once it has left all unanswered for kPatience, but for a trial now and then.
   bool MayBeAsked(Instant now) const {
-    return now - kPatience < unanswered_since_ || now >= last_asked_ + kTrialPeriod;
+    return now >= resting_until_ &&
+           (now - kPatience < unanswered_since_ || now >= last_asked_ + kTrialPeriod);
   }
   // It fades, so that a follower that was passed over is tried again.
   Duration ExpectedDelay(Instant now) const {
@@ -43,6 +49,7 @@ class FollowerRecord {
 
   Instant unanswered_since_ = kNever;
   Instant last_asked_ = kLongAgo;
+  Instant resting_until_ = kLongAgo;
   Duration expected_{};
   Instant noted_at_;
 };

@@ -13,6 +13,11 @@ namespace sidecar {
 enum class Reason : uint8_t {
   kLeaderMoved,
   kStillLeads,
+  kSlowStore,
+  kLate,
+  kIllReplica,
+  kBadLink,
+  kStuckLeader,
   kRouteOutdated,
   kNoLeaderInTime,
   kLeaderUnknown,
@@ -37,6 +42,11 @@ struct ReasonText {
 inline constexpr auto kReasonTexts = std::to_array<ReasonText>({
     {"hint", "leader_moved", "the leader is confirmed on another store"},
     {"follower_read", "still_leads", "the store is half-dead and still leads"},
+    {"follower_read", "slow_store", "the store's reads are slow"},
+    {"hedge", "late", "the read was late, and another replica answered first"},
+    {"replica_read", "ill_replica", "the replica that the client chose lags or is ill"},
+    {"detour", "bad_link", "a neighbour's link to the store is better than this host's"},
+    {"move_leader", "stuck_leader", "the store is half-dead, still leads, and a client waits"},
     {"region_not_found", "route_outdated", "PD no longer has the region on this store"},
     {"region_not_found", "no_leader_in_time", "no leader was found in time"},
     {"hold", "leader_unknown", "no new leader is known yet"},

@@ -32,6 +32,8 @@ constexpr Duration kFollowerReadLimit = 30s;
 // Most followers have answered by then, and so cost no second question.
 constexpr Duration kWatchFollowerAfter = 50ms;
 
+constexpr Duration kWorkOfAHedge = 10ms;
+
 struct Decrement {
   void operator()(std::atomic<size_t>* count) const { --*count; }
 };
@@ -56,8 +58,13 @@ struct Request::Trouble {
 };
 
 Request::Request(StoreContext& store, const Command& command, const RequestFacts& facts,
-                 Instant call_deadline, Instant now)
-    : store_(&store), command_(&command), facts_(facts), deadline_(call_deadline), sent_at_(now) {
+                 Instant call_deadline, Instant now, bool batched)
+    : store_(&store),
+      command_(&command),
+      facts_(facts),
+      deadline_(call_deadline),
+      sent_at_(now),
+      may_detour_(batched || command.forwardable) {
   if (facts.time_limit_ms != 0 && facts.time_limit_ms <= kLongestTimeLimitMs)
     deadline_ = std::min(deadline_, now + std::chrono::milliseconds(facts.time_limit_ms));
 }
@@ -80,8 +87,9 @@ Request Request::TakeShadow() { return std::move(*std::exchange(trouble_->shadow
 // and not for an unreachable store, to which it will never be sent.
 bool Request::wants_copy() const {
   const Treatment& store = store_->treatment();
-  return store.enforced && facts_.for_leader &&
-         (command_->is_read() || (store.doubted && !store.unreachable));
+  return store.enforced &&
+         (facts_.follower_may_serve ||
+          (facts_.for_leader && (command_->is_read() || (store.doubted && !store.unreachable))));
 }
 
 Actions Request::OnArrived(bool has_copy, Instant now) {
@@ -89,16 +97,31 @@ Actions Request::OnArrived(bool has_copy, Instant now) {
   if (command_->kind == CommandKind::kWrite) store_->NoteRawWrite(now);
   const Treatment& store = store_->treatment();
   Actions actions;
-  if (!store.doubted || !store.enforced || (!has_copy && !store.unreachable)) {
-    Send(now, actions);
-  } else {
+  bool moves = store.reads_at_followers && MayGoToFollower();
+  is_trickle_ = moves && !store.abandoned && store_->TakeTrickle(now);
+  moves &= !is_trickle_;
+  if (store.enforced &&
+      (store.unreachable || (has_copy && (moves || (store.doubted && facts_.for_leader))))) {
     Advance(now, actions);
+  } else {
+    if (moves && !store.enforced && !store.abandoned) Observe(now, actions);
+    Send(now, actions);
   }
   return actions;
 }
 
 Actions Request::OnReply(const std::optional<Reply>& reply, bool can_keep, Instant now) {
   if (reply) store_->NoteReply(*command_, facts_, sent_at_, *reply, now);
+  if (reply && reply->kind == ReplyKind::kServed && !timed_ && path_ == store_->treatment().path())
+    store_->NoteTime(*command_, std::max(now - sent_at_, Duration(1)), now);
+  // A long scan that was done twice in vain costs as much as many short ones.
+  if (trouble_ && !answered_ && command_->gauge == Gauge::kNone) {
+    for (const Attempt& attempt : trouble_->attempts) {
+      if (attempt.open && attempt.reason == Reason::kLate)
+        store_->BudgetFor(*command_).Spend(
+            static_cast<double>((now - attempt.sent_at) / kWorkOfAHedge));
+    }
+  }
   Enter(Stage::kRejected);
   Actions actions;
   if (answered_) return actions;
@@ -128,10 +151,16 @@ Actions Request::OnPathLost(bool connection_failed, bool unprocessed, Instant no
   return actions;
 }
 
-Actions Request::OnFollowerReply(StoreId follower, bool served, Instant now) {
+Actions Request::OnFollowerReply(StoreId follower, ReplyKind reply, Instant now) {
   Attempt* attempt = FindAttempt(follower);
   if (attempt == nullptr || !attempt->open || answered_) return {};
-  if (served) return {{Kind::kProve, {}, attempt->target}};
+  if (reply == ReplyKind::kServed) {
+    // A client that asked for a replica read has allowed any replica's answer.
+    return facts_.for_leader ? Actions{{Kind::kProve, {}, attempt->target}}
+                             : OnProof(follower, true, now);
+  }
+  if (reply == ReplyKind::kBusyNoWait || reply == ReplyKind::kBusyWithWait)
+    store_->RecordOf(follower).OnBusy(now);
   store_->RecordOf(follower).OnAnswered(now - attempt->sent_at, now);
   return OnProof(follower, false, now);
 }
@@ -142,7 +171,8 @@ Actions Request::OnProof(StoreId follower, bool safe, Instant now) {
   if (attempt == nullptr || !std::exchange(attempt->open, false) || answered_) return actions;
   if (safe) {
     store_->RecordOf(follower).OnAnswered(now - attempt->sent_at, now);
-    Intervene({Kind::kPassFollowerReply, Reason::kStillLeads, attempt->target}, actions);
+    if (attempt->reason == Reason::kLate && !is_trickle_) store_->BudgetFor(*command_).OnWon();
+    Intervene({Kind::kPassFollowerReply, attempt->reason, attempt->target}, actions);
   } else {
     store_->RecordOf(follower).OnLetDown(now);
     trouble_->wait = {};  // The leader may have moved.
@@ -154,6 +184,10 @@ Actions Request::OnProof(StoreId follower, bool safe, Instant now) {
 Actions Request::OnWhereabouts(const Whereabouts& whereabouts, Instant now) {
   Actions actions;
   if (!trouble_ || std::exchange(trouble_->wait.asked_at, kNever) == kNever) return actions;
+  if (whereabouts == Whereabouts() && trouble_->wait.held && trouble_->wait.region) {
+    WakeBy(now + kLookPeriod);  // The control thread could not take it, so what was known stands.
+    return actions;
+  }
   trouble_->wait.region = whereabouts;
   Advance(now, actions);
   return actions;
@@ -166,16 +200,24 @@ Actions Request::OnTimer(Instant now) {
 }
 
 Question Request::question() const {
-  return {store_->id(), facts_.route.region, trouble_->wait.region};
+  // Its proof would show that the leader has moved, so a read that a follower can take needs no
+  // search.
+  const bool first_for_follower = store_->treatment().reads_at_followers && MayGoToFollower() &&
+                                  !trouble_->wait.region && trouble_->attempts.empty();
+  return {store_->id(), facts_.route.region, trouble_->wait.region,
+          facts_.for_leader && !first_for_follower};
 }
 
 void Request::Advance(Instant now, Actions& actions) {
   wake_at_ = kNever;
   if (in_store()) WatchStore(now, actions);
   if (answered_) return;
+  if (in_store() && needs_copy() && may_send_ && BestPath() != 0 && BestPath() != path_) {
+    Send(now, actions);  // Only a read still has its copy.
+  }
   if (trouble_) WatchFollowers(now);
   if (!IsTroubled(now)) return;
-  if (!facts_.for_leader) {
+  if (!facts_.for_leader && (store_->treatment().unreachable || !MayGoToFollower())) {
     // Its client has a better move of its own.
     if (is_steered()) Intervene({Kind::kFail, Reason::kStoreDown}, actions);
     return;
@@ -195,7 +237,7 @@ void Request::Advance(Instant now, Actions& actions) {
             ? std::min(deadline_, wait.asked_at + kPatienceBeforeFailing)
             : wait.asked_at + (could_be_sent ? kPatienceBeforeSending : kPatienceForAnswer);
     if (now >= limit) {
-      wait.region = Whereabouts();
+      if (!wait.region) wait.region.emplace();
       wait.asked_at = kNever;
     } else {
       WakeBy(limit);
@@ -209,10 +251,24 @@ void Request::Advance(Instant now, Actions& actions) {
 bool Request::IsTroubled(Instant now) const {
   const Treatment& store = store_->treatment();
   if (!in_store()) return true;
-  if (!facts_.for_leader) return store.unreachable && command_->is_read();
-  if (trouble_ && trouble_->wait.since != kNever) return true;
+  if ((trouble_ && trouble_->wait.since != kNever) || MayHedge(now)) return true;
+  if (!facts_.for_leader && store.unreachable) return command_->is_read();
   if (!store.doubted || (trouble_ && trouble_->left_alone_in == store.since)) return false;
+  if (!facts_.for_leader) return store.abandoned && MayGoToFollower();
   return now >= sent_at_ + kOverdue || (store.abandoned && command_->is_read());
+}
+
+bool Request::MayGoToFollower() const {
+  return facts_.follower_may_serve &&
+         (!facts_.at_latest || !facts_.for_leader || store_->treatment().guards_latest);
+}
+
+bool Request::MayHedge(Instant now) const {
+  if (!in_store() || hedging_ended_ || !store_->treatment().hedged || !MayGoToFollower())
+    return false;
+  const Duration limit = store_->LateAfter(*command_);
+  return limit > Duration() && now >= sent_at_ + limit &&
+         (is_trickle_ || store_->BudgetFor(*command_).Allows(now));
 }
 
 void Request::WatchStore(Instant now, Actions& actions) {
@@ -223,8 +279,22 @@ void Request::WatchStore(Instant now, Actions& actions) {
     return;
   }
   WakeBy(answered_ ? given_up + kForgetAfterDeadline : now + kLookPeriod);
-  if (answered_ || is_shadow_) return;
+  if (is_shadow_) return;
   const Duration waited = now - sent_at_;
+  if (answered_) {
+    // A follower's answer must not hide that the store gave none.
+    if (waited < kOverdue) WakeBy(sent_at_ + kOverdue);
+    if (waited >= kOverdue && waited < 2 * kOverdue)
+      store_->NoteOverdue(*command_, facts_, sent_at_, now);
+    return;
+  }
+  if (const Duration limit = store_->LateAfter(*command_); waited < limit) {
+    WakeBy(sent_at_ + limit);
+  } else if (limit > Duration() && !std::exchange(timed_, true) &&
+             path_ == store_->treatment().path()) {
+    store_->NoteTime(*command_, {}, now);
+  }
+  if (waited < kFirstNudge) WakeBy(sent_at_ + kFirstNudge);
   // A ping that goes unacknowledged breaks the connection, and a raw write would then be repeated.
   if (waited >= kFirstNudge && waited < kLastNudge && now >= store_->last_raw_write() + kLastNudge)
     actions.push_back({Kind::kNudge});
@@ -232,7 +302,7 @@ void Request::WatchStore(Instant now, Actions& actions) {
 }
 
 void Request::WatchFollowers(Instant now) {
-  const Duration late_after = command_->reads_one_key ? kLatePointRead : kLateScan;
+  const Duration late_after = command_->gauge == Gauge::kRead ? kLatePointRead : kLateScan;
   for (Attempt& attempt : trouble_->attempts) {
     if (!attempt.open) continue;
     if (now >= attempt.sent_at + late_after && !std::exchange(attempt.late, true))
@@ -249,18 +319,19 @@ Situation Request::Assess(const Treatment& treatment, Instant now) {
   const Instant* said_not_found_at = worker.said_not_found_at.Find(facts_.route.region);
   Situation situation{
       .command = command_,
+      .for_leader = facts_.for_leader,
       .stage = stage_,
       .deadline = deadline_,
       .short_timeout = facts_.short_timeout,
       .sendable = has_copy_ && may_send_,
       .store = treatment,
-      .region = wait.region.value_or(Whereabouts()),
       .troubled_since = wait.since,
       .held = wait.held,
       .store_was_left = trouble_->store_was_left,
       .may_say_not_found =
           said_not_found_at == nullptr || now >= *said_not_found_at + kRegionNotFoundPeriod,
   };
+  if (wait.region) situation.region = *wait.region;
   if (!wait.counted && worker.held_requests >= kMaxHeldRequests)
     situation.region.leader_may_move = false;
 
@@ -269,17 +340,16 @@ Situation Request::Assess(const Treatment& treatment, Instant now) {
     awaits_timely_follower |= attempt.open && !attempt.late;
     situation.awaits_follower |= attempt.open && (!attempt.late || treatment.doubted);
   }
-  if (!has_copy_ || !facts_.snapshot_read) return situation;
+  if (!has_copy_ || !MayGoToFollower()) return situation;
+  situation.may_hedge = treatment.hedged && MayHedge(now);
   const std::optional<Peer> follower = store_->BestFollower(
       situation.region, [this](StoreId store) { return FindAttempt(store) == nullptr; }, now);
   // Until the replicas are known, there may be one.
   situation.has_follower =
       follower || (situation.region.neighbours.empty() && trouble_->attempts.empty());
   const bool is_trial = stage_ == Stage::kUnsent && trouble_->attempts.empty() && follower &&
-                        treatment.reads_at_followers && !situation.region.leader &&
-                        store_->TakeTrial();
-  if (!awaits_timely_follower && !is_trial && worker.follower_reads.next_token() <= now)
-    situation.follower = follower;
+                        treatment.abandoned && !situation.region.leader && store_->TakeTrial();
+  if (!awaits_timely_follower && !is_trial) situation.follower = follower;
   return situation;
 }
 
@@ -297,6 +367,7 @@ void Request::CarryOut(const Verdict& verdict, const Situation& situation, Insta
     case Step::kLeaveAlone:
       trouble_->wait = {};
       trouble_->left_alone_in = store_->treatment().since;
+      hedging_ended_ = true;
       if (!in_store() || is_shadow_) Answer({Kind::kPassReply}, actions);
       break;
     case Step::kFail:
@@ -310,13 +381,13 @@ void Request::CarryOut(const Verdict& verdict, const Situation& situation, Insta
       Intervene({Kind::kRegionNotFound, verdict.reason}, actions);
       break;
     case Step::kAskFollower:
-      worker.follower_reads.Take(now);
+      if (verdict.reason == Reason::kLate && !is_trickle_) store_->BudgetFor(*command_).Spend(1);
       if (is_shadow_) {
         Intervene({Kind::kPassFollowerReply, verdict.reason, verdict.peer}, actions);
         break;
       }
       store_->RecordOf(verdict.peer.store).OnAsked(now);
-      trouble_->attempts.push_back({verdict.peer, now});
+      trouble_->attempts.push_back({verdict.peer, verdict.reason, now});
       trouble_->store_was_left = true;
       actions.push_back({Kind::kAskFollower, verdict.reason, verdict.peer});
       WakeBy(now + kWatchFollowerAfter);
@@ -366,8 +437,15 @@ void Request::Send(Instant now, Actions& actions) {
   Enter(Stage::kSent);
   sent_at_ = now;
   // At an abandoned store it may never come back, so it is watched from the start.
-  wake_at_ = now + (store_->treatment().abandoned ? 0ms : kFirstNudge);
-  actions.push_back({Kind::kSend});
+  const Treatment& store = store_->treatment();
+  const Duration limit = store_->LateAfter(*command_);
+  wake_at_ =
+      now +
+      (store.abandoned ? 0ms : (limit > Duration() ? std::min(limit, kFirstNudge) : kFirstNudge));
+  timed_ = false;
+  path_ = BestPath();
+  if (may_detour_ && store.via != 0 && !is_shadow_) Record(Reason::kBadLink, store.via);
+  actions.push_back({Kind::kSend, Reason::kBadLink, {.store = path_}});
 }
 
 void Request::Enter(Stage stage) {
@@ -379,9 +457,14 @@ void Request::Enter(Stage stage) {
 
 void Request::Answer(const Action& answer, Actions& actions) {
   answered_ = true;
-  wake_at_ = sent_at_ + kForgetAfterDeadline;
-  if (trouble_) trouble_->wait = {};
+  wake_at_ = sent_at_ + kOverdue;
   actions.push_back(answer);
+  if (!trouble_) return;
+  trouble_->wait = {};
+  for (const Attempt& attempt : trouble_->attempts) {
+    if (attempt.open && !attempt.late)
+      store_->RecordOf(attempt.target.store).OnWithdrawn(attempt.sent_at);
+  }
 }
 
 void Request::Intervene(const Action& answer, Actions& actions) {
@@ -390,17 +473,20 @@ void Request::Intervene(const Action& answer, Actions& actions) {
 }
 
 void Request::Record(Reason reason, StoreId to_store) const {
+  const bool enforced = reason == Reason::kBadLink ? path_ != 0 : !is_shadow_;
   store_->worker().reports.Record(
-      {reason, store_->id(), facts_.route.region, command_->method, to_store, !is_shadow_});
+      {reason, store_->id(), facts_.route.region, command_->method, to_store, enforced});
 }
 
 // Once for each request.
 void Request::Observe(Instant now, Actions& actions) {
-  if (!store_->treatment().inspected || std::exchange(trouble().observed, true)) return;
+  const Treatment& store = store_->treatment();
+  if (!store.inspected || store.via != 0 || std::exchange(trouble().observed, true)) return;
   auto shadow = std::make_unique<Request>(*store_, *command_, facts_, deadline_, now);
   shadow->is_shadow_ = true;
   shadow->deadline_ = deadline_;
   shadow->stage_ = stage_;
+  shadow->is_trickle_ = is_trickle_;
   shadow->sent_at_ = sent_at_;
   shadow->has_copy_ = command_->is_read();
   shadow->trouble().wait.since = now;

@@ -11,7 +11,7 @@ namespace sidecar {
 
 struct Action {
   enum class Kind : uint8_t {
-    kSend,          // To its own store. Leads to OnReply or OnPathLost.
+    kSend,  // To its own store, through `peer`'s if that is set. Leads to OnReply or OnPathLost.
     kAskFollower,   // `peer`. Leads to OnFollowerReply.
     kProve,         // That `peer`'s answer is one that the leader could give. Leads to OnProof.
     kAskForLeader,  // question(), in place of any earlier one. Leads to OnWhereabouts.
@@ -35,9 +35,10 @@ using Actions = absl::InlinedVector<Action, 2>;
 
 class Request {
  public:
-  // `store` must outlive it. `call_deadline` may be kNever.
+  // `store` must outlive it. `call_deadline` may be kNever. A batched request can always take a
+  // detour.
   Request(StoreContext& store, const Command& command, const RequestFacts& facts,
-          Instant call_deadline, Instant now);
+          Instant call_deadline, Instant now, bool batched = true);
   Request(Request&& other) noexcept;
   Request& operator=(Request&& other) noexcept;
   ~Request();
@@ -55,13 +56,15 @@ class Request {
   // `reply` is missing where the command's replies say nothing. A busy one may be kept back.
   Actions OnReply(const std::optional<Reply>& reply, bool can_keep, Instant now);
   Actions OnPathLost(bool connection_failed, bool unprocessed, Instant now);
-  Actions OnFollowerReply(StoreId follower, bool served, Instant now);
+  Actions OnFollowerReply(StoreId follower, ReplyKind reply, Instant now);
   Actions OnProof(StoreId follower, bool safe, Instant now);
   Actions OnWhereabouts(const Whereabouts& whereabouts, Instant now);
   // At wake_at(), and when the store's treatment changes.
   Actions OnTimer(Instant now);
   // Its client has said all, so it cannot go to the store a second time.
   void ForbidSending() { may_send_ = false; }
+  // Its client is not reading, so its time says nothing of the store.
+  void Excuse() { timed_ = hedging_ended_ = true; }
 
   Question question() const;
   Instant wake_at() const { return wake_at_; }
@@ -77,6 +80,7 @@ class Request {
   // A try at a follower. The one at the request's own store is `stage_` and `sent_at_`.
   struct Attempt {
     Peer target;
+    Reason reason = Reason::kStillLeads;
     Instant sent_at;
     bool open = true;
     bool late = false;
@@ -85,6 +89,9 @@ class Request {
 
   void Advance(Instant now, Actions& actions);
   bool IsTroubled(Instant now) const;
+  bool MayGoToFollower() const;
+  bool MayHedge(Instant now) const;
+  StoreId BestPath() const { return may_detour_ ? store_->treatment().path() : 0; }
   void WatchStore(Instant now, Actions& actions);
   void WatchFollowers(Instant now);
   Situation Assess(const Treatment& treatment, Instant now);
@@ -109,7 +116,12 @@ class Request {
   Instant sent_at_;  // Or when it arrived, if it is unsent.
   Instant wake_at_ = kNever;
   std::unique_ptr<Trouble> trouble_;
+  StoreId path_ = 0;  // The neighbour that it was sent through.
   Stage stage_ = Stage::kUnsent;
+  bool may_detour_;
+  bool timed_ = false;  // It has been counted as late or on time.
+  bool hedging_ended_ = false;
+  bool is_trickle_ = false;  // It tries a slow store, so its hedge is free.
   bool has_copy_ = true;
   bool may_send_ = true;
   bool answered_ = false;  // So the store's reply is dropped.

@@ -62,6 +62,16 @@ bool WaitingCanHelp(const Situation& situation) {
   return false;
 }
 
+std::optional<Reason> ReasonForFollower(const Situation& situation) {
+  const Treatment& store = situation.store;
+  if (!situation.follower || situation.region.route_outdated) return std::nullopt;
+  if (store.reads_at_followers && (store.abandoned || situation.stage == Stage::kUnsent)) {
+    if (!situation.for_leader) return Reason::kIllReplica;
+    return store.abandoned ? Reason::kStillLeads : Reason::kSlowStore;
+  }
+  return situation.may_hedge ? std::optional(Reason::kLate) : std::nullopt;
+}
+
 // What the client would have got without the sidecar.
 Verdict AsDirect(const Situation& situation) {
   const Stage stage = situation.stage;
@@ -84,8 +94,13 @@ Verdict AsDirect(const Situation& situation) {
 
 Verdict Decide(const Situation& situation, Instant now) {
   const Whereabouts& region = situation.region;
-  if (!situation.store.doubted)
-    return situation.awaits_follower ? Verdict{kAwaitFollower} : AsDirect(situation);
+  const std::optional<Reason> for_follower = ReasonForFollower(situation);
+  const Verdict at_follower = for_follower
+                                  ? Verdict{kAskFollower, *for_follower, *situation.follower}
+                                  : Verdict{kAwaitFollower};
+  const bool has_follower_step = for_follower || situation.awaits_follower;
+  if (!situation.store.doubted || !situation.for_leader)
+    return has_follower_step ? at_follower : AsDirect(situation);
   // Its client would send it again, and a slow store would then apply both.
   if (MayHaveApplied(situation) && situation.command->kind == CommandKind::kWrite)
     return {kLeaveAlone};
@@ -96,9 +111,7 @@ Verdict Decide(const Situation& situation, Instant now) {
     return situation.store.abandoned ? Verdict{kFail, Reason::kMovedInFlight}
                                      : Verdict{kLeaveAlone};
   }
-  if (situation.store.reads_at_followers && situation.follower && !region.route_outdated)
-    return {kAskFollower, Reason::kStillLeads, *situation.follower};
-  if (situation.awaits_follower) return {kAwaitFollower};
+  if (has_follower_step) return at_follower;
   // Waiting for a leader cannot help a route that PD has disowned, so this comes before the hold.
   if (region.route_outdated && MayBeToldNotFound(situation))
     return {kRegionNotFound, Reason::kRouteOutdated};

@@ -19,6 +19,7 @@ enum class Stage : uint8_t {
 
 struct Situation {
   const Command* command = nullptr;
+  bool for_leader = true;  // Otherwise it is the client's own replica read.
   Stage stage = Stage::kUnsent;
   Instant deadline = kNever;   // When the client gives up.
   bool short_timeout = false;  // Its client tries a follower if, and only if, it times out.
@@ -31,6 +32,7 @@ struct Situation {
   std::optional<Peer> follower;  // One that may be asked now.
   bool has_follower = false;     // One that may be asked, if only later.
   bool awaits_follower = false;
+  bool may_hedge = false;  // It is late for its kind, and the budget allows a second attempt.
   bool may_say_not_found = false;  // The pace for this region allows it.
 };
 

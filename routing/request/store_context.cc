@@ -1,5 +1,7 @@
 #include "routing/request/store_context.h"
 
+#include "health/diagnosis.h"
+
 namespace sidecar {
 namespace {
 
@@ -7,6 +9,23 @@ namespace {
 constexpr Duration kReportPeriod = 10ms;
 // Followers that differ by less are alike, and share the reads.
 constexpr Duration kTellingDelay = 2ms;
+
+constexpr Duration kLossMemory = 10s;
+constexpr Duration kBusyMemory = 2s;
+constexpr Duration kTricklePeriod = 250ms;
+constexpr Duration kAdvisoryPeriod = 1s;
+
+// True at most once a period.
+bool IsDue(Instant& next, Duration period, Instant now) {
+  if (now < next) return false;
+  next = now + period;
+  return true;
+}
+
+size_t TailOf(const Command& command) {
+  if (command.queue == Queue::kCoprocessor) return 2;
+  return command.ranges_field == 0 ? 1 : 0;
+}
 
 bool IsNews(Signal signal, Instant sent_at, const Treatment& store) {
   using enum Treatment::GoodNews;
@@ -30,7 +49,15 @@ void StoreContext::NoteReply(const Command& command, const RequestFacts& facts, 
   if (facts.for_leader &&
       (reply.kind == ReplyKind::kNotLeader || reply.kind == ReplyKind::kNoSuchRegion)) {
     worker_.reports.ReportDenial(facts.route.region, id_);
+    if (IsDue(next_departure_, kAdvisoryPeriod, now)) worker_.reports.ReportLeaderLeft();
   }
+  if (reply.kind == ReplyKind::kServed && facts.follower_may_serve) {
+    BudgetFor(command).OnRead();
+    if (command.gauge == Gauge::kNone) tails_.at(TailOf(command)).Add(now - sent_at);
+  }
+  if (command.is_read() &&
+      (reply.kind == ReplyKind::kBusyNoWait || reply.kind == ReplyKind::kBusyWithWait))
+    busy_at_ = now;
   const std::optional<Signal> signal = SignalOf(command, reply);
   if (!signal) return;
   last_read_reply_.at(facts.read_class.pool()) = now;
@@ -46,6 +73,32 @@ void StoreContext::NoteOverdue(const Command& command, const RequestFacts& facts
     Report({Signal::kOverdue, sent_at, {facts.route, facts.read_class}}, now);
 }
 
+void StoreContext::NoteSlowScore(uint64_t score, Instant now) {
+  const bool slow = score >= kSlowScore;
+  if (std::exchange(scored_slow_, slow) != slow ||
+      (slow && IsDue(next_score_, kAdvisoryPeriod, now)))
+    worker_.reports.ReportSlowScore(id_, score);
+}
+
+void StoreContext::NoteTime(const Command& command, Duration latency, Instant now) {
+  if (command.gauge == Gauge::kNone) return;
+  const Duration limit = LateAfter(command);
+  const bool late = limit > Duration() && (latency == Duration() || latency >= limit);
+  auto sample =
+      gauges_.at(static_cast<size_t>(command.gauge)).Add(command.gauge, late, latency, now);
+  if (!sample) return;
+  sample->loses_packets = now < lossy_at_ + kLossMemory;
+  worker_.reports.ReportLatency(id_, *sample);
+}
+
+Duration StoreContext::LateAfter(const Command& command) const {
+  if (command.gauge != Gauge::kNone)
+    return treatment_.late_after.at(static_cast<size_t>(command.gauge));
+  return command.timestamp_field == 0 ? Duration() : tails_.at(TailOf(command)).late_after();
+}
+
+bool StoreContext::TakeTrickle(Instant now) { return IsDue(next_trickle_, kTricklePeriod, now); }
+
 std::optional<Peer> StoreContext::BestFollower(const Whereabouts& region,
                                                absl::FunctionRef<bool(StoreId)> is_untried,
                                                Instant now) {
@@ -57,7 +110,10 @@ std::optional<Peer> StoreContext::BestFollower(const Whereabouts& region,
         !is_untried(peer.store) || !RecordOf(peer.store).MayBeAsked(now)) {
       continue;
     }
-    const Duration delay = RecordOf(peer.store).ExpectedDelay(now);
+    const bool has_room = follower->second->HasRoom(now);
+    if (!has_room && !treatment_.abandoned) continue;
+    const Duration delay =
+        RecordOf(peer.store).ExpectedDelay(now) + (has_room ? 0s : FollowerRecord::kPatience);
     if (delay + kTellingDelay >= soonest) continue;
     best = peer;
     soonest = delay;
@@ -65,12 +121,16 @@ std::optional<Peer> StoreContext::BestFollower(const Whereabouts& region,
   return best;
 }
 
+// This worker may know better than the treatment does yet.
+bool StoreContext::HasRoom(Instant now) const {
+  return treatment_.has_room && !gauges_[0].is_late_now(now) && now >= busy_at_ + kBusyMemory;
+}
+
 void StoreContext::Report(const Evidence& evidence, Instant now) {
   Instant& next =
       next_report_.at(evidence.target.read_class.pool()).at(static_cast<size_t>(evidence.signal));
-  if (now < next || !treatment_.inspected) return;
-  next = now + kReportPeriod;
-  worker_.reports.Report(id_, evidence);
+  if (treatment_.inspected && IsDue(next, kReportPeriod, now))
+    worker_.reports.Report(id_, evidence);
 }
 
 }  // namespace sidecar

@@ -6,21 +6,20 @@
 
 #include <atomic>
 
-#include "health/budget.h"
 #include "health/evidence.h"
 #include "health/treatment.h"
 #include "proto/kv_request.h"
 #include "routing/leaders/region_cache.h"
 #include "routing/leaders/whereabouts.h"
 #include "routing/request/follower_record.h"
+#include "routing/request/hedge_budget.h"
 #include "routing/request/reasons.h"
+#include "routing/request/stopwatches.h"
 
 namespace sidecar {
 
 // Past this, a request gets what it would have got directly.
 inline constexpr size_t kMaxHeldRequests = 65'536;
-// A store that is half-dead from overload must not pass all of it on to its neighbours.
-inline constexpr int kFollowerReadsPerSecond = 2000;
 // Made-up errors spend the client's retry budget, and each sends it to PD.
 inline constexpr Duration kRegionNotFoundPeriod = 500ms;
 
@@ -29,6 +28,9 @@ class Reports {
  public:
   virtual ~Reports() = default;
   virtual void Report(StoreId store, const Evidence& evidence) = 0;
+  virtual void ReportLatency(StoreId store, const LatencySample& sample) = 0;
+  virtual void ReportSlowScore(StoreId store, uint64_t score) = 0;
+  virtual void ReportLeaderLeft() = 0;
   virtual void ReportDenial(RegionId region, StoreId store) = 0;
   virtual void Record(const Intervention& intervention) = 0;
 };
@@ -36,14 +38,10 @@ class Reports {
 class StoreContext;
 
 struct WorkerContext {
-  WorkerContext(Reports& to, std::atomic<size_t>& held, int workers)
-      : reports(to),
-        held_requests(held),
-        follower_reads(kFollowerReadsPerSecond / workers, kFollowerReadsPerSecond / 4 / workers) {}
-
   Reports& reports;
   std::atomic<size_t>& held_requests;  // Over all workers.
-  Budget follower_reads;
+  HedgeBudget point_hedges;
+  HedgeBudget other_hedges;
   RegionCache<Instant> said_not_found_at{kMaxHeldRequests};
   absl::flat_hash_map<StoreId, const StoreContext*> stores;
 };
@@ -64,12 +62,24 @@ class StoreContext {
   // For a signal that stems from no one request.
   void Note(Signal signal, Instant now) { Report({.signal = signal, .sent_at = now}, now); }
   void NoteRawWrite(Instant now) { last_raw_write_ = now; }
+  void NoteLossyLink(Instant now) { lossy_at_ = now; }
+  void NoteSlowScore(uint64_t score, Instant now);
+  // Once for each request: when it turns late, with no latency, or else when it is served.
+  void NoteTime(const Command& command, Duration latency, Instant now);
+  // Zero if that is not known of such a command.
+  Duration LateAfter(const Command& command) const;
+  HedgeBudget& BudgetFor(const Command& command) const {
+    return command.gauge == Gauge::kRead ? worker_.point_hedges : worker_.other_hedges;
+  }
 
-  // The one that is likely to answer soonest, among those that pass `is_untried`.
+  // The one that is likely to answer soonest, among those that pass `is_untried`. While this
+  // store could still serve, a follower must have room.
   std::optional<Peer> BestFollower(const Whereabouts& region,
                                    absl::FunctionRef<bool(StoreId)> is_untried, Instant now);
   FollowerRecord& RecordOf(StoreId follower) { return followers_[follower]; }
   bool TakeTrial() { return std::exchange(owes_trial_, false); }
+  // Now and then true, so that a slow store gets enough reads to show its recovery.
+  bool TakeTrickle(Instant now);
 
   StoreId id() const { return id_; }
   const Treatment& treatment() const { return treatment_; }
@@ -77,12 +87,21 @@ class StoreContext {
   Instant last_raw_write() const { return last_raw_write_; }
 
  private:
+  bool HasRoom(Instant now) const;
   void Report(const Evidence& evidence, Instant now);
 
   WorkerContext& worker_;
   StoreId id_;
   Treatment treatment_;
   bool owes_trial_ = false;
+  Instant lossy_at_ = kLongAgo;
+  Instant busy_at_ = kLongAgo;
+  Instant next_trickle_ = kLongAgo;
+  Instant next_score_ = kLongAgo;
+  Instant next_departure_ = kLongAgo;
+  bool scored_slow_ = false;
+  std::array<GaugeTally, 2> gauges_;
+  std::array<TailTime, 3> tails_;  // Of batches of keys, scans and the coprocessor.
   Instant last_reply_ = kLongAgo;
   Instant last_raw_write_ = kLongAgo;
   absl::flat_hash_map<StoreId, FollowerRecord> followers_;

@@ -46,5 +46,30 @@ func (m *PDMember) httpHandler() http.Handler {
 		}
 		return map[string]any{"count": len(stores), "stores": stores}
 	})
+	mux.HandleFunc("GET /pd/api/v1/scheduler-config/evict-leader-scheduler/list", func(w http.ResponseWriter, r *http.Request) {
+		if ranges := m.cluster.scheduler.evictions(); len(ranges) > 0 {
+			json.NewEncoder(w).Encode(map[string]any{"store-id-ranges": ranges, "batch": 3})
+		} else {
+			http.NotFound(w, r)
+		}
+	})
+	mux.HandleFunc("POST /pd/api/v1/operators", m.cluster.createOperator)
 	return mux
+}
+
+func (c *Cluster) createOperator(w http.ResponseWriter, r *http.Request) {
+	var operator struct {
+		Name     string `json:"name"`
+		RegionID uint64 `json:"region_id"`
+		StoreID  uint64 `json:"to_store_id"`
+	}
+	switch err := json.NewDecoder(r.Body).Decode(&operator); {
+	case err != nil || operator.Name != "transfer-leader":
+		http.Error(w, `"unknown operator"`, http.StatusBadRequest)
+	case c.regions.ByID(operator.RegionID).PeerOn(operator.StoreID) == nil:
+		http.Error(w, `"region has no voter in that store"`, http.StatusInternalServerError)
+	default:
+		c.RequestTransfer(operator.RegionID, operator.StoreID)
+		io.WriteString(w, `"The operator is created."`)
+	}
 }

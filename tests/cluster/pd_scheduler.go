@@ -70,6 +70,17 @@ func (c *Cluster) hearSlowScore(storeID, score uint64) {
 	})
 }
 
+// evictions gives each store that Evict has named its key ranges: one, of all keys.
+func (pd *scheduler) evictions() map[uint64][]map[string]string {
+	pd.mu.Lock()
+	defer pd.mu.Unlock()
+	ranges := map[uint64][]map[string]string{}
+	for storeID := range pd.evicted {
+		ranges[storeID] = []map[string]string{{"start-key": "", "end-key": ""}}
+	}
+	return ranges
+}
+
 func (pd *scheduler) slowScoreOf(storeID uint64) uint64 {
 	pd.mu.Lock()
 	defer pd.mu.Unlock()

@@ -94,7 +94,7 @@ func TestUnmappedStoreIsNamedAndAReloadMapsIt(t *testing.T) {
 	forEachCase(t, plainAndSecured, func(t *testing.T, security *certs.Authority) {
 		unreachable := unusedAddr(t)
 		e, settings := newInternalEnv(t, cluster.Config{TLS: security}, map[string]string{"store 4": unreachable})
-		requireStreamsOpen := e.throughSidecarWith(harness.Options{Config: settings}).holdStreams()
+		requireStreamsOpen := e.throughSidecarWith(harness.Options{Config: settings, Args: []string{noDetours}}).holdStreams()
 		joined := e.addStoreLeading(illKey)
 
 		got := e.send(wire.Unary, wire.RawGet(e.atLeader(illKey), illKey))

@@ -90,14 +90,14 @@ func onBothPaths(t *testing.T, config cluster.Config, test func(e *env)) {
 	forEachPath(t, func(t *testing.T) *env { return newDirectEnv(t, config) }, test)
 }
 
-func forEachPath(t *testing.T, connect func(*testing.T) *env, test func(e *env)) {
+func forEachPath(t *testing.T, connect func(*testing.T) *env, test func(e *env), flags ...string) {
 	t.Run("direct", func(t *testing.T) {
 		t.Parallel()
 		test(connect(t))
 	})
 	t.Run("sidecar", func(t *testing.T) {
 		t.Parallel()
-		test(connect(t).throughSidecar("enforce"))
+		test(connect(t).throughSidecar("enforce", flags...))
 	})
 }
 

@@ -23,7 +23,7 @@ func (e *env) requireStuck(client *rawkv.Client, key []byte) {
 	ctx, giveUp := context.WithCancel(e.ctx)
 	defer giveUp()
 	reading := inBackground(func() error { return readOwnName(ctx, client, key) })
-	if e.cluster.Store(illStore).Faults().Silent {
+	if faults := e.cluster.Store(illStore).Faults(); faults.Silent || faults.LinkCut {
 		e.pause(4 * briefWait)
 	} else {
 		e.waitUntil("the client has asked the ill store twice", func() bool {

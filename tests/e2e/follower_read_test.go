@@ -60,6 +60,7 @@ func TestSnapshotReadsOfAHalfDeadLeaderAreServedByAFollower(t *testing.T) {
 			before := e.replicaReads()
 			answers := e.sendAtOnce(transport,
 				wire.Get(address, illKey, ts),
+				wire.Get(address, illKey, math.MaxUint64),
 				wire.Coprocessor(address, illKey, ts),
 				tikvrpc.NewRequest(tikvrpc.CmdBatchGet, &kvrpcpb.BatchGetRequest{Keys: [][]byte{illKey}, Version: ts}, address),
 				tikvrpc.NewRequest(tikvrpc.CmdScan, &kvrpcpb.ScanRequest{StartKey: illKey, Limit: 1, Version: ts}, address))
@@ -111,7 +112,6 @@ func TestReadsThatAFollowerCouldGetWrongStayWithTheLeader(t *testing.T) {
 				tikvrpc.NewRequest(tikvrpc.CmdScanLock, &kvrpcpb.ScanLockRequest{MaxVersion: ts}, address),
 				tikvrpc.NewRequest(tikvrpc.CmdBatchGet, &kvrpcpb.BatchGetRequest{Version: ts}, address),
 				tikvrpc.NewRequest(tikvrpc.CmdCop, &coprocessor.Request{Tp: wire.DAG, StartTs: ts}, address),
-				wire.Get(address, illKey, math.MaxUint64),
 				wire.Coprocessor(address, illKey, math.MaxUint64),
 				wire.Get(readCommitted, illKey, ts),
 				wire.Coprocessor(checkTS, illKey, ts),
@@ -210,32 +210,27 @@ func TestFollowersRegionErrorDoesNotReachTheClient(t *testing.T) {
 	e.Equal(followers, e.cluster.CountRequests(cluster.Requests{ReplicaRead: true, Outcome: cluster.Misrouted}))
 }
 
-func TestFollowerReadsKeepToTheirBudgetAndEveryReadIsAnswered(t *testing.T) {
+func TestReadsThatAreMovedHaveNoCeiling(t *testing.T) {
 	t.Parallel()
-	const burst, perSecond, reads = 500, 2000, 10_000
+	const rounds, atOnce = 12, 500
 	e := newSidecarEnv(t, cluster.Config{}, "enforce")
 	ts, address := e.commitForReading(illKey), e.atIllStore(illKey)
 	e.makeHalfDead()
-	stream, began := e.openStream(), time.Now()
-	go func() {
-		for id := range uint64(reads) {
-			stream.Send(id+1, wire.Get(address, illKey, ts))
+	stream, served := e.openStream(), 0
+	for round := range uint64(rounds) {
+		var ids []uint64
+		for id := round * atOnce; id < (round+1)*atOnce; id++ {
+			ids = append(ids, id)
+			stream.Send(id, wire.Get(address, illKey, ts))
 		}
-	}()
-	answered, served := map[uint64]bool{}, 0
-	for range reads {
-		reply, err := stream.Recv()
-		e.NoError(err)
-		answered[reply.ID] = true
-		if got := answerOf(reply.Response, reply.Failure); got.served() {
-			served++
-		} else {
-			e.NotNil(got.regionError.GetServerIsBusy(), "%v", got)
+		for _, got := range stream.expect(ids...) {
+			if got.served() {
+				served++
+			}
 		}
 	}
-	e.Len(answered, reads)
-	e.Positive(served)
-	e.LessOrEqual(e.replicaReads(), allowance(burst, perSecond, began))
+	e.Equal(served, e.metric("interventions_total", "action", "follower_read"))
+	e.GreaterOrEqual(served, (rounds-1)*atOnce, "a stalled machine may cost a round its proofs")
 }
 
 func TestReadThatHangsAtTheFollowersIsHintedOnceTheLeaderMoves(t *testing.T) {

@@ -164,9 +164,9 @@ func TestReplicaAndStaleReadsAreNeverHinted(t *testing.T) {
 		e.waitForVerdict("half-dead")
 		leaderRead := e.send(transport, wire.Get(e.atIllStore(key), key, 10))
 		e.NotNil(leaderRead.regionError.GetNotLeader().GetLeader(), "a leader read is hinted: %v", leaderRead)
-		for _, address := range []kvrpcpb.Context{replica, stale} {
-			e.requireBusy(e.send(transport, wire.Get(address, key, 10)))
-		}
+		e.requireBusy(e.send(transport, wire.Get(stale, key, 10)))
+		e.requireServed(e.send(transport, wire.Get(replica, key, 10)))
+		e.Equal(1, e.metric("interventions_total", "action", "replica_read"))
 
 		store.Stop()
 		e.waitForVerdict("down")

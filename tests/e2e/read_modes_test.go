@@ -44,7 +44,7 @@ func TestStaleReadsLeaveADeadStore(t *testing.T) {
 
 func TestReadsWithATimeoutGoToAFollowerAcrossACutLink(t *testing.T) {
 	t.Parallel()
-	onBothPaths(t, cluster.Config{}, func(e *env) {
+	onBothPathsWithoutDetours(t, func(e *env) {
 		client, key := e.txnClient(), e.cluster.KeysLedBy(illStore)[1]
 		e.commitAs("2pc", e.begin(client), "value", key)
 		e.requireCommitted(client, "value", key)
@@ -63,7 +63,6 @@ func TestReadsWithATimeoutGoToAFollowerAcrossACutLink(t *testing.T) {
 	})
 }
 
-// TiDB's autocommit point reads have the maximum timestamp, so the sidecar sends none to a follower.
 func TestPreferLeaderReadsLeaveAHalfDeadLeader(t *testing.T) {
 	t.Parallel()
 	onBothPaths(t, cluster.Config{}, func(e *env) {
@@ -77,6 +76,5 @@ func TestPreferLeaderReadsLeaveAHalfDeadLeader(t *testing.T) {
 		_, err := snapshot.Get(e.ctx, illKey)
 		e.NoError(err)
 		e.Equal(1, e.replicaReads())
-		e.requireNothingRerouted()
 	})
 }

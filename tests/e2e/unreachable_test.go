@@ -17,6 +17,12 @@ var (
 	linkCut = cluster.Faults{LinkCut: true}
 )
 
+const noDetours = "--detours=false"
+
+func onBothPathsWithoutDetours(t *testing.T, test func(e *env)) {
+	forEachPath(t, func(t *testing.T) *env { return newDirectEnv(t, cluster.Config{}) }, test, noDetours)
+}
+
 func TestSilentStoreIsEscaped(t *testing.T) {
 	t.Parallel()
 	onBothPaths(t, cluster.Config{Regions: 100, ManualElections: true}, func(e *env) {
@@ -38,7 +44,7 @@ func TestSilentStoreIsEscaped(t *testing.T) {
 // This test is not parallel, because forwarding is a setting of the whole process.
 func TestClientForwardsAroundACutLink(t *testing.T) {
 	t.Cleanup(clients.Transport{Forwarding: true}.Use())
-	onBothPaths(t, cluster.Config{}, func(e *env) {
+	onBothPathsWithoutDetours(t, func(e *env) {
 		client, keys := e.warmClient()
 		store := e.cluster.Store(illStore)
 		store.SetFaults(linkCut)
@@ -76,7 +82,7 @@ func TestAReadThatItsClientForwardsToAHalfDeadStoreIsHinted(t *testing.T) {
 
 func TestHoldsAndHealthChecksFailOnceFollowersShowThatTheLeaderLives(t *testing.T) {
 	t.Parallel()
-	e := newSidecarEnv(t, cluster.Config{}, "enforce")
+	e := newDirectEnv(t, cluster.Config{}).throughSidecar("enforce", noDetours)
 	e.cluster.Store(illStore).SetFaults(linkCut)
 	e.waitForVerdict("down")
 	for _, transport := range wire.Transports {
@@ -91,7 +97,7 @@ func TestHoldsAndHealthChecksFailOnceFollowersShowThatTheLeaderLives(t *testing.
 // A client that was refused would only ask again a second later.
 func TestAHealthCheckAcrossACutLinkPassesWhenTheLinkReturns(t *testing.T) {
 	t.Parallel()
-	onBothPaths(t, cluster.Config{}, func(e *env) {
+	onBothPathsWithoutDetours(t, func(e *env) {
 		addr := e.storeAddr(illStore)
 		e.cluster.Store(illStore).SetFaults(linkCut)
 		if e.sidecar != nil {

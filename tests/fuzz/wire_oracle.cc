@@ -127,12 +127,15 @@ RequestFacts FactsOf(const Request& request) {
                      .group = GroupName(control.resource_group_name())},
       .for_leader = context.region_id() != 0 && !context.replica_read() && !context.stale_read()};
   if constexpr (requires { request.timestamp(); }) {
-    facts.snapshot_read = facts.for_leader && context.isolation_level() == 0 &&
-                          request.timestamp() != 0 && request.timestamp() != UINT64_MAX;
+    const bool reads_one_key = std::is_same_v<Request, reference::GetRequest>;
+    facts.follower_may_serve = context.region_id() != 0 && !context.stale_read() &&
+                               context.isolation_level() == 0 && request.timestamp() != 0 &&
+                               (reads_one_key || request.timestamp() != UINT64_MAX);
   }
-  if constexpr (requires { request.ranges(); }) facts.snapshot_read &= !request.ranges().empty();
+  if constexpr (requires { request.ranges(); })
+    facts.follower_may_serve &= !request.ranges().empty();
   if constexpr (requires { request.tasks(); }) {
-    facts.snapshot_read &= request.tasks().empty();
+    facts.follower_may_serve &= request.tasks().empty();
     facts.read_class.coprocessor = true;
   }
   return facts;
@@ -150,8 +153,9 @@ Verdict OnRequest(std::string_view method, std::string_view bytes) {
   if (facts.time_limit_ms != expected.time_limit_ms) return Differs("a request's time limit");
   if (facts.read_class != expected.read_class) return Differs("a request's read class");
   if (facts.for_leader != expected.for_leader) return Differs("whether it is for the leader");
-  if (facts.snapshot_read != expected.snapshot_read) return Differs("whether a follower may serve");
-  if (!facts.snapshot_read) return Agreed();
+  if (facts.follower_may_serve != expected.follower_may_serve)
+    return Differs("whether a follower may serve");
+  if (!facts.follower_may_serve) return Agreed();
 
   reference::Context& context = *request.mutable_context();
   context.clear_peer();

@@ -11,7 +11,10 @@ type Store struct {
 	Version     string `json:"version"`
 	Pin         *Pin   `json:"pin"`
 
-	TakesFollowerReads bool `json:"takes_follower_reads"`
+	TakesFollowerReads bool   `json:"takes_follower_reads"`
+	Slow               string `json:"slow"`
+	ViaStore           uint64 `json:"via_store"`
+	Evicted            bool   `json:"evicted"`
 }
 
 // Pin is an operator's verdict on a store.

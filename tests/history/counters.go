@@ -42,8 +42,8 @@ func (c *counter) show(value int, by string) {
 	}
 }
 
-// counters mixes snapshot reads on the run's path with autocommit point gets of a client that is
-// always direct. No read may show less than one that ended before it began.
+// counters mixes snapshot reads and autocommit point gets on the run's path with point gets of a
+// client that is always direct. No read may show less than one that ended before it began.
 type counters struct {
 	run            *run
 	onPath, direct *txnkv.Client
@@ -68,9 +68,9 @@ func (w *counters) callers() (callers []caller) {
 			}
 			return w.write(ctx, current.Load(), written)
 		}
-		read := func(ctx context.Context, _ *rand.Rand) error {
+		read := func(ctx context.Context, random *rand.Rand) error {
 			time.Sleep(w.run.bankPause / 5)
-			return w.readTwice(ctx, current.Load())
+			return w.readTwice(ctx, current.Load(), random.IntN(2) == 0)
 		}
 		callers = append(callers, write, read)
 	}
@@ -95,10 +95,17 @@ func (w *counters) write(ctx context.Context, c *counter, value int) error {
 	return nil
 }
 
-func (w *counters) readTwice(ctx context.Context, c *counter) error {
+func (w *counters) readTwice(ctx context.Context, c *counter, atLatest bool) error {
 	patient, cancel := context.WithTimeout(ctx, txnTimeout)
 	defer cancel()
-	if err := w.check(c, "a snapshot read", func() (int, error) {
+	kind := "a snapshot read"
+	if atLatest {
+		kind = "a point get"
+	}
+	if err := w.check(c, kind, func() (int, error) {
+		if atLatest {
+			return readCounter(patient, w.onPath, c, math.MaxUint64)
+		}
 		ts, err := w.onPath.GetTimestamp(patient)
 		if err != nil {
 			return 0, err

@@ -70,8 +70,8 @@ func (r *run) countInterventions() error {
 		return err
 	}
 	metrics, err := r.Sidecar.Metrics()
-	const name = "tikv_sidecar_interventions_total"
-	r.hints.Add(int64(metrics.Sum(name, "action", "hint")))
-	r.followerReads.Add(int64(metrics.Sum(name, "action", "follower_read")))
+	for i, action := range Actions {
+		r.interventions[i].Add(int64(metrics.Sum("tikv_sidecar_interventions_total", "action", action)))
+	}
 	return err
 }

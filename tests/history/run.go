@@ -68,12 +68,15 @@ type Progress struct {
 	EveryFault bool
 }
 
+// Actions are the interventions that a run counts.
+var Actions = [...]string{"hint", "follower_read", "hedge", "detour", "move_leader"}
+
 // Result is a finished run.
 type Result struct {
 	Progress
 	Violations []string
-	// These show that the sidecar steered what was checked.
-	Hints, FollowerReads int
+	// Interventions shows, by action, that the sidecar steered what was checked.
+	Interventions map[string]int
 }
 
 // run is what the workloads and the faults share.
@@ -81,7 +84,7 @@ type run struct {
 	Options
 	pace
 	operations, failedOps, commits, inDoubt, faults atomic.Int64
-	hints, followerReads                            atomic.Int64
+	interventions                                   [len(Actions)]atomic.Int64
 	lanesThroughTheirDeck                           atomic.Int64
 
 	mu         sync.Mutex
@@ -112,7 +115,11 @@ func Run(ctx context.Context, options Options) (Result, error) {
 		return Result{}, err
 	}
 	err = errors.Join(banks.settle(ctx), registers.check(), r.countInterventions())
-	return Result{r.progress(), r.violations, int(r.hints.Load()), int(r.followerReads.Load())}, err
+	interventions := map[string]int{}
+	for i, action := range Actions {
+		interventions[action] = int(r.interventions[i].Load())
+	}
+	return Result{r.progress(), r.violations, interventions}, err
 }
 
 // caller does one operation each time that it is called.

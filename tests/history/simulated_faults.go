@@ -70,7 +70,15 @@ func (c simulated) storeFaults(storeIDs ...uint64) []fault {
 		set(cluster.Faults{ReadPool: cluster.ReadsHang, WritesHang: true}),
 		set(cluster.Faults{Silent: true}),
 		set(cluster.Faults{LinkCut: true}),
+		// For long enough to start a detour.
+		onStore(func(store *cluster.Store, _ *rand.Rand) {
+			store.SetFaults(cluster.Faults{LinkCut: true})
+			time.Sleep(2 * time.Second)
+		}),
 		set(cluster.Faults{Delay: 10 * lag}),
+		// Late reads are hedged at followers that are ahead.
+		set(cluster.Faults{SlowReadShare: 0.3, SlowReadTime: 10 * lag, ApplyLag: lag}),
+		set(cluster.Faults{ApplyLag: 10 * lag}),
 		onStore(func(store *cluster.Store, _ *rand.Rand) { store.Stop() }),
 		func(random *rand.Rand, _ func()) error { return c.Store(pick(random, storeIDs)).Restart() },
 		onStore(func(store *cluster.Store, random *rand.Rand) {

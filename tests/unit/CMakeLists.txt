@@ -7,7 +7,7 @@ target_compile_definitions(unit_tests PRIVATE SIDECAR_SOURCE_DIR="${CMAKE_SOURCE
 # Optimising a test takes longer than running it, except for the simulation's world.
 target_compile_options(unit_tests PRIVATE -O0)
 set_source_files_properties(policy_world.cc policy_sidecar.cc policy_callers.cc
-  PROPERTIES COMPILE_OPTIONS -O1)
+  PROPERTIES COMPILE_OPTIONS -O2)
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD ${SIDECAR_UNITY} UNITY_BUILD_MODE GROUP)
 list(FILTER sources INCLUDE REGEX "_test\\.cc$")
 set_source_files_properties(${sources} PROPERTIES UNITY_GROUP tests)

@@ -9,8 +9,10 @@ namespace {
 class MockOrders : public StoreChecks, public LeaderLookups {
  public:
   MOCK_METHOD(void, Probe, (StoreId, const ProbeOrder&), (override));
-  MOCK_METHOD(void, Ping, (StoreId), (override));
-  MOCK_METHOD(void, ProbeThrough, (StoreId, StoreId), (override));
+  MOCK_METHOD(void, Ping, (StoreId, StoreId), (override));
+  MOCK_METHOD(void, PingLink, (StoreId, StoreId), (override));
+  MOCK_METHOD(void, ListEvictions, (), (override));
+  MOCK_METHOD(void, MoveLeader, (RegionId, StoreId, StoreId), (override));
   MOCK_METHOD(void, OnStoreChanged, (StoreId, const StoreStatus&), (override));
   MOCK_METHOD(void, AskPd, (RegionId), (override));
   MOCK_METHOD(void, ScanPd, (RegionId), (override));
@@ -38,22 +40,13 @@ class LeadersTest : public testing::Test {
   void Refuses(StoreId store) {
     stores_.OnEvidence(store, {Signal::kTransportFailed, now_}, now_);
     Wake();
-    stores_.OnProbeResult(store, ProbeOutcome::kUnreachable, now_);
+    stores_.OnProbeResult(store, 0, ProbeOutcome::kUnreachable, now_);
     ASSERT_EQ(stores_.StatusOf(store).state, StoreState::kDown);
   }
 
   Whereabouts Ask(StoreId store = 1, RegionId region = 7) {
     leaders_.Ask(++ticket_, {store, region}, now_);
     return answer_;
-  }
-
-  bool AsksANeighbourAfter(Duration delay) {
-    bool asked = false;
-    ON_CALL(orders_, ProbeThrough).WillByDefault(testing::Assign(&asked, true));
-    now_ += delay;
-    Ask();
-    ON_CALL(orders_, ProbeThrough).WillByDefault(testing::Return());
-    return asked;
   }
 
   Instant now_;
@@ -63,25 +56,6 @@ class LeadersTest : public testing::Test {
   StoreMonitor stores_{orders_, 1};
   LeaderQuestions leaders_{stores_, orders_, 1};
 };
-
-TEST_F(LeadersTest, AWakingStoreHasTimeToAnswerBeforeItsLinkIsCalledCut) {
-  EXPECT_TRUE(AsksANeighbourAfter(0s));
-  now_ += 900ms;
-  stores_.OnNeighbourResult(1, true, now_);
-  EXPECT_FALSE(AsksANeighbourAfter(kProbeOverdue - 1ms));
-  EXPECT_TRUE(AsksANeighbourAfter(1ms));
-  EXPECT_FALSE(stores_.TreatmentOf(1).cut_off);
-  stores_.OnNeighbourResult(1, true, now_);
-  EXPECT_TRUE(stores_.TreatmentOf(1).cut_off);
-}
-
-TEST_F(LeadersTest, ALinkThatRefusesIsCalledCutSooner) {
-  EXPECT_TRUE(AsksANeighbourAfter(0s));
-  stores_.OnNeighbourResult(1, true, now_);
-  Wake();
-  stores_.OnProbeResult(1, ProbeOutcome::kUnreachable, now_);
-  EXPECT_TRUE(AsksANeighbourAfter(100ms));
-}
 
 TEST_F(LeadersTest, ADoubtAboutTheFollowersEndsNoHoldButALostQuorumDoes) {
   for (const StoreId store : {2U, 3U}) stores_.OnEvidence(store, {Signal::kReadBusy, now_}, now_);
@@ -146,7 +120,7 @@ TEST_F(LeadersTest, BothFollowersOfASilentStoreAreWokenThoughNobodyWaits) {
 
 TEST_F(LeadersTest, AStoreWhoseQueueIsTooLongForProbesGetsATrial) {
   Wake(1s);
-  stores_.OnProbeResult(1, ProbeOutcome::kQueueIsLong, now_);
+  stores_.OnProbeResult(1, 0, ProbeOutcome::kQueueIsLong, now_);
   ASSERT_EQ(stores_.StatusOf(1).state, StoreState::kHalfDead);
   EXPECT_EQ(stores_.TreatmentOf(1).trials, 1U);
 }
@@ -159,17 +133,50 @@ TEST_F(LeadersTest, AStoreWhoseVersionIsUnsoundServesAsNoFollower) {
   }
 }
 
-TEST_F(LeadersTest, AStoreBehindACutLinkIsProbedWithoutAPause) {
-  for (int sighting = 0; sighting < 2; ++sighting) stores_.OnNeighbourResult(1, true, now_);
+TEST_F(LeadersTest, AStoreBehindACutLinkIsProbedWithoutAPauseWhileNoDetourIsAllowed) {
+  stores_.SetCures({.detours = false}, now_);
   Duration timeout{};
   ON_CALL(orders_, Probe(1, testing::_)).WillByDefault([&](StoreId, const ProbeOrder& order) {
     timeout = order.timeout;
   });
+  Wake(100ms);
+  stores_.OnLinkPing(1, 0, PingOutcome::kUnanswered, now_);
   Wake();
+  stores_.OnLinkPing(1, 2, PingOutcome::kAnswered, now_);
+  EXPECT_TRUE(stores_.TreatmentOf(1).cut_off);
+  EXPECT_EQ(stores_.TreatmentOf(1).via, 0U);
   Wake(kProbeOverdue);
-  stores_.OnProbeResult(1, ProbeOutcome::kUnanswered, now_);
+  stores_.OnProbeResult(1, 0, ProbeOutcome::kUnanswered, now_);
   Wake();
   EXPECT_EQ(timeout, 1s);
+}
+
+TEST_F(LeadersTest, AnEvictedStoresNewLeadersAreLearnedBeforeAnyoneAsks) {
+  RegionReport region{
+      .id = 9, .replicas = {.voters = {{94, 4}, {92, 2}, {93, 3}}}, .leader = Peer{94, 4}};
+  stores_.Watch(4, "8.5.0", now_);
+  PdSays(region);
+  EXPECT_CALL(orders_, ListEvictions);
+  stores_.OnLeaderLeft(now_);
+  Wake();
+  stores_.OnEvictions(std::array<StoreId, 1>{4}, now_);
+  EXPECT_FALSE(stores_.TreatmentOf(4).has_room);
+
+  EXPECT_CALL(orders_, ScanPd(9));
+  leaders_.OnEvicted(4);
+  region.leader = Peer{92, 2};
+  leaders_.OnPdScan({&region, 1}, now_);
+  leaders_.OnEvicted(4);  // It leads nothing that is known.
+  EXPECT_EQ(Ask(4, 9).leader, region.leader);
+}
+
+TEST_F(LeadersTest, AHighSlowScoreIsAnAdvisoryThatLapses) {
+  stores_.OnSlowScore(2, 80, now_);
+  EXPECT_EQ(stores_.StatusOf(2).slowness, Slowness::kWrites);
+  EXPECT_FALSE(stores_.TreatmentOf(2).doubted);
+  EXPECT_FALSE(stores_.TreatmentOf(2).has_room);
+  Wake(1min);
+  EXPECT_EQ(stores_.StatusOf(2).state, StoreState::kHealthy);
 }
 
 }  // namespace

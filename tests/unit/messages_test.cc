@@ -98,9 +98,9 @@ TEST(InspectRequest, OnlyPlainLeaderRequestsAreSteered) {
   }
 }
 
-TEST(InspectRequest, OnlySnapshotReadsMayGoToAFollower) {
+TEST(InspectRequest, OnlyTransactionalReadsMayGoToAFollower) {
   const auto may = [](std::string_view method, const std::string& request) {
-    return InspectRequest(*FindCommand(method), request).snapshot_read;
+    return InspectRequest(*FindCommand(method), request).follower_may_serve;
   };
   EXPECT_TRUE(may("KvGet", ContextWith("") + VarintField(3, 50)));
   EXPECT_TRUE(may("KvScan", ContextWith("") + VarintField(4, 50)));
@@ -111,7 +111,10 @@ TEST(InspectRequest, OnlySnapshotReadsMayGoToAFollower) {
   EXPECT_FALSE(may("Coprocessor", no_ranges));
   EXPECT_TRUE(may("Coprocessor", no_ranges + BytesField(4, "")));
   EXPECT_FALSE(may("Coprocessor", no_ranges + BytesField(4, "") + BytesField(11, "")));
-  EXPECT_FALSE(may("KvGet", ContextWith("") + VarintField(3, UINT64_MAX)));
+  EXPECT_TRUE(may("KvGet", ContextWith("") + VarintField(3, UINT64_MAX)));
+  EXPECT_FALSE(may("KvScan", ContextWith("") + VarintField(4, UINT64_MAX)));
+  EXPECT_TRUE(may("KvGet", ContextWith(VarintField(12, 1)) + VarintField(3, 50)));
+  EXPECT_FALSE(may("KvGet", ContextWith(VarintField(17, 1)) + VarintField(3, 50)));
   EXPECT_FALSE(may("KvGet", ContextWith(VarintField(7, 1)) + VarintField(3, 50)));
   EXPECT_FALSE(may("RawGet", ContextWith("") + VarintField(3, 50)));
 }

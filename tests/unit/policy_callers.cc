@@ -13,8 +13,13 @@ constexpr Duration kOldestConfirmation = kBeliefLifetime + 10s;
 
 }  // namespace
 
-Client::Client(World& world, Mode mode, int callers, Duration period)
-    : world_(world), sidecar_(world, mode), callers_(callers), period_(period), leaders_(1) {
+Client::Client(World& world, Mode mode, int callers, Duration period, const Cures& cures)
+    : world_(world),
+      sidecar_(world, mode, cures),
+      callers_(callers),
+      period_(period),
+      arrivals_(world.Random(INT_MAX)),
+      leaders_(1) {
   for (RegionId region = 1; region <= world.layout().regions; ++region)
     leaders_.push_back(sidecar_.LookUp(region));
   world_.After(world_.RandomUpTo(period_), [this] { Begin(); });
@@ -22,13 +27,18 @@ Client::Client(World& world, Mode mode, int callers, Duration period)
 
 void Client::Begin() {
   if (stopped_) return;
-  world_.After(world_.RandomUpTo(2 * period_), [this] { Begin(); });
+  world_.After(Duration(arrivals_() % (2 * period_.count())), [this] { Begin(); });
+  RegionId region = 0;
+  while (region == 0 || arrivals_() % world_.WeightOf(region) != 0)
+    region = arrivals_() % world_.layout().regions + 1;
+  const Command* command = FindCommand(kMethods.at(arrivals_() % kMethods.size()));
+  const bool at_latest = command->timestamp_field != 0 && arrivals_() % 2 == 0;
+  const bool at_any_replica = command->timestamp_field != 0 && arrivals_() % 10 == 0;
   if (open_ == callers_) return;
   ++open_;
-  const RegionId region = world_.Random(world_.layout().regions) + 1;
+  if (command->method.starts_with("Kv") && !at_latest) world_.TakeTimestamp(region);
   Attempt(std::make_shared<Operation>(
-      Operation{region, FindCommand(kMethods.at(world_.Random(kMethods.size()))),
-                world_.Random(2) == 0, world_.seen(region)}));
+      Operation{region, command, at_latest, at_any_replica, world_.seen(region), world_.now()}));
 }
 
 void Client::Attempt(const Running& operation) {
@@ -38,22 +48,33 @@ void Client::Attempt(const Running& operation) {
   if (store == 0) return Retry(operation, 500ms, 0);
 
   const Duration patience = world_.Random(2) == 0 ? 2s : 30s;
-  const ClientRequest request{
-      store,
-      operation->command,
-      {.route = {.region = region, .peer = PeerOf(region, store)},
-       .time_limit_ms = static_cast<uint64_t>(patience / 1ms),
-       .for_leader = true,
-       .snapshot_read = operation->command->timestamp_field != 0 && !operation->at_latest},
-      std::make_shared<Fate>()};
+  // A replica read tries a follower first, and then the leader.
+  const StoreId target = operation->at_any_replica && operation->attempt == 0
+                             ? world_.VotersOf(region).at(world_.Random(3))
+                             : store;
+  const ClientRequest request{target,
+                              operation->command,
+                              {.route = {.region = region, .peer = PeerOf(region, target)},
+                               .time_limit_ms = static_cast<uint64_t>(patience / 1ms),
+                               .for_leader = target == store,
+                               .follower_may_serve = operation->command->timestamp_field != 0,
+                               .at_latest = operation->at_latest},
+                              std::make_shared<Fate>()};
   const uint64_t attempt = operation->attempt;
-  world_.After(patience, [this, attempt, waiting = std::weak_ptr(operation)] {
-    if (const Running late = waiting.lock(); late && late->attempt == attempt) BackOff(late, 0);
-  });
+  // In two steps, so that the timers of quick requests do not pile up.
+  const auto if_still_waiting = [attempt, waiting = std::weak_ptr(operation)](auto then) {
+    return [=] {
+      if (const Running late = waiting.lock(); late && late->attempt == attempt) then(late);
+    };
+  };
+  world_.After(10ms, if_still_waiting([=, this](const Running& /*late*/) {
+                 world_.After(patience - 10ms,
+                              if_still_waiting([this](const Running& late) { BackOff(late); }));
+               }));
   sidecar_.Take(request, [=, this, deadline = world_.now() + patience](const Action& action,
                                                                        const Response& response) {
     Check(request, deadline, action);
-    if (operation->attempt == attempt) OnAnswer(operation, request.store, action, response);
+    if (operation->attempt == attempt) OnAnswer(operation, action, response);
   });
 }
 
@@ -69,6 +90,9 @@ void Client::Check(const ClientRequest& request, Instant deadline, const Action&
       "no request is held long past its deadline");
   if (action.kind == kHint || action.kind == kRegionNotFound)
     world_.Require(!fate.may_apply, "a write that may have been applied gets no region error");
+  world_.Require(
+      request.facts.for_leader || (action.kind != kHint && action.kind != kRegionNotFound),
+      "a replica read gets no made-up region error");
   if (action.kind == kHint) {
     world_.Require(action.peer.store != request.store, "a hint names another store");
     world_.Require(world_.WasNamedLeader(region, action.peer.store, kOldestConfirmation),
@@ -87,8 +111,7 @@ void Client::Check(const ClientRequest& request, Instant deadline, const Action&
   }
 }
 
-void Client::OnAnswer(const Running& operation, StoreId store, const Action& action,
-                      const Response& response) {
+void Client::OnAnswer(const Running& operation, const Action& action, const Response& response) {
   const Reply& reply = response.reply;
   if (action.kind == kHint) {
     if (std::exchange(operation->changes_seen, world_.changes()) != world_.changes())
@@ -99,23 +122,27 @@ void Client::OnAnswer(const Running& operation, StoreId store, const Action& act
         "hints form no cycle");
     Retry(operation, 0ms, action.peer.store);
   } else if (action.kind != kPassReply && action.kind != kPassFollowerReply) {
-    BackOff(operation, 0);
+    BackOff(operation);
   } else if (reply.kind == ReplyKind::kBusyNoWait) {
-    Retry(operation, 1500ms, store);
+    Retry(operation, 1500ms, leaders_.at(operation->region));
   } else if (reply.kind != ReplyKind::kServed) {
     Retry(operation, reply.leader ? 0ms : 50ms, reply.leader.value_or(Peer()).store);
   } else {
     world_.Require(response.applied >= operation->seen_at_start, "no read goes back in time");
     uint64_t& seen = world_.seen(operation->region);
-    seen = std::max(seen, response.applied);
+    if (!operation->at_any_replica) seen = std::max(seen, response.applied);
+    if (operation->command->timestamp_field != 0 && world_.now() > operation->began + 100ms)
+      slow_reads_[operation->began.time_since_epoch() / 1s] += world_.WeightOf(operation->region);
     ++operation->attempt;
-    ++successes_[world_.second()];
+    successes_[world_.second()] += world_.WeightOf(operation->region);
     --open_;
   }
 }
 
-// As client-go does after a transport error.
-void Client::BackOff(const Running& operation, StoreId next_store) {
+// As client-go does after a transport error: it tries a follower, and then asks PD.
+void Client::BackOff(const Running& operation) {
+  const auto& voters = world_.VotersOf(operation->region);
+  const StoreId next_store = operation->failures % 2 == 0 ? voters.at(world_.Random(2) + 1) : 0;
   Retry(operation, std::min<Duration>(100ms * (1 << std::min(operation->failures++, 5)), 2s),
         next_store);
 }

@@ -9,7 +9,7 @@ namespace sidecar::simulated {
 class Client {
  public:
   // Operations begin at random, `period` apart on average, while fewer than `callers` are open.
-  Client(World& world, Mode mode, int callers, Duration period);
+  Client(World& world, Mode mode, int callers, Duration period, const Cures& cures = {});
   Client(Client&&) = delete;
 
   // No operation begins after this.
@@ -18,6 +18,8 @@ class Client {
   Sidecar& sidecar() { return sidecar_; }
   int open_operations() const { return open_; }
   const BySecond& successes() const { return successes_; }
+  // Transactional reads that took over 100 ms, by when they began.
+  const BySecond& slow_reads() const { return slow_reads_; }
   // Those that the sidecar made, named as in its metrics.
   const std::map<std::string, int>& answers() const { return answers_; }
 
@@ -26,7 +28,9 @@ class Client {
     RegionId region = 0;
     const Command* command = nullptr;
     bool at_latest = false;  // A read at the maximum timestamp.
+    bool at_any_replica = false;
     uint64_t seen_at_start = 0;
+    Instant began;
     uint64_t attempt = 0;
     int failures = 0;
     uint64_t changes_seen = 0;
@@ -37,19 +41,20 @@ class Client {
   void Begin();
   void Attempt(const Running& operation);
   void Check(const ClientRequest& request, Instant deadline, const Action& action);
-  void OnAnswer(const Running& operation, StoreId store, const Action& action,
-                const Response& response);
+  void OnAnswer(const Running& operation, const Action& action, const Response& response);
   void Retry(const Running& operation, Duration sleep, StoreId next_store);
-  void BackOff(const Running& operation, StoreId next_store);
+  void BackOff(const Running& operation);
 
   World& world_;
   Sidecar sidecar_;
   int callers_;
   Duration period_;
+  std::minstd_rand arrivals_;     // Its own, so that every run of a seed has the same operations.
   std::vector<StoreId> leaders_;  // By region.
   bool stopped_ = false;
   int open_ = 0;
   BySecond successes_;
+  BySecond slow_reads_;
   std::map<std::string, int> answers_;
   std::map<RegionId, Instant> told_not_found_at_;
 };

@@ -15,11 +15,12 @@ ProbeResult AsProbeResult(const Response& response) {
 
 }  // namespace
 
-Sidecar::Sidecar(World& world, Mode mode)
+Sidecar::Sidecar(World& world, Mode mode, const Cures& cures)
     : world_(world),
       stores_(*this, world.Random(UINT64_MAX)),
       leaders_(stores_, *this, world.Random(UINT64_MAX)) {
   stores_.SetMode(mode, world.now());
+  stores_.SetCures(cures, world.now());
   for (StoreId store = 1; store <= world.layout().stores; ++store) {
     stores_.Watch(store, "8.5.0", world.now());
     contexts_.emplace_back(worker_, store).SetTreatment(stores_.TreatmentOf(store));
@@ -75,8 +76,9 @@ void Sidecar::CarryOut(uint64_t id, Open& open, const Action& action) {
   }
   switch (action.kind) {
     case kSend:
-      return Send(id, open);
+      return Send(id, open, action.peer.store);
     case kAskFollower:
+      if (action.reason == Reason::kLate) ++traffic_.hedges[world_.second()];
       return AskFollower(id, open, action.peer.store);
     case kProve: {
       const ProofKey key{open.request.facts.route.region, open.request.store, action.peer.store};
@@ -101,21 +103,25 @@ void Sidecar::CarryOut(uint64_t id, Open& open, const Action& action) {
   }
 }
 
-void Sidecar::Send(uint64_t id, Open& open) {
+void Sidecar::Send(uint64_t id, Open& open, StoreId via) {
+  using enum Message::Kind;
   const ClientRequest& request = open.request;
   const bool read = request.command->is_read();
   ++request.fate->sends;
   request.fate->may_apply = !read;
-  const Message message{read ? Message::Kind::kRead : Message::Kind::kWrite,
-                        request.facts.route.region};
+  const Message message{read ? (request.facts.for_leader ? kRead : kReplicaRead) : kWrite,
+                        request.facts.route.region, via};
   world_.Send(request.store, message,
-              [this, id, store = request.store, fate = request.fate](const Response& response) {
+              [this, id, via, send = ++open.sends, store = request.store,
+               fate = request.fate](const Response& response) {
                 const bool replied = response.kind == Response::Kind::kReply;
                 const bool refused = response.kind == Response::Kind::kRefused;
                 if (refused || (replied && response.reply.kind != ReplyKind::kServed))
                   fate->may_apply = false;
-                if (!replied) contexts_[store - 1].Note(Signal::kTransportFailed, world_.now());
+                if (!replied && via == TreatmentAtWorker(store).path())
+                  contexts_[store - 1].Note(Signal::kTransportFailed, world_.now());
                 Tell(id, [&](Open& sent, Instant now) {
+                  if (sent.sends != send || !sent.machine.in_store()) return Actions();
                   sent.response = response;
                   return replied ? sent.machine.OnReply(response.reply, true, now)
                                  : sent.machine.OnPathLost(true, refused, now);
@@ -125,13 +131,17 @@ void Sidecar::Send(uint64_t id, Open& open) {
 
 void Sidecar::AskFollower(uint64_t id, const Open& open, StoreId follower) {
   ++traffic_.follower_reads[world_.second()];
-  world_.Require(open.request.facts.snapshot_read, "only a snapshot read goes to a follower");
+  world_.Require(open.request.facts.follower_may_serve,
+                 "only a transactional read goes to a follower");
   world_.Send(follower, {Message::Kind::kReplicaRead, open.request.facts.route.region},
               [this, id, follower](const Response& response) {
                 Tell(id, [&](Open& asked, Instant now) {
                   asked.of_followers[follower] = response;
-                  return asked.machine.OnFollowerReply(
-                      follower, AsProbeResult(response).outcome == ProbeOutcome::kLeads, now);
+                  return asked.machine.OnFollowerReply(follower,
+                                                       response.kind == Response::Kind::kReply
+                                                           ? response.reply.kind
+                                                           : ReplyKind::kOtherRejection,
+                                                       now);
                 });
               });
 }
@@ -187,6 +197,14 @@ void Sidecar::Report(StoreId store, const Evidence& evidence) {
   OnControl([=, this](Instant now) { stores_.OnEvidence(store, evidence, now); });
 }
 
+void Sidecar::ReportLatency(StoreId store, const LatencySample& sample) {
+  OnControl([=, this](Instant now) { stores_.OnLatency(store, sample, now); });
+}
+
+void Sidecar::ReportLeaderLeft() {
+  OnControl([this](Instant now) { stores_.OnLeaderLeft(now); });
+}
+
 void Sidecar::Record(const Intervention& intervention) {
   ++recorded_[(intervention.enforced ? "" : "would ") +
               std::string(TextOf(intervention.reason).action)];
@@ -224,27 +242,43 @@ void Sidecar::Call(StoreId store, const Message& message, Duration timeout,
 }
 
 void Sidecar::Probe(StoreId store, const ProbeOrder& order) {
-  world_.Require(!std::exchange(probe_out_[store], true), "a store has one probe out at most");
   ++traffic_.probes[store][world_.second()];
-  Call(store, {Message::Kind::kRead, order.target.route.region}, order.timeout,
-       [this, store](ProbeResult result, Instant now) {
-         probe_out_[store] = false;
-         stores_.OnProbeResult(store, result.outcome, now);
+  Call(store, {Message::Kind::kRead, order.target.route.region, order.via}, order.timeout,
+       [this, store, via = order.via](ProbeResult result, Instant now) {
+         stores_.OnProbeResult(store, via, result.outcome, now);
        });
 }
 
-void Sidecar::Ping(StoreId store) {
+void Sidecar::Ping(StoreId store, StoreId via) {
   ++traffic_.probes[store][world_.second()];
-  Call(store, {Message::Kind::kPing}, kPingTimeout, [this, store](ProbeResult result, Instant now) {
-    stores_.OnPingResult(store, result.outcome == ProbeOutcome::kAnswered, now);
-  });
+  Call(store, {Message::Kind::kPing, 0, via}, kPingTimeout,
+       [this, store, via](ProbeResult result, Instant now) {
+         stores_.OnPingResult(store, via, result.outcome == ProbeOutcome::kAnswered, now);
+       });
 }
 
-void Sidecar::ProbeThrough(StoreId neighbour, StoreId store) {
+void Sidecar::PingLink(StoreId store, StoreId via) {
   ++traffic_.probes[store][world_.second()];
-  Call(store, {.via = neighbour}, kLookupTimeout, [this, store](ProbeResult result, Instant now) {
-    stores_.OnNeighbourResult(store, result.outcome == ProbeOutcome::kAnswered, now);
-  });
+  Call(store, {Message::Kind::kPing, 0, via}, kLinkPingTimeout,
+       [this, store, via](ProbeResult result, Instant now) {
+         PingOutcome outcome = PingOutcome::kAnswered;
+         if (result.outcome == ProbeOutcome::kUnanswered) outcome = PingOutcome::kUnanswered;
+         if (result.outcome == ProbeOutcome::kUnreachable) outcome = PingOutcome::kFailed;
+         stores_.OnLinkPing(store, via, outcome, now);
+       });
+}
+
+void Sidecar::ListEvictions() {
+  world_.AskPd(1, 0);
+  OnControl([this](Instant now) { stores_.OnEvictions({}, now); }, 1ms);
+}
+
+void Sidecar::MoveLeader(RegionId region, StoreId from, StoreId to) {
+  traffic_.moves[region] = to;
+  const bool enforced = stores_.TreatmentOf(from).enforced;
+  Record({.reason = Reason::kStuckLeader, .enforced = enforced});
+  if (enforced && !world_.AskPd(region, 1).empty())
+    world_.After(100ms, [this, region, to] { world_.MoveLeader(region, to); });
 }
 
 void Sidecar::OnStoreChanged(StoreId store, const StoreStatus& /*previous*/) {
@@ -278,8 +312,9 @@ void Sidecar::ScanPd(RegionId region) {
 
 void Sidecar::AskReplica(const Route& route) {
   ++traffic_.replica_lookups[world_.second()];
-  Call(route.peer.store, {Message::Kind::kRead, route.region}, kLookupTimeout,
-       [this, route](ProbeResult result, Instant now) {
+  Call(route.peer.store,
+       {Message::Kind::kRead, route.region, stores_.TreatmentOf(route.peer.store).path()},
+       kLookupTimeout, [this, route](ProbeResult result, Instant now) {
          leaders_.OnReplicaLookup(route, result, now);
        });
 }

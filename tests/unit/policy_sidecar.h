@@ -33,12 +33,14 @@ struct OwnTraffic {
   BySecond pd_scans;
   BySecond replica_lookups;
   BySecond follower_reads;
+  BySecond hedges;
+  std::map<RegionId, StoreId> moves;
   std::map<StoreId, BySecond> probes;  // Pings included.
 };
 
 class Sidecar final : StoreChecks, LeaderLookups, Reports {
  public:
-  Sidecar(World& world, Mode mode);
+  Sidecar(World& world, Mode mode, const Cures& cures);
 
   void Take(ClientRequest request, OnAnswer on_answer);
   // A client's own lookup. 0 if PD is down.
@@ -66,6 +68,7 @@ class Sidecar final : StoreChecks, LeaderLookups, Reports {
     std::map<StoreId, Response> of_followers;
     Ticket ticket = 0;
     Instant timer = kNever;
+    int sends = 0;
   };
 
   struct Proof {
@@ -77,7 +80,7 @@ class Sidecar final : StoreChecks, LeaderLookups, Reports {
   // The worker.
   void Tell(uint64_t id, absl::FunctionRef<Actions(Open&, Instant)> event);
   void CarryOut(uint64_t id, Open& open, const Action& action);
-  void Send(uint64_t id, Open& open);
+  void Send(uint64_t id, Open& open, StoreId via);
   void AskFollower(uint64_t id, const Open& open, StoreId follower);
   void PlanRound(const ProofKey& key);
   void EndRound(const ProofKey& key, const WithheldAnswers::Findings& findings);
@@ -85,6 +88,9 @@ class Sidecar final : StoreChecks, LeaderLookups, Reports {
   void ReportDenial(RegionId region, StoreId store) override {
     leaders_.ReportDenial(region, store);
   }
+  void ReportLatency(StoreId store, const LatencySample& sample) override;
+  void ReportSlowScore(StoreId /*store*/, uint64_t /*score*/) override {}
+  void ReportLeaderLeft() override;
   void Record(const Intervention& intervention) override;
 
   // The control thread.
@@ -92,12 +98,14 @@ class Sidecar final : StoreChecks, LeaderLookups, Reports {
   void Call(StoreId store, const Message& message, Duration timeout,
             absl::AnyInvocable<void(ProbeResult, Instant)> on_result);
   void Probe(StoreId store, const ProbeOrder& order) override;
-  void Ping(StoreId store) override;
-  void ProbeThrough(StoreId neighbour, StoreId store) override;
+  void Ping(StoreId store, StoreId via) override;
+  void PingLink(StoreId store, StoreId via) override;
+  void ListEvictions() override;
   void OnStoreChanged(StoreId store, const StoreStatus& previous) override;
   void AskPd(RegionId region) override;
   void ScanPd(RegionId region) override;
   void AskReplica(const Route& route) override;
+  void MoveLeader(RegionId region, StoreId from, StoreId to) override;
   void Answer(Ticket ticket, const Whereabouts& whereabouts) override;
 
   World& world_;
@@ -105,10 +113,9 @@ class Sidecar final : StoreChecks, LeaderLookups, Reports {
   LeaderQuestions leaders_;
   Instant stalled_until_;
   Instant control_timer_ = kNever;
-  std::map<StoreId, bool> probe_out_;
 
   std::atomic<size_t> held_{0};
-  WorkerContext worker_{*this, held_, 1};
+  WorkerContext worker_{*this, held_};
   std::deque<StoreContext> contexts_;
   uint64_t last_id_ = 0;
   std::map<uint64_t, Open> requests_;

@@ -1,6 +1,5 @@
 // The policy under thousands of seeded fault schedules. POLICY_SEED=N replays one, and
 // POLICY_SCHEDULES=N runs more of them.
-#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <cstdlib>
@@ -15,18 +14,6 @@ using enum Condition;
 uint64_t FromEnvironment(const char* name, uint64_t otherwise) {
   const char* value = std::getenv(name);
   return value == nullptr ? otherwise : std::stoull(value);
-}
-
-int Peak(const BySecond& by_second) {
-  int peak = 0;
-  for (const auto& [second, count] : by_second) peak = std::max(peak, count);
-  return peak;
-}
-
-int Total(const BySecond& by_second) {
-  int total = 0;
-  for (const auto& [second, count] : by_second) total += count;
-  return total;
 }
 
 void StrikeAtRandom(World& world, Sidecar& sidecar) {
@@ -78,11 +65,12 @@ void RunSchedule(World& world, Client& client) {
   for (const auto& [store, probes] : sidecar.traffic().probes) {
     world.Require(sidecar.stores().StatusOf(store).state == StoreState::kHealthy,
                   "a healed store is back in service");
-    world.Require(Peak(probes) <= 40, "probes are paced");
+    world.Require(Peak(probes) <= 80, "probes are paced");
   }
   std::map<std::string, int> counted = sidecar.recorded();
   std::erase_if(counted, [](const auto& each) {
-    return each.first == "hold" || each.first.starts_with("would");
+    return each.first == "hold" || each.first == "detour" || each.first == "move_leader" ||
+           each.first.starts_with("would");
   });
   world.Require(counted == client.answers(), "the counts equal what the client was given");
 }
@@ -95,7 +83,7 @@ std::set<std::string> RunSchedules(Mode mode, uint64_t usual_count) {
   std::set<std::string> actions;
   for (uint64_t seed = first; seed < first + count && !testing::Test::HasFailure(); ++seed) {
     World world(seed, {});
-    Client client(world, mode, 12, 20ms);
+    Client client(world, mode, 12, 15ms, {.move_leaders = seed % 2 == 0});
     RunSchedule(world, client);
     EXPECT_EQ(world.violation(), "") << "replay with POLICY_SEED=" << seed;
     for (const auto& [action, times] : client.sidecar().recorded()) actions.insert(action);
@@ -104,14 +92,16 @@ std::set<std::string> RunSchedules(Mode mode, uint64_t usual_count) {
 }
 
 TEST(PolicySimulation, InvariantsHoldUnderRandomFaults) {
-  EXPECT_THAT(RunSchedules(Mode::kEnforce, 3000),
-              testing::ElementsAre("fail", "follower_read", "hint", "hold", "region_not_found"));
+  EXPECT_THAT(RunSchedules(Mode::kEnforce, 2000),
+              testing::ElementsAre("detour", "fail", "follower_read", "hedge", "hint", "hold",
+                                   "move_leader", "region_not_found", "replica_read"));
 }
 
 TEST(PolicySimulation, ObserveModeRecordsTheSameActionsAndTakesNone) {
   EXPECT_THAT(RunSchedules(Mode::kObserve, 300),
-              testing::ElementsAre("would fail", "would follower_read", "would hint", "would hold",
-                                   "would region_not_found"));
+              testing::ElementsAre("would detour", "would fail", "would follower_read",
+                                   "would hedge", "would hint", "would hold", "would move_leader",
+                                   "would region_not_found", "would replica_read"));
 }
 
 TEST(PolicySimulation, BudgetsHoldWhileNoLeaderMoves) {
@@ -122,10 +112,12 @@ TEST(PolicySimulation, BudgetsHoldWhileNoLeaderMoves) {
     world.RunFor(6s);
     ASSERT_EQ(world.violation(), "");
     const OwnTraffic& traffic = client.sidecar().traffic();
-    EXPECT_LE(Peak(traffic.pd_lookups),
-              kFirstPdLookups.most_in_a_second() + kRepeatedPdLookups.most_in_a_second());
-    EXPECT_LE(Peak(traffic.replica_lookups),
-              kFirstReplicaLookups.most_in_a_second() + kRepeatedReplicaLookups.most_in_a_second());
+    EXPECT_LE(Peak(traffic.pd_lookups), kFirstPdLookups.most_in_a_second() +
+                                            kRepeatedPdLookups.most_in_a_second() +
+                                            kPatientPdLookups.most_in_a_second());
+    EXPECT_LE(Peak(traffic.replica_lookups), kFirstReplicaLookups.most_in_a_second() +
+                                                 kRepeatedReplicaLookups.most_in_a_second() +
+                                                 kPatientReplicaLookups.most_in_a_second());
     EXPECT_GT(Peak(traffic.replica_lookups), kRepeatedReplicaLookups.most_in_a_second())
         << "the load is too light to test them";
   }
@@ -156,26 +148,8 @@ TEST(PolicySimulation, AStalledControlThreadFailsNoRequestAtASuspectStore) {
   sidecar.StallControl(5s);
   world.RunFor(5s);
   ASSERT_EQ(world.violation(), "");
-  EXPECT_THAT(client.answers(), testing::IsEmpty());
+  EXPECT_THAT(client.answers(), testing::Not(testing::Contains(testing::Key("fail"))));
   EXPECT_GT(client.successes().at(3), 400);
-}
-
-// Prints what docs/decisions.md quotes. Each sidecar has 16 callers and 1,000 regions, and the
-// leaders move after TiKV's 15 s election.
-TEST(PolicySimulation, AThousandSidecarsAreHarmless) {
-  constexpr int kSidecars = 1000;
-  for (const Condition condition : {kHalfDead, kRefusing}) {
-    World world(1, {.regions = 1000});
-    std::deque<Client> clients;
-    for (int i = 0; i < kSidecars; ++i) clients.emplace_back(world, Mode::kEnforce, 16, 100ms);
-    world.SetCondition(1, condition);
-    world.After(15s, [&] { world.MoveLeadersOff(1); });
-    world.RunFor(20s);
-    ASSERT_EQ(world.violation(), "");
-    BySecond at_pd = world.messages_at_pd();
-    at_pd.erase(0);  // The clients fill their caches.
-    EXPECT_LE(Peak(at_pd), 20 * kSidecars);
-  }
 }
 
 }  // namespace

@@ -55,13 +55,13 @@ void World::SetPd(bool up, Duration lag) {
   pd_lag_ = lag;
 }
 
-void World::MoveLeader(RegionId id) {
+void World::MoveLeader(RegionId id, StoreId only_to) {
   Region& region = regions_.at(id - 1);
   View& truth = region.truth;
   const uint64_t first = Random(truth.voters.size());
   for (size_t i = 0; i < truth.voters.size(); ++i) {
     const StoreId store = truth.voters.at((first + i) % truth.voters.size());
-    if (store == truth.leader || !Runs(store)) continue;
+    if (store == truth.leader || !Runs(store) || (only_to != 0 && store != only_to)) continue;
     region.at_store.at(truth.leader).view.leader = 0;  // It steps down at once.
     truth.leader = store;
     region.at_store.at(store).applied = region.committed;
@@ -103,9 +103,9 @@ void World::Announce(RegionId id) {
 
 void World::Send(StoreId store, const Message& message, OnResponse on_response) {
   auto open = std::make_shared<Exchange>(Exchange{store, message, std::move(on_response)});
-  if (message.via != 0) ++stores_.at(message.via).messages[second()];
-  ++stores_.at(store).messages[second()];
-  After(message.via == 0 ? kHop : 2 * kHop, [this, open = std::move(open)] { Arrive(open); });
+  if (message.via != 0) stores_.at(message.via).messages[second()] += WeightOf(message.region);
+  stores_.at(store).messages[second()] += WeightOf(message.region);
+  After(TravelTime(*open), [this, open] { Arrive(open); });
 }
 
 void World::Arrive(const Open& open) {
@@ -125,8 +125,14 @@ void World::Arrive(const Open& open) {
              (store.condition == kHalfDead || store.busy_until > now_ + kFullQueue)) {
     Respond(open, {.reply = {ReplyKind::kBusyNoWait}});
   } else {
-    store.busy_until = std::max(store.busy_until, now_) + layout_.work_per_message;
-    After(store.busy_until - now_ + (store.condition == kSlow ? 400ms : 0ms),
+    store.busy_until =
+        std::max(store.busy_until, now_) + layout_.work_per_message * WeightOf(message.region);
+    // TiKV answers these on threads of their own.
+    const bool queues =
+        message.kind != Message::Kind::kPing && message.kind != Message::Kind::kRegionInfo;
+    const bool dawdles = store.condition == kSlowReads && NeedsReadPool(message) && Random(10) < 3;
+    After((queues ? store.busy_until - now_ : 0s) + (store.condition == kSlow ? 400ms : 0ms) +
+              (dawdles ? 300ms : 0ms),
           [this, open] { Serve(open); });
   }
 }
@@ -154,6 +160,7 @@ void World::Serve(const Open& open) {
     Respond(open, {.reply = reply});
   } else if (Runs(region.truth.leader)) {
     // It asks the leader how far to apply, and waits until it has.
+    replica.view = region.truth;
     After(2 * kHop + ApplyDelay(open->store), [this, open, &replica, index = region.committed] {
       replica.applied = std::max(replica.applied, index);
       Respond(open, {.applied = replica.applied});
@@ -180,7 +187,7 @@ void World::Respond(const Open& open, const Response& response) {
     Break(open, Response::Kind::kBroken, IsOutOfReach(*open) ? kKeepaliveLimit : kHop);
     return;
   }
-  After(open->message.via == 0 ? kHop : 2 * kHop, [open, response] {
+  After(TravelTime(*open), [open, response] {
     if (open->on_response) std::exchange(open->on_response, nullptr)(response);
   });
 }
@@ -242,6 +249,12 @@ void World::Require(bool holds, std::string_view invariant) {
 
 bool World::Runs(StoreId store) const {
   return stores_[store].condition != kRefusing && stores_[store].condition != kSilent;
+}
+
+Duration World::TravelTime(const Exchange& exchange) const {
+  const StoreId via = exchange.message.via;
+  const bool slow = stores_[via == 0 ? exchange.store : via].condition == kSlowLink;
+  return (via == 0 ? kHop : 2 * kHop) + (slow ? 150ms : 0ms);
 }
 
 Duration World::ApplyDelay(StoreId store) const {

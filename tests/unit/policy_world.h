@@ -22,6 +22,8 @@ enum class Condition : uint8_t {
   kAppliesLate,  // Its followers apply a write before it does.
   kHalfDead,     // It rejects reads, and applies late.
   kHung,         // Reads wait until it is well.
+  kSlowReads,    // Three reads in ten take 300 ms.
+  kSlowLink,     // From the clients' hosts only.
   kRefusing,
   kSilent,
   kCutOff,  // From the clients' hosts only.
@@ -52,6 +54,9 @@ struct Layout {
   StoreId stores = 5;
   size_t regions = 10;
   Duration work_per_message{};  // A store does one at a time.
+  // To save time, only one in so many operations is simulated in the regions that store 1 does not
+  // lead at first. Every message about such a region costs and counts as that many.
+  int sampling = 1;
 };
 
 class World {
@@ -61,7 +66,7 @@ class World {
   void SetCondition(StoreId store, Condition condition);
   void SetPd(bool up, Duration lag);
   // To another voter that can lead, if there is one. Followers and PD hear of it later.
-  void MoveLeader(RegionId region);
+  void MoveLeader(RegionId region, StoreId only_to = 0);
   void MoveLeadersOff(StoreId store);
   void MoveReplica(RegionId region);
 
@@ -69,8 +74,15 @@ class World {
   void Send(StoreId store, const Message& message, OnResponse on_response);
   // At most `limit` regions, and none while PD is down.
   std::vector<RegionReport> AskPd(RegionId first, size_t limit);
+  void TakeTimestamp(RegionId region) { messages_at_pd_[second()] += WeightOf(region); }
+  int WeightOf(RegionId region) const {
+    return region == 0 || (region - 1) % layout_.stores == 0 ? 1 : layout_.sampling;
+  }
   // Whether PD or a replica has said, within `period`, that `store` leads.
   bool WasNamedLeader(RegionId region, StoreId store, Duration period) const;
+  const std::array<StoreId, 3>& VotersOf(RegionId region) const {
+    return regions_.at(region - 1).at_pd.voters;
+  }
   // The newest data that any client has been given.
   uint64_t& seen(RegionId region) { return regions_.at(region - 1).seen; }
 
@@ -141,6 +153,7 @@ class World {
   bool IsOutOfReach(const Exchange& exchange) const;
   void Announce(RegionId id);
   bool Runs(StoreId store) const;
+  Duration TravelTime(const Exchange& exchange) const;
   Duration ApplyDelay(StoreId store) const;
 
   Layout layout_;
@@ -156,6 +169,20 @@ class World {
   uint64_t changes_ = 0;
   std::string violation_;
 };
+
+inline int Peak(const BySecond& by_second) {
+  int peak = 0;
+  for (const auto& [second, count] : by_second) peak = std::max(peak, count);
+  return peak;
+}
+
+// Of the seconds from `first`, and before `end`.
+inline int Total(const BySecond& by_second, int64_t first = 0, int64_t end = INT64_MAX) {
+  int total = 0;
+  for (const auto& [second, count] : by_second)
+    total += second >= first && second < end ? count : 0;
+  return total;
+}
 
 inline Peer PeerOf(RegionId region, StoreId store) { return {region * 100 + store, store}; }
 

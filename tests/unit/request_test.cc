@@ -9,7 +9,8 @@
 namespace sidecar {
 namespace {
 
-constexpr Treatment kSound{.serves_as_follower = true};
+constexpr Treatment kSound{.hedged = true, .serves_as_follower = true, .has_room = true};
+constexpr Treatment kTimedStore{.hedged = true, .late_after = {20ms, 100ms}};
 constexpr Treatment kSuspectStore{.doubted = true};
 constexpr Treatment kHalfDeadStore{.doubted = true, .abandoned = true, .reads_at_followers = true};
 constexpr Treatment kDownStore{.doubted = true, .abandoned = true, .unreachable = true};
@@ -28,24 +29,27 @@ class RequestTest : public testing::Test, Reports {
   std::string Arrive(std::string_view method, uint64_t time_limit_ms = 0,
                      bool short_timeout = false) {
     const Command& command = *FindCommand(method);
-    request_ = std::make_unique<Request>(stores_[0], command,
-                                         RequestFacts{.route = {.region = 7},
-                                                      .time_limit_ms = time_limit_ms,
-                                                      .for_leader = true,
-                                                      .snapshot_read = command.timestamp_field != 0,
-                                                      .short_timeout = short_timeout},
-                                         kNever, now_);
+    request_ =
+        std::make_unique<Request>(stores_[0], command,
+                                  RequestFacts{.route = {.region = 7},
+                                               .time_limit_ms = time_limit_ms,
+                                               .for_leader = for_leader_,
+                                               .follower_may_serve = command.timestamp_field != 0,
+                                               .at_latest = at_latest_,
+                                               .short_timeout = short_timeout},
+                                  kNever, now_);
     return Follow(request_->OnArrived(request_->wants_copy(), now_));
   }
 
   std::string Busy() {
     return Follow(request_->OnReply(Reply{ReplyKind::kBusyNoWait}, true, now_));
   }
+  std::string Served() { return Follow(request_->OnReply(Reply(), true, now_)); }
   std::string Lost(bool unprocessed) {
     return Follow(request_->OnPathLost(true, unprocessed, now_));
   }
   std::string FollowerServes(StoreId store) {
-    return Follow(request_->OnFollowerReply(store, true, now_));
+    return Follow(request_->OnFollowerReply(store, ReplyKind::kServed, now_));
   }
   std::string Proved(StoreId store, bool safe) {
     return Follow(request_->OnProof(store, safe, now_));
@@ -66,6 +70,8 @@ class RequestTest : public testing::Test, Reports {
   Instant now_{1h};
   Whereabouts region_{
       .neighbours = {{72, 2}, {73, 3}}, .leader_may_move = true, .sought_since = now_};
+  bool for_leader_ = true;
+  bool at_latest_ = false;
   bool control_runs_ = true;
   std::vector<std::string> recorded_;
   std::unique_ptr<Request> request_;
@@ -95,6 +101,9 @@ class RequestTest : public testing::Test, Reports {
   }
 
   void Report(StoreId /*store*/, const Evidence& /*evidence*/) override {}
+  void ReportLatency(StoreId /*store*/, const LatencySample& /*sample*/) override {}
+  void ReportSlowScore(StoreId /*store*/, uint64_t /*score*/) override {}
+  void ReportLeaderLeft() override {}
   void ReportDenial(RegionId /*region*/, StoreId /*store*/) override {}
   void Record(const Intervention& intervention) override {
     recorded_.emplace_back(TextOf(intervention.reason).code);
@@ -103,7 +112,7 @@ class RequestTest : public testing::Test, Reports {
 
   Instant asked_at_ = kNever;
   std::atomic<size_t> held_{0};
-  WorkerContext worker_{*this, held_, 1};
+  WorkerContext worker_{*this, held_};
   std::deque<StoreContext> stores_;
 };
 
@@ -212,6 +221,108 @@ TEST_F(RequestTest, ARequestThatIsFailedByItsTimerIsCounted) {
   Arrive("RawPut", 1000);
   EXPECT_EQ(Wait(6min), "fail");
   EXPECT_THAT(recorded_, testing::ElementsAre("no_reply"));
+}
+
+TEST_F(RequestTest, ALateReadIsHedgedAndTheFirstGoodAnswerWins) {
+  Treat(1, kTimedStore);
+  EXPECT_EQ(Arrive("KvGet"), "send");
+  EXPECT_EQ(Wait(19ms), "");
+  EXPECT_EQ(Wait(1ms), "follower 2");
+  EXPECT_EQ(Served(), "reply");
+  EXPECT_THAT(recorded_, testing::IsEmpty());
+
+  Arrive("KvGet");
+  EXPECT_EQ(Wait(20ms), "follower 2");
+  FollowerServes(2);
+  EXPECT_EQ(Proved(2, true), "follower's reply 2");
+  EXPECT_EQ(Served(), "");
+  EXPECT_THAT(recorded_, testing::ElementsAre("late"));
+}
+
+TEST_F(RequestTest, NeitherARawReadNorAWriteNorAReadWithoutASpareFollowerIsHedged) {
+  Treat(1, kTimedStore);
+  for (const char* method : {"RawGet", "KvCommit"}) {
+    Arrive(method);
+    EXPECT_EQ(Wait(1s), "") << method;
+  }
+  for (const StoreId follower : {2U, 3U}) Treat(follower, {.serves_as_follower = true});
+  Arrive("KvGet");
+  EXPECT_EQ(Wait(1s), "");
+}
+
+TEST_F(RequestTest, HedgesThatLoseSoonStopAndThoseThatWinGoOn) {
+  Treat(1, kTimedStore);
+  const auto hedges = [&](bool win) {
+    int count = 0;
+    for (int read = 0; read < 40; ++read) {
+      Arrive("KvGet");
+      const std::string done = Wait(20ms);
+      count += done.empty() ? 0 : 1;
+      if (win && !done.empty()) Proved(done.back() - '0', true);
+      Served();
+    }
+    return count;
+  };
+  EXPECT_EQ(hedges(true), 40);
+  EXPECT_EQ(hedges(false), 6);
+}
+
+TEST_F(RequestTest, AScanIsLateOnlyBesideOtherScans) {
+  Treat(1, kTimedStore);
+  for (int scan = 0; scan < 20; ++scan) {
+    Arrive("KvScan");
+    EXPECT_EQ(Wait(400ms), "");
+    Served();
+  }
+  Arrive("KvScan");
+  EXPECT_EQ(Wait(799ms), "");
+  EXPECT_EQ(Wait(1ms), "follower 2");
+}
+
+TEST_F(RequestTest, ASlowStoreGetsOnlyATrickleOfTheReadsThatFollowersCanTake) {
+  Treatment slow = kTimedStore;
+  slow.reads_at_followers = true;
+  Treat(1, slow);
+  EXPECT_EQ(Arrive("KvGet"), "send");
+  EXPECT_EQ(Arrive("KvGet"), "follower 2");
+  EXPECT_EQ(Proved(2, false), "follower 3");
+  EXPECT_EQ(Proved(3, false), "send");
+  EXPECT_EQ(Arrive("RawGet"), "send");
+  now_ += 250ms;
+  EXPECT_EQ(Arrive("KvGet"), "send");
+}
+
+TEST_F(RequestTest, APointGetIsMovedOnlyFromALeaderThatGuardsIt) {
+  at_latest_ = true;
+  Treatment store = kHalfDeadStore;
+  Treat(1, store);
+  EXPECT_EQ(Arrive("KvGet"), "send");
+  store.guards_latest = true;
+  Treat(1, store);
+  EXPECT_EQ(Arrive("KvGet"), "follower 2");
+  EXPECT_EQ(FollowerServes(2), "prove 2");
+}
+
+TEST_F(RequestTest, AClientsOwnReplicaReadIsMovedWithoutAProofOrAHint) {
+  for_leader_ = false;
+  region_.leader = Peer{73, 3};
+  Treat(1, kHalfDeadStore);
+  EXPECT_EQ(Arrive("KvGet"), "follower 2");
+  EXPECT_EQ(FollowerServes(2), "follower's reply 2");
+  EXPECT_THAT(recorded_, testing::ElementsAre("ill_replica"));
+}
+
+TEST_F(RequestTest, ADetourTakesOpenReadsAlongButNoWriteThatWasSent) {
+  for (const auto& [method, next] :
+       {std::pair{"RawGet", "send 3"}, {"RawPut", ""}, {"KvCommit", ""}}) {
+    Treat(1, {});
+    EXPECT_EQ(Arrive(method), "send");
+    Treat(1, {.via = 3});
+    EXPECT_EQ(Wait(10s), next) << method;
+    EXPECT_EQ(Arrive(method), "send 3");
+  }
+  Treat(1, {.enforced = false, .via = 3});
+  EXPECT_EQ(Arrive("RawPut"), "send");
 }
 
 TEST(FollowerRecord, ClosesWhileTheFollowerAnswersNothingButForATrial) {

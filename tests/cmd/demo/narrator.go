@@ -12,6 +12,8 @@ var interventions = []struct{ action, wording string }{
 	{"hold", "held"},
 	{"hint", "sent to the new leader"},
 	{"follower_read", "read from a follower"},
+	{"hedge", "answered first by another replica"},
+	{"detour", "sent through a neighbour"},
 	{"region_not_found", "sent back to PD"},
 	{"fail", "failed for the client to retry"},
 }

@@ -46,7 +46,7 @@ var (
 	goHalfDead  = setFaults(cluster.Faults{ReadPool: cluster.ReadsBusy})
 	noFailedOps = atMost("failed_ops", 0)
 	harmless    = []target{
-		atLeast("ops_per_s", 0.95).timesThatOf(directPath), atMost("store_requests", 1.1).timesThatOf(directPath),
+		atLeast("ops_per_s", 0.95).timesThatOf(directPath), fewExtraRequests,
 		atMost("ejections", 0),
 	}
 )
@@ -92,6 +92,13 @@ var kvCases = []drillCase{
 		summary: "a sweep: a store stops answering, with its connections left open",
 		measure: recovery{fault: setFaults(cluster.Faults{Silent: true}), verdict: "down", byElection: true}.measure,
 		targets: []target{atMost("recovery_ms", 2000), atMost("recovery_ms", 1).timesThatOf(directPath), noFailedOps},
+	},
+	{
+		name:        "half-dead-leading-busy",
+		summary:     "half-dead-leading, under 20,000 transactional reads a second",
+		measure:     measureBusyReaders,
+		targets:     append(forEachKind("over_1s", steerable, none), atLeast("reads_per_s", 0.99*busyReadsPerSecond)),
+		sidecarOnly: true, // A direct client would only pile up a third of them.
 	},
 	{
 		name:    "throttled-saturated",

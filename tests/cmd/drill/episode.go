@@ -24,6 +24,14 @@ func neverWorseThanDirect(endsByMove bool) []target {
 	return targets
 }
 
+// forEachKind gives each kind's figure a target.
+func forEachKind(figure string, kinds []workload.Kind, limit func(metric string) target) (targets []target) {
+	for _, kind := range kinds {
+		targets = append(targets, limit(metricOf(kind, figure)))
+	}
+	return targets
+}
+
 func metricOf(kind workload.Kind, figure string) string { return string(kind) + "_" + figure }
 
 // countRequests adds what each path has sent to the stores so far, or takes it away.
@@ -34,7 +42,10 @@ func (e *episode) countRequests(clients []*workload.Client, sign float64) error 
 		if client.Name == sidecarPath { // Some of its client's go no further, and it has its own.
 			sent = metrics.Sum("tikv_sidecar_replies_total") + metrics.Sum("tikv_sidecar_probes_total") +
 				metrics.Sum("tikv_sidecar_leader_lookups_total", "source", "replica") + metrics.Sum("tikv_sidecar_apply_check_calls_total") +
-				metrics.Sum("tikv_sidecar_interventions_total", "action", "follower_read")
+				metrics.Sum("tikv_sidecar_follower_reads_total") + metrics.Sum("tikv_sidecar_link_pings_total") +
+				// What is passed on reaches two stores.
+				metrics.Sum("tikv_sidecar_link_pings_total", "way", "detour") + metrics.Sum("tikv_sidecar_interventions_total", "action", "detour")
+			e.stateChanges += sign * metrics.Sum("tikv_sidecar_store_state_changes_total")
 		}
 		e.storeRequests[client.Name] += sign * sent
 	}
@@ -49,6 +60,7 @@ func (e *episode) record(name string, clients []*workload.Client, all *report.Re
 			figures.add(metricOf(kind, "failed"), float64(felt.Failed))
 			figures.add(metricOf(kind, "over_1s"), float64(felt.Suffered))
 			figures.add(metricOf(kind, "p99_ms"), milliseconds(felt.P99))
+			figures.add(metricOf(kind, "settled_p99_ms"), milliseconds(felt.SettledP99))
 			figures.add(metricOf(kind, "worst_ms"), milliseconds(felt.Worst))
 			figures.add(metricOf(kind, "clear_s"), felt.ClearAfter.Seconds())
 		}
@@ -57,6 +69,9 @@ func (e *episode) record(name string, clients []*workload.Client, all *report.Re
 		})
 		figures.add("wrong", float64(len(wrong)))
 		figures.add("store_requests", e.storeRequests[client.Name])
+		if client.Name == sidecarPath {
+			figures.add("state_changes", e.stateChanges)
+		}
 		if !e.movedAt.IsZero() {
 			figures.add("moved_s", e.movedAt.Sub(e.faultAt).Seconds())
 		}
@@ -69,7 +84,7 @@ func (e *episode) explain(out io.Writer) {
 	fmt.Fprintf(out, "fault at %s, healed at %s\n%s", e.faultAt.UTC().Format(stamp), e.healedAt.UTC().Format(stamp), e.sidecar.Log())
 	metrics, _ := e.sidecar.Metrics() // They were just read, for the requests.
 	for _, sample := range metrics {
-		if sample.Name == "tikv_sidecar_interventions_total" && sample.Value > 0 {
+		if (sample.Name == "tikv_sidecar_interventions_total" || sample.Name == "tikv_sidecar_follower_reads_total") && sample.Value > 0 {
 			fmt.Fprintln(out, sample.Labels, sample.Value)
 		}
 	}

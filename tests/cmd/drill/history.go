@@ -24,6 +24,8 @@ const (
 	violationsShown      = 5
 )
 
+var everyCure = []string{"--move-leaders"}
+
 var historySeed = flag.Uint64("seed", uint64(rand.Uint32()), "")
 
 var realHistoryTargets = []target{
@@ -35,7 +37,7 @@ func measureHistory(ctx context.Context, path string, figures recorder) error {
 	if path != sidecarPath {
 		divisor = directHistoryDivisor
 	}
-	return withRig(history.ClusterConfig, path, func(r rig) error {
+	return rigPlan{cluster: history.ClusterConfig, sidecar: harness.Options{Args: everyCure}}.with(path, func(r rig) error {
 		return checkHistory(ctx, history.Simulated(r.cluster), r.sidecar, historyOperations/divisor, historyFaults/divisor, figures)
 	})
 }
@@ -47,7 +49,7 @@ func measureRealHistory(ctx context.Context, binaries string, figures recorder) 
 		return err
 	}
 	defer func() { err = errors.Join(err, c.Close()) }()
-	sidecar, err := harness.Start(harness.Options{PD: c.PDAddrs()})
+	sidecar, err := harness.Start(harness.Options{PD: c.PDAddrs(), Args: everyCure})
 	if err != nil {
 		return err
 	}
@@ -83,8 +85,9 @@ func checkHistory(ctx context.Context, c history.Cluster, sidecar *harness.Sidec
 	figures.add("commits", float64(result.Commits))
 	figures.add("in_doubt", float64(result.InDoubt))
 	figures.add("failed_ops", float64(result.FailedOps))
-	figures.add("hints", float64(result.Hints))
-	figures.add("follower_reads", float64(result.FollowerReads))
+	for _, action := range history.Actions {
+		figures.add(action+"s", float64(result.Interventions[action]))
+	}
 	figures.add("seed", float64(*historySeed))
 	return nil
 }

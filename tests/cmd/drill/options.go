@@ -94,7 +94,7 @@ It exits with 1 if a target is missed. All cases but the soak run by default.`)
 	} {
 		fmt.Fprintf(os.Stderr, "\n%s:\n", group.title)
 		for _, c := range group.cases {
-			fmt.Fprintf(os.Stderr, "  %-21s%s\n", c.name, c.summary)
+			fmt.Fprintf(os.Stderr, "  %-25s%s\n", c.name, c.summary)
 		}
 	}
 }

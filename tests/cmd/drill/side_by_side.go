@@ -31,6 +31,7 @@ type scenario struct {
 	script      script
 	endsByMove  bool // The ill store loses its leaders, and every read must be clear 1 s after that.
 	apiV2       bool
+	sidecarArgs []string
 	targets     []target // Beyond those of every scenario.
 	replicaRead kv.ReplicaReadType
 }
@@ -42,6 +43,7 @@ type episode struct {
 	movedAt           time.Time // Zero unless the ill store was seen to lead nothing.
 	operations        []workload.Operation
 	storeRequests     map[string]float64 // By path.
+	stateChanges      float64
 	sidecar           *harness.Sidecar
 }
 
@@ -65,7 +67,7 @@ func (sc scenario) measure(ctx context.Context, name string, o options, figures 
 			return err
 		}
 	}
-	sidecar, err := harness.Start(harness.Options{PD: c.PDAddrs()})
+	sidecar, err := harness.Start(harness.Options{PD: c.PDAddrs(), Args: sc.sidecarArgs})
 	if err != nil {
 		return err
 	}

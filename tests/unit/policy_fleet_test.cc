@@ -1,0 +1,109 @@
+// A thousand sidecars on one cluster whose stores can be overloaded, beside the same clients
+// connected directly. It prints what docs/benchmarks.md quotes.
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "tests/unit/policy_callers.h"
+
+namespace sidecar::simulated {
+namespace {
+
+constexpr int kHosts = 1000;
+constexpr StoreId kFleetStores = 20;
+constexpr int kOperationsPerSecond = 500;  // Of each host.
+constexpr int kSampling = 50;
+constexpr int kLoadPercent = 70;
+// In seconds.
+constexpr int kFaultBegins = 2;
+constexpr int kFaultEnds = 10;
+constexpr int kCalmAgain = 17;
+constexpr int kRunEnds = 18;
+
+struct FleetRun {
+  std::vector<int> at_sound_stores;  // During the fault, as are the next three.
+  int at_pd = 0;
+  int successes = 0;
+  int slow_reads = 0;
+  int afterwards = 0;  // At all stores.
+};
+
+FleetRun RunFleet(Mode mode, Condition fault) {
+  const Duration work =
+      Duration(1s) * kFleetStores * kLoadPercent / 100 / (kHosts * kOperationsPerSecond);
+  World world(1, {kFleetStores, 200, work, kSampling});
+  const double simulated_share = (1 + (kFleetStores - 1.0) / kSampling) / kFleetStores;
+  const auto period =
+      std::chrono::duration_cast<Duration>(1s / (kOperationsPerSecond * simulated_share));
+  std::deque<Client> clients;
+  for (int host = 0; host < kHosts; ++host) clients.emplace_back(world, mode, INT_MAX, period);
+  world.After(kFaultBegins * 1s, [&] { world.SetCondition(1, fault); });
+  world.After(kFaultEnds * 1s, [&] { world.SetCondition(1, Condition::kWell); });
+  world.RunFor(kRunEnds * 1s);
+  EXPECT_EQ(world.violation(), "");
+
+  FleetRun run{.at_pd = Total(world.messages_at_pd(), kFaultBegins, kFaultEnds)};
+  for (StoreId store = 1; store <= kFleetStores; ++store) {
+    if (store != 1)
+      run.at_sound_stores.push_back(Total(world.messages_at(store), kFaultBegins, kFaultEnds));
+    run.afterwards += Total(world.messages_at(store), kCalmAgain, kRunEnds);
+  }
+  for (const Client& client : clients) {
+    run.successes += Total(client.successes(), kFaultBegins, kFaultEnds);
+    run.slow_reads += Total(client.slow_reads(), kFaultBegins, kFaultEnds);
+  }
+  return run;
+}
+
+double Ratio(int one, int other) { return static_cast<double>(one) / other; }
+
+class Fleet : public testing::TestWithParam<std::pair<const char*, Condition>> {};
+
+TEST_P(Fleet, AThousandSidecarsAreHarmless) {
+  const auto [name, fault] = GetParam();
+  const FleetRun direct = RunFleet(Mode::kPassthrough, fault);
+  const FleetRun steered = RunFleet(Mode::kEnforce, fault);
+  double busiest = 0;
+  for (size_t i = 0; i < direct.at_sound_stores.size(); ++i)
+    busiest = std::max(busiest, Ratio(steered.at_sound_stores[i], direct.at_sound_stores[i]));
+  fmt::print(
+      "{:<10} to direct: worst sound store {:.3f}, PD {:.3f}, goodput {:.3f}, afterwards {:.3f}; "
+      "slow reads {} and {}\n",
+      name, busiest, Ratio(steered.at_pd, direct.at_pd), Ratio(steered.successes, direct.successes),
+      Ratio(steered.afterwards, direct.afterwards), steered.slow_reads, direct.slow_reads);
+  EXPECT_LE(busiest, 1.1);
+  EXPECT_LE(Ratio(steered.at_pd, direct.at_pd), 1.1);
+  EXPECT_GE(Ratio(steered.successes, direct.successes), 0.999);  // A few are open at either end.
+  EXPECT_LE(Ratio(steered.afterwards, direct.afterwards), 1.02);
+}
+
+INSTANTIATE_TEST_SUITE_P(Faults, Fleet,
+                         testing::Values(std::pair("slow_reads", Condition::kSlowReads),
+                                         std::pair("half_dead", Condition::kHalfDead),
+                                         std::pair("hung", Condition::kHung),
+                                         std::pair("refusing", Condition::kRefusing),
+                                         std::pair("silent", Condition::kSilent),
+                                         std::pair("cut_link", Condition::kCutOff)),
+                         [](const auto& fault) { return fault.param.first; });
+
+TEST(FleetMoves, AllSidecarsChooseTheSameHeirsAndNoneMovesWhileAnotherStoreIsIll) {
+  for (const bool alone : {true, false}) {
+    World world(1, {.regions = 50});
+    std::deque<Client> clients;
+    for (int host = 0; host < 50; ++host)
+      clients.emplace_back(world, Mode::kEnforce, INT_MAX, 20ms, Cures{.move_leaders = true});
+    world.SetCondition(1, Condition::kHalfDead);
+    if (!alone) world.SetCondition(2, Condition::kHalfDead);
+    world.RunFor(8s);
+    ASSERT_EQ(world.violation(), "");
+    std::set<std::pair<RegionId, StoreId>> moves;
+    for (Client& client : clients)
+      moves.insert(client.sidecar().traffic().moves.begin(),
+                   client.sidecar().traffic().moves.end());
+    EXPECT_EQ(moves.size(), alone ? 10U : 0U) << "store 1 leads ten regions";
+  }
+}
+
+}  // namespace
+}  // namespace sidecar::simulated
