@@ -1,5 +1,5 @@
 # TiDB behind the sidecar, on a real PD and three TiKV stores, with Prometheus and Grafana.
-# It is for trying things out: nothing has TLS or a password. See docs/install.md.
+# It is for trying things out: nothing has TLS or a password. See docs/operators/install.md.
 name: tikv-sidecar
 
 x-tikv: &tikv

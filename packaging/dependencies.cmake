@@ -1,4 +1,4 @@
-# Finds the libraries, and names all that are missing at once. docs/install.md has the versions.
+# Finds the libraries, and names all that are missing at once. docs/operators/install.md has the versions.
 
 # need(CONDITION NAME PACKAGE): records NAME and its Debian package unless CONDITION is true.
 macro(need condition name package)

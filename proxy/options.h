@@ -39,7 +39,7 @@ struct LogOptions {
   Level level = Level::kInfo;
 };
 
-// Validated settings. docs/configuration.md describes each.
+// Validated settings. docs/operators/configuration.md describes each.
 struct Options {
   std::vector<Address> pd;
   bool pd_is_https = false;

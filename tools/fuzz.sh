@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the libFuzzer targets of tests/fuzz and runs them. docs/fuzzing.md describes them.
+# Builds the libFuzzer targets of tests/fuzz and runs them. docs/contributors/testing.md describes them.
 set -euo pipefail
 
 ROOT=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)

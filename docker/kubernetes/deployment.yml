@@ -1,4 +1,4 @@
-# Your own client with the sidecar, on Kubernetes 1.29 or later. See docs/install.md.
+# Your own client with the sidecar, on Kubernetes 1.29 or later. See docs/operators/install.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,6 +1,6 @@
 # Adds the sidecar to the TiDB pods of the TidbCluster "basic", under TiDB Operator 1.6:
 #   kubectl patch tidbcluster basic --type merge --patch-file tidb-operator-v1.yml
-# The patch replaces these lists, so add any entries that yours have. See docs/install.md.
+# The patch replaces these lists, so add any entries that yours have. See docs/operators/install.md.
 spec:
   tidb:
     # It follows the operator's own --path, and so wins. startScriptVersion v2 ignores it.

@@ -1,6 +1,6 @@
 # Adds the sidecar to the TiDBGroup "tidb", beside the PDGroup "pd", under TiDB Operator 2.0:
 #   kubectl patch tidbgroup tidb --type merge --patch-file tidb-operator-v2.yml
-# The patch replaces these lists, so add any entries that yours have. See docs/install.md.
+# The patch replaces these lists, so add any entries that yours have. See docs/operators/install.md.
 spec:
   template:
     spec:

@@ -1,4 +1,4 @@
-// The metrics. docs/admin.md lists them. Labels are store ids and literals only, so the port range
+// The metrics. docs/operators/admin.md lists them. Labels are store ids and literals only, so the port range
 // bounds the number of series.
 #pragma once
 

@@ -1,4 +1,4 @@
-// The admin API's JSON. docs/admin.md describes each field.
+// The admin API's JSON. docs/operators/admin.md describes each field.
 #pragma once
 
 #include "proxy/admin/page.h"

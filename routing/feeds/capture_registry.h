@@ -1,5 +1,5 @@
 // Holds a TiCDC process's registration until its predecessor's entry is gone, and removes that
-// entry where it is certain to be a ghost. docs/ticdc.md gives the rule and its reasons.
+// entry where it is certain to be a ghost. docs/operators/ticdc.md gives the rule and its reasons.
 #pragma once
 
 #include <absl/container/btree_map.h>

@@ -1,4 +1,4 @@
-// How each TiCDC version's subscriptions are moved off a dead store. docs/ticdc.md gives the
+// How each TiCDC version's subscriptions are moved off a dead store. docs/operators/ticdc.md gives the
 // reasons.
 #pragma once
 

@@ -1,4 +1,4 @@
-// What the sidecar can do that a direct connection would not, and why. docs/admin.md lists the
+// What the sidecar can do that a direct connection would not, and why. docs/operators/admin.md lists the
 // actions and the codes, which are metric labels.
 #pragma once
 

@@ -1,4 +1,4 @@
-// What becomes of a request that has met trouble: the first step that applies. docs/decisions.md
+// What becomes of a request that has met trouble: the first step that applies. docs/operators/steering.md
 // gives the reasons.
 #pragma once
 

@@ -1,6 +1,6 @@
 // Package capture models how a TiCDC process registers in PD's etcd, on the real etcd client with
 // its sessions and elections, and checks the resulting keys. It follows TiCDC's source and shares no
-// code with it. docs/simulator.md says what it leaves out.
+// code with it. docs/contributors/testing.md says what it leaves out.
 package capture
 
 import (

@@ -1,6 +1,6 @@
 // Package cdc holds two models of TiCDC's change-feed client, which is not a library. They run on
 // client-go's real region cache and upstream's stubs, retry and pace themselves as TiCDC does, and
-// check what they receive. docs/simulator.md says what they leave out.
+// check what they receive. docs/contributors/testing.md says what they leave out.
 package cdc
 
 import (

@@ -1,6 +1,6 @@
 // Package cluster simulates a TiKV cluster, PD included, on real loopback sockets, with faults that
 // can be switched while it runs. It is built on upstream's protocol stubs and knows nothing of the
-// sidecar. docs/simulator.md says what it models.
+// sidecar. docs/contributors/testing.md says what it models.
 package cluster
 
 import (

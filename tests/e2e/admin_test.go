@@ -48,7 +48,7 @@ func TestTheManualNamesEveryRouteAndMetric(t *testing.T) {
 	t.Parallel()
 	e := newSidecarEnv(t, cluster.Config{}, "enforce")
 	e.escapeHalfDeadStore()
-	manual, err := os.ReadFile("../../docs/admin.md")
+	manual, err := os.ReadFile("../../docs/operators/admin.md")
 	e.NoError(err)
 
 	// An unknown path is answered with the list of routes.

@@ -66,7 +66,7 @@ inline std::optional<bool> IsOwnHost(const std::string& header) {
   return port.empty() || port == ":12390" ? std::optional(true) : std::nullopt;
 }
 
-// As docs/admin.md has it.
+// As docs/operators/admin.md has it.
 inline std::optional<int> StatusDue(PlainRequest request, bool any_host) {
   const bool changes = request.path == "/change";
   if (!changes && request.path != "/look") return 404;

@@ -1,5 +1,5 @@
 // Package history runs unmodified client-go under random faults, records what it was told, and
-// checks that against what a correct store may say. docs/drills.md describes the checks.
+// checks that against what a correct store may say. docs/contributors/testing.md describes the checks.
 package history
 
 import (

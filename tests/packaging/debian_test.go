@@ -54,7 +54,7 @@ func TestPackageHoldsAServiceThatCanStart(t *testing.T) {
 func TestInstructionsInstallEveryLibrary(t *testing.T) {
 	t.Parallel()
 	needed := captures(t, `(?m)^need\w*\(.* ([a-z0-9+-]+)\)$`, source(t, "packaging/dependencies.cmake"))
-	for _, path := range []string{"docker/Dockerfile", "docs/install.md"} {
+	for _, path := range []string{"docker/Dockerfile", "docs/operators/install.md"} {
 		require.Subset(t, strings.Fields(source(t, path)), needed, path)
 	}
 }

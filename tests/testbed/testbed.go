@@ -1,5 +1,5 @@
 // Package testbed starts a cluster of three stores and three PD members, simulated or real, behind
-// one interface, so that one workload and one set of checks serve both. docs/drills.md says how each
+// one interface, so that one workload and one set of checks serve both. docs/contributors/testing.md says how each
 // fault is made.
 package testbed
 

@@ -119,7 +119,7 @@ TEST(AddressMap, AnEntryWithThePortWins) {
 
 TEST(Docs, DescribeEverySetting) {
   std::ostringstream page;
-  page << std::ifstream(SIDECAR_SOURCE_DIR "/docs/configuration.md").rdbuf();
+  page << std::ifstream(SIDECAR_SOURCE_DIR "/docs/operators/configuration.md").rdbuf();
   for (const Setting& setting : AllSettings()) {
     EXPECT_NE(page.str().find("`--" + std::string(setting.name) + "`"), std::string::npos)
         << setting.name;

@@ -1,5 +1,5 @@
 // A thousand sidecars on one cluster whose stores can be overloaded, beside the same clients
-// connected directly. It prints what docs/benchmarks.md quotes.
+// connected directly. It prints what docs/contributors/benchmarks.md quotes.
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 

@@ -1,5 +1,5 @@
 // Command bench measures what the sidecar costs, beside general-purpose proxies that carry the
-// same traffic. docs/benchmarks.md describes the method.
+// same traffic. docs/contributors/benchmarks.md describes the method.
 package main
 
 import (

@@ -1,5 +1,5 @@
 // Command clients drills third-party clients, directly and through the sidecar. ./dev installs their
-// drivers and runs it. docs/clients.md defines the cases.
+// drivers and runs it. docs/contributors/benchmarks.md defines the cases.
 package main
 
 import (

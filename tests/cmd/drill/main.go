@@ -1,5 +1,5 @@
 // Command drill measures what real clients suffer under a fault, directly and through the sidecar.
-// docs/drills.md defines the figures.
+// docs/contributors/benchmarks.md defines the figures.
 package main
 
 import (
