@@ -78,7 +78,7 @@ std::vector<StoreId> Latencies::Wake(Instant now) {
 bool Latencies::Review(size_t gauge, Instant now, std::vector<StoreId>& changed) {
   std::vector<Duration> usuals;
   size_t in_use = 0;
-  size_t late = 0;
+  int worst = 0;
   for (auto& [id, records] : stores_) {
     Record& record = records.at(gauge);
     if (record.learned > 0) usuals.push_back(record.usual);
@@ -87,9 +87,13 @@ bool Latencies::Review(size_t gauge, Instant now, std::vector<StoreId>& changed)
       continue;
     }
     ++in_use;
-    if (record.late_slots() >= kLateSlotsOfAPeer) ++late;
+    worst = std::max(worst, record.late_slots());
     if (record.slots != 0) next_wake_ = std::min(next_wake_, record.slot_began + kMemory);
   }
+  // Peers that stumble now and then do not excuse a store that is late all the time.
+  const size_t late = std::ranges::count_if(stores_, [&](const auto& store) {
+    return store.second.at(gauge).late_slots() >= std::max(kLateSlotsOfAPeer, worst / 2);
+  });
   const bool widespread = late >= 2 && late * 2 > in_use;
   const auto median = usuals.begin() + std::ssize(usuals) / 2;
   std::ranges::nth_element(usuals, median);

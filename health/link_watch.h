@@ -43,6 +43,7 @@ class LinkWatch {
   bool checked() const { return checked_; }
   bool bad() const { return neighbour_ != 0; }
   bool cut() const { return bad() && last_direct_ != PingOutcome::kAnswered; }
+  bool lost_both_ways() const { return !bad() && last_direct_ != PingOutcome::kAnswered; }
   bool distrusted() const { return last_direct_ == PingOutcome::kDistrusted; }
   // The one that has proved better, while the link is bad.
   StoreId neighbour() const { return neighbour_; }

@@ -46,6 +46,8 @@ class StoreHealth {
   void OnEvidence(const Evidence& evidence, Instant now);
   void OnProbeResult(ProbeOutcome outcome, Instant now);
   void OnPingResult(bool answered, Instant now);
+  // Its detour has failed, and the link's own pings go unanswered.
+  void OnOutOfReach(Instant now) { Condemn(StoreState::kDown, "no way to it works", now); }
   // Ends any backoff: it has a new address, or somebody has seen it alive.
   void ProbeAfresh(Instant now);
 

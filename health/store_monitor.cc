@@ -34,6 +34,7 @@ void StoreMonitor::Update(StoreId store, Instant now, Change change) {
       // What was seen on the other way says nothing of this one.
       diagnosis.health = StoreHealth(now, jitter_);
       diagnosis.health.ProbeAfresh(now);
+      if (diagnosis.link.lost_both_ways()) diagnosis.health.OnOutOfReach(now);
       latencies_.Forgive(store);
     }
     diagnosis.latency = latencies_.FindingsOf(store);
@@ -156,7 +157,8 @@ void StoreMonitor::Wake(Instant now) {
   for (const StoreId store : rejudged) Update(store, now, [](Diagnosis& /*same*/) {});
   while (const auto store = schedule_.TakeDue(now))
     Update(*store, now, [&](Diagnosis& diagnosis) { RunChecks(*store, diagnosis, now); });
-  if (evictions_.Wake(now)) checks_.ListEvictions();
+  if (!evictions_.Wake(now)) return;
+  Inspects(all_.mode) ? checks_.ListEvictions() : evictions_.OnAnswer(false, false, now);
 }
 
 void StoreMonitor::RunChecks(StoreId store, Diagnosis& diagnosis, Instant now) {

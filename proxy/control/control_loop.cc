@@ -20,8 +20,8 @@ ControlLoop::ControlLoop(Loop& loop, const Options& options, const StateDir& sta
       pd_(loop_, rpc_, options.pd, saved, *this),
       directory_(loop_, options, state, saved, *this),
       captures_(loop_, pd_, metrics_, journal_, options.ghost_rule),
-      workers_(options, {*this, feeds_, captures_}),
       steering_({loop_, rpc_, pd_, directory_, refresher_, workers_, metrics_, history_, journal_}),
+      workers_(options, {*this, feeds_, captures_}),
       release_(loop_, workers_, /*may_have_clients=*/!saved.stores.empty()),
       pd_listening_(std::move(pd_listening)) {
   ApplyMode(options.mode);

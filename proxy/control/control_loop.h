@@ -97,8 +97,8 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
   StoreRefresher refresher_{loop_, pd_, directory_, [this] { on_change_(); }};
   CaptureKeeper captures_;
   SharedFeeds feeds_;
+  Steering steering_;  // It outlives the workers, which report denials straight to it.
   WorkerPool workers_;
-  Steering steering_;
   Release release_;
   Fd pd_listening_;
   std::optional<Listener> pd_listener_;

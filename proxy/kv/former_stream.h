@@ -27,7 +27,9 @@ class FormerStream final : StreamHandler {
     if (!open()) return;
     const bool unprocessed = !left_host();
     std::exchange(stream_, nullptr)->Release();
-    on_ended_({.cause = "the way to the store has changed", .unprocessed = unprocessed});
+    on_ended_({.cause = "the way to the store has changed",
+               .connection_failed = true,
+               .unprocessed = unprocessed});
   }
   void SetPaused(bool paused) {
     if (open()) stream_->SetPaused(paused);

@@ -47,7 +47,8 @@ bool KvCall::OnReply(const BatchEntry& entry, const Way& way) {
     reply = ClassifyReply(command, entry.body);
     store_.traffic().of(command).CountReply(reply->kind, loop().Now() - open.machine.sent_at());
     if (reply->kind == ReplyKind::kWrongStore && way.via == 0) SuspectWrongServer();
-    if (reply->kind == ReplyKind::kBusyNoWait) open.busy_reply = KeptBytes::Of(entry);
+    if (reply->kind == ReplyKind::kBusyNoWait && !resending_stopped_)
+      open.busy_reply = KeptBytes::Of(entry);
   }
   return CarryOut(request,
                   open.machine.OnReply(reply, static_cast<bool>(open.busy_reply), loop().Now()),
@@ -101,6 +102,7 @@ bool KvCall::OwesAnswer(bool urgent) const {
 }
 
 void KvCall::StopResending() {
+  resending_stopped_ = true;
   for (auto& [id, open] : requests_) open.machine.ForbidSending();
 }
 

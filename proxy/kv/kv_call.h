@@ -84,6 +84,7 @@ class KvCall : public Call, protected Swept {
   StoreService& store_;
   bool batched_;
   Way way_;
+  bool resending_stopped_ = false;  // The store may end the call before a kept reply is passed on.
   BufferClaim table_claim_;
   Requests requests_;
 };

@@ -63,16 +63,11 @@ Whereabouts LeaderFinder::Locate(RegionId region, StoreId store, Instant now) co
 }
 
 Instant LeaderFinder::Seek(RegionId region, StoreId store, bool awaited, Instant now) {
-  const bool running = FindSearch(region, store, now) != nullptr;
   Search& search = searches_.Write(region);
-  if (!running) {
-    // Two ill stores may take turns at one region, and PD must still get its turn.
-    const bool other_is_running =
-        search.away_from != 0 && now - search.last_wanted < kSearchIdleLimit;
-    search = {.away_from = store,
-              .started = now,
-              .replicas_asked = other_is_running ? search.replicas_asked : 0};
-  }
+  if (search.away_from == 0 || now - search.last_wanted >= kSearchIdleLimit)
+    search = {.started = now};
+  // Two ill stores may take turns at one region. They share its search, or each would restart it.
+  if (std::exchange(search.away_from, store) != store) search.still_led_at = kLongAgo;
   search.last_wanted = now;
 
   const Treatment& treatment = stores_.TreatmentOf(store);

@@ -33,6 +33,8 @@ constexpr Duration kFollowerReadLimit = 30s;
 constexpr Duration kWatchFollowerAfter = 50ms;
 
 constexpr Duration kWorkOfAHedge = 10ms;
+// A neighbour waits so long for its own connection, and then sends a call that was cancelled too.
+constexpr Duration kNeighboursPatience = 3s;
 
 struct Decrement {
   void operator()(std::atomic<size_t>* count) const { --*count; }
@@ -65,6 +67,9 @@ Request::Request(StoreContext& store, const Command& command, const RequestFacts
       deadline_(call_deadline),
       sent_at_(now),
       may_detour_(batched || command.forwardable) {
+  // It could land after its client has given up, and written again.
+  if (!batched && command.kind == CommandKind::kWrite && call_deadline < now + kNeighboursPatience)
+    may_detour_ = false;
   if (facts.time_limit_ms != 0 && facts.time_limit_ms <= kLongestTimeLimitMs)
     deadline_ = std::min(deadline_, now + std::chrono::milliseconds(facts.time_limit_ms));
 }
@@ -97,8 +102,9 @@ Actions Request::OnArrived(bool has_copy, Instant now) {
   if (command_->kind == CommandKind::kWrite) store_->NoteRawWrite(now);
   const Treatment& store = store_->treatment();
   Actions actions;
-  bool moves = store.reads_at_followers && MayGoToFollower();
-  is_trickle_ = moves && !store.abandoned && store_->TakeTrickle(now);
+  bool moves = store.reads_at_followers && MayGoToFollower() && (store.abandoned || IsShort());
+  is_trickle_ =
+      moves && !store.abandoned && command_->gauge == Gauge::kRead && store_->TakeTrickle(now);
   moves &= !is_trickle_;
   if (store.enforced &&
       (store.unreachable || (has_copy && (moves || (store.doubted && facts_.for_leader))))) {
@@ -171,6 +177,7 @@ Actions Request::OnProof(StoreId follower, bool safe, Instant now) {
   if (attempt == nullptr || !std::exchange(attempt->open, false) || answered_) return actions;
   if (safe) {
     store_->RecordOf(follower).OnAnswered(now - attempt->sent_at, now);
+    if (in_store()) store_->NoteReadTook(*command_, now - sent_at_);
     if (attempt->reason == Reason::kLate && !is_trickle_) store_->BudgetFor(*command_).OnWon();
     Intervene({Kind::kPassFollowerReply, attempt->reason, attempt->target}, actions);
   } else {
@@ -212,14 +219,15 @@ void Request::Advance(Instant now, Actions& actions) {
   wake_at_ = kNever;
   if (in_store()) WatchStore(now, actions);
   if (answered_) return;
-  if (in_store() && needs_copy() && may_send_ && BestPath() != 0 && BestPath() != path_) {
+  if (in_store() && needs_copy() && may_send_ && BestPath() != path_ &&
+      (BestPath() != 0 || !store_->treatment().unreachable)) {
     Send(now, actions);  // Only a read still has its copy.
   }
   if (trouble_) WatchFollowers(now);
   if (!IsTroubled(now)) return;
   if (!facts_.for_leader && (store_->treatment().unreachable || !MayGoToFollower())) {
     // Its client has a better move of its own.
-    if (is_steered()) Intervene({Kind::kFail, Reason::kStoreDown}, actions);
+    if (is_steered() || !in_store()) Intervene({Kind::kFail, Reason::kStoreDown}, actions);
     return;
   }
   Trouble::Wait& wait = trouble().wait;
@@ -261,6 +269,12 @@ bool Request::IsTroubled(Instant now) const {
 bool Request::MayGoToFollower() const {
   return facts_.follower_may_serve &&
          (!facts_.at_latest || !facts_.for_leader || store_->treatment().guards_latest);
+}
+
+// One that a follower is likely to answer before it would be sent to the store as well.
+bool Request::IsShort() const {
+  const Duration limit = store_->LateAfter(*command_);
+  return command_->gauge == Gauge::kRead || (limit > Duration() && limit < kLateScan);
 }
 
 bool Request::MayHedge(Instant now) const {
@@ -349,7 +363,11 @@ Situation Request::Assess(const Treatment& treatment, Instant now) {
       follower || (situation.region.neighbours.empty() && trouble_->attempts.empty());
   const bool is_trial = stage_ == Stage::kUnsent && trouble_->attempts.empty() && follower &&
                         treatment.abandoned && !situation.region.leader && store_->TakeTrial();
-  if (!awaits_timely_follower && !is_trial) situation.follower = follower;
+  // A store that is only slow does answer, so it is left for one quicker follower at most.
+  const bool stays =
+      stage_ == Stage::kUnsent && !treatment.abandoned && follower &&
+      (!IsShort() || !trouble_->attempts.empty() || !store_->IsSlowerThan(follower->store, now));
+  if (!awaits_timely_follower && !is_trial && !stays) situation.follower = follower;
   return situation;
 }
 

@@ -90,6 +90,7 @@ class Request {
   void Advance(Instant now, Actions& actions);
   bool IsTroubled(Instant now) const;
   bool MayGoToFollower() const;
+  bool IsShort() const;
   bool MayHedge(Instant now) const;
   StoreId BestPath() const { return may_detour_ ? store_->treatment().path() : 0; }
   void WatchStore(Instant now, Actions& actions);

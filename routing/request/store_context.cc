@@ -53,6 +53,7 @@ void StoreContext::NoteReply(const Command& command, const RequestFacts& facts, 
   }
   if (reply.kind == ReplyKind::kServed && facts.follower_may_serve) {
     BudgetFor(command).OnRead();
+    NoteReadTook(command, now - sent_at);
     if (command.gauge == Gauge::kNone) tails_.at(TailOf(command)).Add(now - sent_at);
   }
   if (command.is_read() &&
@@ -89,6 +90,10 @@ void StoreContext::NoteTime(const Command& command, Duration latency, Instant no
   if (!sample) return;
   sample->loses_packets = now < lossy_at_ + kLossMemory;
   worker_.reports.ReportLatency(id_, *sample);
+}
+
+void StoreContext::NoteReadTook(const Command& command, Duration time) {
+  if (command.gauge == Gauge::kRead) slow_read_time_ = std::max(time, slow_read_time_ * 7 / 8);
 }
 
 Duration StoreContext::LateAfter(const Command& command) const {

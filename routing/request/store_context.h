@@ -66,6 +66,12 @@ class StoreContext {
   void NoteSlowScore(uint64_t score, Instant now);
   // Once for each request: when it turns late, with no latency, or else when it is served.
   void NoteTime(const Command& command, Duration latency, Instant now);
+  // At least so long, whether or not its reply came.
+  void NoteReadTook(const Command& command, Duration time);
+  bool IsSlowerThan(StoreId follower, Instant now) {
+    return RecordOf(follower).ExpectedDelay(now) <=
+           std::max(slow_read_time_, treatment_.late_after[0]);
+  }
   // Zero if that is not known of such a command.
   Duration LateAfter(const Command& command) const;
   HedgeBudget& BudgetFor(const Command& command) const {
@@ -100,6 +106,7 @@ class StoreContext {
   Instant next_score_ = kLongAgo;
   Instant next_departure_ = kLongAgo;
   bool scored_slow_ = false;
+  Duration slow_read_time_{};  // The longest of its last few point reads.
   std::array<GaugeTally, 2> gauges_;
   std::array<TailTime, 3> tails_;  // Of batches of keys, scans and the coprocessor.
   Instant last_reply_ = kLongAgo;

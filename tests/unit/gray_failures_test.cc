@@ -58,6 +58,14 @@ TEST_F(LatenciesTest, WhenAllAreLateNoneIsSlowAndTheNewTimesBecomeUsual) {
   EXPECT_FALSE(latencies_.overloaded());
 }
 
+TEST_F(LatenciesTest, PeersThatStumbleDoNotExcuseAStoreThatIsAlwaysLate) {
+  Run(5s, {1ms, 1ms, 1ms});
+  Run(2s, {50ms, 1ms, 1ms});
+  Run(400ms, {50ms, 50ms, 50ms});
+  EXPECT_TRUE(Of(1).slow);
+  EXPECT_FALSE(latencies_.overloaded());
+}
+
 TEST_F(LatenciesTest, AVerdictLapsesWithoutTraffic) {
   Run(5s, {1ms, 1ms, 1ms});
   Run(1s, {50ms, 1ms, 1ms});

@@ -57,6 +57,29 @@ class LeadersTest : public testing::Test {
   LeaderQuestions leaders_{stores_, orders_, 1};
 };
 
+TEST_F(LeadersTest, TwoIllStoresShareARegionsSearch) {
+  stores_.OnEvidence(2, {Signal::kReadBusy, now_}, now_);
+  const Whereabouts first = Ask(1);
+  for (const StoreId store : {2U, 1U}) {
+    now_ += 1ms;
+    EXPECT_EQ(Ask(store).sought_since, first.sought_since);
+  }
+}
+
+TEST_F(LeadersTest, AStoreIsDownWhenItsDetourFailsWhileItsLinkIsCut) {
+  const auto check_link = [&](PingOutcome through) {
+    Wake(1s);
+    Wake(100ms);
+    stores_.OnLinkPing(1, 2, through, now_);
+    stores_.OnLinkPing(1, 0, PingOutcome::kUnanswered, now_ += 900ms);
+  };
+  check_link(PingOutcome::kAnswered);
+  ASSERT_EQ(stores_.TreatmentOf(1).path(), 2U);
+  check_link(PingOutcome::kFailed);
+  EXPECT_EQ(stores_.TreatmentOf(1).path(), 0U);
+  EXPECT_TRUE(stores_.TreatmentOf(1).unreachable);
+}
+
 TEST_F(LeadersTest, ADoubtAboutTheFollowersEndsNoHoldButALostQuorumDoes) {
   for (const StoreId store : {2U, 3U}) stores_.OnEvidence(store, {Signal::kReadBusy, now_}, now_);
   EXPECT_TRUE(Ask().leader_may_move);

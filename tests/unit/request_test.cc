@@ -75,6 +75,7 @@ class RequestTest : public testing::Test, Reports {
   bool control_runs_ = true;
   std::vector<std::string> recorded_;
   std::unique_ptr<Request> request_;
+  std::deque<StoreContext> stores_;
 
  private:
   // All but questions and nudges, as text.
@@ -113,7 +114,6 @@ class RequestTest : public testing::Test, Reports {
   Instant asked_at_ = kNever;
   std::atomic<size_t> held_{0};
   WorkerContext worker_{*this, held_};
-  std::deque<StoreContext> stores_;
 };
 
 TEST_F(RequestTest, AFollowersAnswerIsUsedOnlyOnceItIsProved) {
@@ -285,11 +285,52 @@ TEST_F(RequestTest, ASlowStoreGetsOnlyATrickleOfTheReadsThatFollowersCanTake) {
   Treat(1, slow);
   EXPECT_EQ(Arrive("KvGet"), "send");
   EXPECT_EQ(Arrive("KvGet"), "follower 2");
-  EXPECT_EQ(Proved(2, false), "follower 3");
+  EXPECT_EQ(Proved(2, false), "send");
+  EXPECT_EQ(Arrive("KvGet"), "follower 3");
   EXPECT_EQ(Proved(3, false), "send");
+  EXPECT_EQ(Arrive("KvGet"), "send") << "both followers have done worse than the store";
   EXPECT_EQ(Arrive("RawGet"), "send");
-  now_ += 250ms;
+  now_ += 1min;
   EXPECT_EQ(Arrive("KvGet"), "send");
+  EXPECT_EQ(Arrive("KvGet"), "follower 2");
+}
+
+TEST_F(RequestTest, ASlowStoreKeepsScansThatAreLongOrOfUnknownLength) {
+  Treatment slow = kTimedStore;
+  slow.reads_at_followers = true;
+  Treat(1, slow);
+  for (const auto& [method, length, next] :
+       {std::tuple{"KvScan", 100ms, "follower 2"}, {"Coprocessor", 5000ms, "send"}}) {
+    for (int scan = 0; scan < 20; ++scan) {
+      ASSERT_EQ(Arrive(method), "send");
+      now_ += length;
+      Served();
+    }
+    EXPECT_EQ(Arrive(method), next);
+  }
+}
+
+TEST_F(RequestTest, AReadInANeighbourGoesDirectlyWhenTheDetourEnds) {
+  Treat(1, {.via = 3});
+  EXPECT_EQ(Arrive("RawGet"), "send 3");
+  Treat(1, {});
+  EXPECT_EQ(Wait(1s), "send");
+}
+
+TEST_F(RequestTest, AUnaryRawWriteTakesNoDetourThatCouldOutlastItsDeadline) {
+  Treat(1, {.via = 3});
+  for (const auto& [patience, via] : {std::pair{2s, 0U}, {3s, 3U}}) {
+    Request write(stores_[0], *FindCommand("RawPut"), {}, now_ + patience, now_, false);
+    EXPECT_EQ(write.OnArrived(false, now_).at(0).peer.store, via);
+  }
+}
+
+TEST_F(RequestTest, AReplicaReadIsAnsweredThoughSteeringEndsWhileItIsAway) {
+  for_leader_ = false;
+  Treat(1, kHalfDeadStore);
+  EXPECT_EQ(Arrive("KvGet"), "follower 2");
+  Treat(1, {.enforced = false, .unreachable = true});
+  EXPECT_EQ(Proved(2, false), "fail");
 }
 
 TEST_F(RequestTest, APointGetIsMovedOnlyFromALeaderThatGuardsIt) {
