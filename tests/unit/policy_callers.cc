@@ -21,7 +21,7 @@ Client::Client(World& world, Mode mode, int callers, Duration period, const Cure
       arrivals_(world.Random(INT_MAX)),
       leaders_(1) {
   for (RegionId region = 1; region <= world.layout().regions; ++region)
-    leaders_.push_back(sidecar_.LookUp(region));
+    leaders_.push_back(world.StandIn(region) == region ? sidecar_.LookUp(region) : 0);
   world_.After(world_.RandomUpTo(period_), [this] { Begin(); });
 }
 
@@ -30,7 +30,7 @@ void Client::Begin() {
   world_.After(Duration(arrivals_() % (2 * period_.count())), [this] { Begin(); });
   RegionId region = 0;
   while (region == 0 || arrivals_() % world_.WeightOf(region) != 0)
-    region = arrivals_() % world_.layout().regions + 1;
+    region = world_.StandIn(arrivals_() % world_.layout().regions + 1);
   const Command* command = FindCommand(kMethods.at(arrivals_() % kMethods.size()));
   const bool at_latest = command->timestamp_field != 0 && arrivals_() % 2 == 0;
   const bool at_any_replica = command->timestamp_field != 0 && arrivals_() % 10 == 0;

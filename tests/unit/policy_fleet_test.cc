@@ -10,16 +10,15 @@
 namespace sidecar::simulated {
 namespace {
 
-constexpr int kHosts = 1000;
 constexpr StoreId kFleetStores = 20;
-constexpr int kOperationsPerSecond = 500;  // Of each host.
-constexpr int kSampling = 50;
+constexpr int kOperationsPerSecond = 500;                    // Of each host.
+constexpr size_t kRegionsPerStore = 3 * (kFleetStores - 1);  // Each pair in each order.
 constexpr int kLoadPercent = 70;
 // In seconds.
 constexpr int kFaultBegins = 2;
-constexpr int kFaultEnds = 10;
-constexpr int kCalmAgain = 17;
-constexpr int kRunEnds = 18;
+constexpr int kFaultEnds = 8;
+constexpr int kCalmAgain = 16;
+constexpr int kRunEnds = 17;
 
 struct FleetRun {
   std::vector<int> at_sound_stores;  // During the fault, as are the next three.
@@ -29,15 +28,16 @@ struct FleetRun {
   int afterwards = 0;  // At all stores.
 };
 
-FleetRun RunFleet(Mode mode, Condition fault) {
+FleetRun RunFleet(int hosts, Mode mode, Condition fault) {
+  const int sampling = hosts / 20;
   const Duration work =
-      Duration(1s) * kFleetStores * kLoadPercent / 100 / (kHosts * kOperationsPerSecond);
-  World world(1, {kFleetStores, 200, work, kSampling});
-  const double simulated_share = (1 + (kFleetStores - 1.0) / kSampling) / kFleetStores;
+      Duration(1s) * kFleetStores * kLoadPercent / 100 / (hosts * kOperationsPerSecond);
+  World world(1, {kFleetStores, kFleetStores * kRegionsPerStore, work, sampling});
+  const double simulated_share = (1 + (kFleetStores - 1.0) / sampling) / kFleetStores;
   const auto period =
       std::chrono::duration_cast<Duration>(1s / (kOperationsPerSecond * simulated_share));
   std::deque<Client> clients;
-  for (int host = 0; host < kHosts; ++host) clients.emplace_back(world, mode, INT_MAX, period);
+  for (int host = 0; host < hosts; ++host) clients.emplace_back(world, mode, INT_MAX, period);
   world.After(kFaultBegins * 1s, [&] { world.SetCondition(1, fault); });
   world.After(kFaultEnds * 1s, [&] { world.SetCondition(1, Condition::kWell); });
   world.RunFor(kRunEnds * 1s);
@@ -58,12 +58,9 @@ FleetRun RunFleet(Mode mode, Condition fault) {
 
 double Ratio(int one, int other) { return static_cast<double>(one) / other; }
 
-class Fleet : public testing::TestWithParam<std::pair<const char*, Condition>> {};
-
-TEST_P(Fleet, AThousandSidecarsAreHarmless) {
-  const auto [name, fault] = GetParam();
-  const FleetRun direct = RunFleet(Mode::kPassthrough, fault);
-  const FleetRun steered = RunFleet(Mode::kEnforce, fault);
+void ExpectHarmless(int hosts, const char* name, Condition fault) {
+  const FleetRun direct = RunFleet(hosts, Mode::kPassthrough, fault);
+  const FleetRun steered = RunFleet(hosts, Mode::kEnforce, fault);
   double busiest = 0;
   for (size_t i = 0; i < direct.at_sound_stores.size(); ++i)
     busiest = std::max(busiest, Ratio(steered.at_sound_stores[i], direct.at_sound_stores[i]));
@@ -76,6 +73,18 @@ TEST_P(Fleet, AThousandSidecarsAreHarmless) {
   EXPECT_LE(Ratio(steered.at_pd, direct.at_pd), 1.1);
   EXPECT_GE(Ratio(steered.successes, direct.successes), 0.999);  // A few are open at either end.
   EXPECT_LE(Ratio(steered.afterwards, direct.afterwards), 1.02);
+}
+
+class Fleet : public testing::TestWithParam<std::pair<const char*, Condition>> {};
+
+// The stores' capacity is in proportion to the hosts, so the ratios are much the same.
+TEST_P(Fleet, AHundredSidecarsAreHarmless) {
+  ExpectHarmless(100, GetParam().first, GetParam().second);
+}
+
+// It takes minutes, so it runs only with --gtest_also_run_disabled_tests.
+TEST_P(Fleet, DISABLED_AThousandSidecarsAreHarmless) {
+  ExpectHarmless(1000, GetParam().first, GetParam().second);
 }
 
 INSTANTIATE_TEST_SUITE_P(Faults, Fleet,

@@ -29,8 +29,12 @@ World::World(uint64_t seed, const Layout& layout)
     : layout_(layout), random_(seed), stores_(layout.stores + 1), regions_(layout.regions) {
   for (size_t i = 0; i < regions_.size(); ++i) {
     View view{1, i % layout.stores + 1};
+    size_t turn = i / layout.stores;
     for (StoreId& voter : view.voters) {
       StoreId chosen = view.leader;
+      // A sample stands for thousands of regions, whose followers would be spread evenly.
+      if (layout.sampling > 1 && Has(view.voters, chosen))
+        chosen = (view.leader + turn++ % (layout.stores - 1)) % layout.stores + 1;
       while (Has(view.voters, chosen)) chosen = Random(layout.stores) + 1;
       voter = chosen;
     }
