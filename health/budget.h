@@ -26,6 +26,15 @@ class Budget {
 
   bool Take(Instant now) { return Reserve(now, now).has_value(); }
 
+  // It keeps its burst, and the tokens that it has.
+  void SetRate(int per_second, Instant now) {
+    const Duration cost = Duration(1s) / per_second;
+    if (cost == cost_) return;
+    if (full_at_ > now) full_at_ = now + (full_at_ - now) * cost.count() / cost_.count();
+    depth_ = depth_ / cost_ * cost;
+    cost_ = cost;
+  }
+
   void Refund(int tokens) {
     if (full_at_ != kLongAgo) full_at_ -= cost_ * tokens;
   }

@@ -18,6 +18,14 @@ constexpr Duration kShortestPeriod = 40ms;
 constexpr Duration kLongestAwaitedPeriod = 250ms;
 constexpr Duration kLongestPeriod = 2s;
 
+// A silent store is called down after about 5 s, and its followers wait for 10.
+constexpr Duration kDownBeforeElection = 4s;
+
+// A direct client retries each waiting request at least every two seconds. Polling no faster than
+// that, a thousand hosts load the sound stores little more than their clients would.
+constexpr int kRequestsPerRepeat = 2;
+constexpr int kLeastRepeatsPerSecond = 20;
+
 // While there are replicas to ask, PD can only add that the region has others now.
 constexpr int kReplicaLookupsBeforePd = 4;
 constexpr int kPdPeriodsWithReplica = 20;
@@ -78,7 +86,9 @@ Instant LeaderFinder::Seek(RegionId region, StoreId store, bool awaited, Instant
       awaited && waited < kElectionWindow ? kLongestAwaitedPeriod : kLongestPeriod;
   const Duration period = jitter_.Around(std::clamp(waited / kWaitPerPeriod, shortest, longest));
 
-  const bool election_due = treatment.unreachable || treatment.silent || search.electing;
+  const bool election_due =
+      search.electing || (treatment.unreachable &&
+                          (!treatment.silent || now >= treatment.since + kDownBeforeElection));
   // PD is left alone until the replicas have had their say.
   const bool has_replica = !Locate(region, store, now).neighbours.empty();
   if (has_replica) replica_lookups_.Want(region, period, awaited, election_due, now);
@@ -165,7 +175,11 @@ void LeaderFinder::OnReplicaLookup(const Route& asked, const ProbeResult& result
   }
 }
 
-void LeaderFinder::Wake(Instant now) {
+void LeaderFinder::Wake(size_t waiting, Instant now) {
+  replica_lookups_.SetRepeatRate(
+      std::min(kLeastRepeatsPerSecond + static_cast<int>(waiting) / kRequestsPerRepeat,
+               kMostRepeatsPerSecond),
+      now);
   while (const auto region = replica_lookups_.Start(now)) {
     Search& search = searches_.Write(*region);
     if (!AskReplica(*region, search.away_from, search.replicas_asked++))

@@ -24,7 +24,8 @@ inline constexpr Budget kFirstPdLookups{500, 256};
 inline constexpr Budget kRepeatedPdLookups{10, 10};
 inline constexpr Budget kPatientPdLookups{2, 4};
 inline constexpr Budget kFirstReplicaLookups{2000, 512};
-inline constexpr Budget kRepeatedReplicaLookups{200, 100};
+inline constexpr int kMostRepeatsPerSecond = 200;
+inline constexpr Budget kRepeatedReplicaLookups{kMostRepeatsPerSecond, 32};
 inline constexpr Budget kPatientReplicaLookups{10, 20};
 
 // None may call back before it returns. Each lookup leads to one call of the method for its result.
@@ -67,7 +68,8 @@ class LeaderFinder {
   void OnReplicaLookup(const Route& asked, const ProbeResult& result, Instant now);
   LeaderBeliefs& beliefs() { return beliefs_; }
 
-  void Wake(Instant now);
+  // `waiting` is the number of requests that wait for news.
+  void Wake(size_t waiting, Instant now);
   Instant next_wake() const;
 
   const LookupPacer& pd_lookups() const { return pd_lookups_; }

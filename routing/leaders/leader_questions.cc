@@ -56,7 +56,7 @@ void LeaderQuestions::Wake(Instant now) {
       reviews_.Set(open->first, open->second.answer_by);
     }
   }
-  AfterDenials().Wake(now);
+  AfterDenials().Wake(open_.size(), now);
 }
 
 bool LeaderQuestions::Review(Ticket ticket, const Open& open, Instant now) {

@@ -27,6 +27,7 @@ class LookupPacer {
   // Plans one for now, from the budget of first lookups.
   void WantAsFirst(RegionId region, Instant now);
   void Cancel(RegionId region);
+  void SetRepeatRate(int per_second, Instant now) { repeats_.budget.SetRate(per_second, now); }
   // Brings the next two repeats forward to now.
   void Hasten(Instant now);
 

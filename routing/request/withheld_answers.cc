@@ -6,10 +6,8 @@
 namespace sidecar {
 namespace {
 
-// A sound leader is a millisecond behind at most. The pause grows with the wait, for one that is
-// not.
+// A sound leader is a millisecond behind at most. For one that is not, each pause doubles the wait.
 constexpr Duration kShortestLookPause = 1ms;
-constexpr int kWaitPerLookPause = 4;
 
 }  // namespace
 
@@ -39,10 +37,10 @@ void WithheldAnswers::EndRound(const Findings& findings, Instant now) {
                now >= answer.came_at + kPatience) {
       answer.safe = false;
     } else {
-      waited = std::max({waited, now - answer.came_at, kShortestLookPause * kWaitPerLookPause});
+      waited = std::max({waited, now - answer.came_at, kShortestLookPause});
     }
   }
-  look_again_at_ = now + waited / kWaitPerLookPause;
+  look_again_at_ = now + waited;
 }
 
 std::optional<WithheldAnswers::Outcome> WithheldAnswers::TakeOutcome() {
