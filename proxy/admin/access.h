@@ -1,4 +1,5 @@
-// Who may read the admin address, and who may change something. docs/operators/security.md gives the rules.
+// Who may read the admin address, and who may change something. docs/operators/security.md gives
+// the rules.
 #pragma once
 
 #include <event2/http.h>

@@ -1,5 +1,5 @@
-// The metrics. docs/operators/admin.md lists them. Labels are store ids and literals only, so the port range
-// bounds the number of series.
+// The metrics. docs/operators/admin.md lists them. Labels are store ids and literals only, so the
+// port range bounds the number of series.
 #pragma once
 
 #include <absl/container/btree_map.h>

@@ -1,4 +1,5 @@
-// The one thing that the sidecar stores: its port map. docs/operators/configuration.md gives the format.
+// The one thing that the sidecar stores: its port map. docs/operators/configuration.md gives the
+// format.
 #pragma once
 
 #include <absl/status/statusor.h>

@@ -1,5 +1,6 @@
 // The Unix socket in the state directory over which one sidecar passes its listeners to the next.
-// Each message is one JSON object, and may carry descriptors. docs/operators/operations.md gives the order.
+// Each message is one JSON object, and may carry descriptors. docs/operators/operations.md gives
+// the order.
 #pragma once
 
 #include <absl/status/statusor.h>

@@ -1,5 +1,6 @@
 // The process that an operator starts. It carries no traffic: it owns the listeners, and keeps one
-// server accepting on them through crashes, hangs and upgrades. docs/operators/operations.md gives the rules.
+// server accepting on them through crashes, hangs and upgrades. docs/operators/operations.md gives
+// the rules.
 #pragma once
 
 #include <string>

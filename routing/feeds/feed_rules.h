@@ -1,5 +1,5 @@
-// How each TiCDC version's subscriptions are moved off a dead store. docs/operators/ticdc.md gives the
-// reasons.
+// How each TiCDC version's subscriptions are moved off a dead store. docs/operators/ticdc.md gives
+// the reasons.
 #pragma once
 
 #include <optional>

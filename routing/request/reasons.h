@@ -1,5 +1,5 @@
-// What the sidecar can do that a direct connection would not, and why. docs/operators/admin.md lists the
-// actions and the codes, which are metric labels.
+// What the sidecar can do that a direct connection would not, and why. docs/operators/admin.md
+// lists the actions and the codes, which are metric labels.
 #pragma once
 
 #include <array>

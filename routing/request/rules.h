@@ -1,5 +1,5 @@
-// What becomes of a request that has met trouble: the first step that applies. docs/operators/steering.md
-// gives the reasons.
+// What becomes of a request that has met trouble: the first step that applies.
+// docs/operators/steering.md gives the reasons.
 #pragma once
 
 #include "health/treatment.h"

@@ -32,8 +32,6 @@ const (
 var Kinds = []Kind{Snapshot, Point, Raw, Write}
 
 const (
-	// PerSecond is how many operations of each kind each client begins, however many are still open.
-	PerSecond = 12
 	// GiveUpAfter is when an operation that client-go has not ended is taken to have failed.
 	GiveUpAfter = 40 * time.Second
 
@@ -90,11 +88,12 @@ func Prepare(ctx context.Context, clients []*Client, regions int) (*Workload, er
 }
 
 // Run begins operations until `arriving` ends, and then waits for them. All clients get the same
-// operation at the same moment, so that chance treats them alike.
-func (w *Workload) Run(ctx, arriving context.Context) {
+// operation at the same moment, so that chance treats them alike. Each begins `perSecond` of each kind,
+// however many are still open.
+func (w *Workload) Run(ctx, arriving context.Context, perSecond int) {
 	var open sync.WaitGroup
 	defer open.Wait()
-	start, period := time.Now(), time.Second/time.Duration(PerSecond*len(Kinds))
+	start, period := time.Now(), time.Second/time.Duration(perSecond*len(Kinds))
 	for turn := 0; wait.Sleep(arriving, time.Until(start.Add(time.Duration(turn)*period))) == nil; turn++ {
 		kind, region := Kinds[turn%len(Kinds)], rand.IntN(len(w.newest))
 		for _, index := range rand.Perm(len(w.clients)) {

@@ -68,7 +68,7 @@ func TestARunCountsItsRequests(t *testing.T) {
 			time.Sleep(time.Millisecond)
 		}
 	}()
-	w.Run(t.Context(), arriving)
+	w.Run(t.Context(), arriving, 12)
 	operations, err := w.Audit(t.Context())
 	require.NoError(t, err)
 	for _, kind := range Kinds {

@@ -11,6 +11,8 @@ import (
 	"tikv-sidecar/tests/testbed"
 )
 
+var scenarioRate = flag.Int("rate", 12, "")
+
 type options struct {
 	cases                     []drillCase
 	binaries                  string // Empty for the simulator.
@@ -35,6 +37,9 @@ func parseOptions(flags *flag.FlagSet, arguments []string) (o options, err error
 	names, err := cli.Parse(flags, arguments)
 	if err != nil {
 		return o, err
+	}
+	if *scenarioRate < 1 {
+		return o, errors.New("--rate must be at least 1")
 	}
 	if !slices.Contains([]string{"", directPath, tunedPath, killedPath, sidecarPath}, o.path) {
 		return o, fmt.Errorf("no path %q", o.path)
@@ -81,6 +86,7 @@ func printUsage() {
   --path PATH      measure only direct, tuned, direct-killed or sidecar
   --once           do not repeat a case that misses a target
   --verbose        print the sidecar's log, and each operation that was slow
+  --rate NUMBER    operations a second of each kind side by side, in place of 12
   --seed NUMBER    for the case history, in place of a random one
   --duration TIME  for the case soak, in place of 30m
 

@@ -62,7 +62,7 @@ var (
 	steerable = []workload.Kind{workload.Snapshot, workload.Point}
 
 	fewExtraRequests = atMost("store_requests", 1.03).timesThatOf(directPath)
-	undisturbed        = []target{fewExtraRequests, none("state_changes")}
+	undisturbed      = []target{fewExtraRequests, none("state_changes")}
 	readsServed      = append(forEachKind("over_1s", steerable, none), none("snapshot_failed"), shareOf(directPath, 0.1)("snapshot_p99_ms"))
 	readsQuick       = slices.Concat(forEachKind("p99_ms", steerable, shareOf(directPath, 0.2)), forEachKind("p99_ms", steerable, shareOf(tunedPath, 0.3)))
 	cutLinkHidden    = slices.Concat(forEachKind("failed", workload.Kinds, none),

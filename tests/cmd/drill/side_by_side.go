@@ -126,7 +126,7 @@ func (sc scenario) play(ctx context.Context, s *stage, clients []*workload.Clien
 	defer abandon()
 	arriving, stopArrivals := context.WithCancel(ctx)
 	defer stopArrivals()
-	background.Go(func() { load.Run(ctx, arriving) })
+	background.Go(func() { load.Run(ctx, arriving, *scenarioRate) })
 	if sc.idle == 0 { // Otherwise the traffic would wake the regions.
 		wait.Sleep(ctx, leadIn)
 	}
