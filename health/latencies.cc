@@ -18,7 +18,7 @@ constexpr int kLateSlotsToEnter = 5;
 constexpr int kLateSlotsToStay = 2;
 constexpr int kLateSlotsOfAPeer = 3;
 // Without traffic for so long, nothing is known.
-constexpr Duration kMemory = 30s;
+constexpr Duration kLatencyMemory = 30s;
 
 // The first replies include connections and cold caches.
 constexpr int kFirstReplies = 8;
@@ -82,13 +82,13 @@ bool Latencies::Review(size_t gauge, Instant now, std::vector<StoreId>& changed)
   for (auto& [id, records] : stores_) {
     Record& record = records.at(gauge);
     if (record.learned > 0) usuals.push_back(record.usual);
-    if (now >= record.slot_began + kMemory) {
+    if (now >= record.slot_began + kLatencyMemory) {
       record.slots = 0;
       continue;
     }
     ++in_use;
     worst = std::max(worst, record.late_slots());
-    if (record.slots != 0) next_wake_ = std::min(next_wake_, record.slot_began + kMemory);
+    if (record.slots != 0) next_wake_ = std::min(next_wake_, record.slot_began + kLatencyMemory);
   }
   // Peers that stumble now and then do not excuse a store that is late all the time.
   const size_t late = std::ranges::count_if(stores_, [&](const auto& store) {

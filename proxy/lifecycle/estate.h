@@ -12,6 +12,7 @@ namespace sidecar {
 // Names the server's end of its channel to the supervisor, and so makes a process a server.
 inline constexpr const char* kChannelVariable = "TIKV_SIDECAR_CHANNEL";
 
+// NOLINTNEXTLINE(bugprone-exception-escape): Json's destructor allocates.
 struct Estate {
   // The descriptors as they are sent.
   std::vector<int> Descriptors() const {

@@ -14,6 +14,7 @@
 
 namespace sidecar {
 
+// NOLINTNEXTLINE(bugprone-exception-escape): Json's destructor allocates.
 class SupervisorLink {
  public:
   // Nothing in a process that is no server.

@@ -47,7 +47,7 @@ inline int64_t DescriptorLimit() {
 }
 
 inline std::string ErrorText(int error) {
-  const std::string text = std::generic_category().message(error);
+  std::string text = std::generic_category().message(error);
   if (error != EMFILE) return text;
   return text + " (the limit is " + std::to_string(DescriptorLimit()) +
          " file descriptors; raise ulimit -n or LimitNOFILE)";

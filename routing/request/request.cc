@@ -9,7 +9,7 @@ using Kind = Action::Kind;
 using Step = Verdict::Step;
 
 constexpr uint64_t kLongestTimeLimitMs = uint64_t{24} * 3600 * 1000;
-constexpr Duration kLookPeriod = 100ms;
+constexpr Duration kReviewPeriod = 100ms;
 // A batched request can be abandoned without a word, and a hung store never replies. Every client
 // has given up long before this much has passed since a deadline.
 constexpr Duration kForgetAfterDeadline = 5min;
@@ -192,7 +192,7 @@ Actions Request::OnWhereabouts(const Whereabouts& whereabouts, Instant now) {
   Actions actions;
   if (!trouble_ || std::exchange(trouble_->wait.asked_at, kNever) == kNever) return actions;
   if (whereabouts == Whereabouts() && trouble_->wait.held && trouble_->wait.region) {
-    WakeBy(now + kLookPeriod);  // The control thread could not take it, so what was known stands.
+    WakeBy(now + kReviewPeriod);  // The control thread could not take it, so what was known stands.
     return actions;
   }
   trouble_->wait.region = whereabouts;
@@ -237,23 +237,27 @@ void Request::Advance(Instant now, Actions& actions) {
   // The worker's treatment may be behind the evidence that this request has just given. The answer
   // to its question comes after any change.
   const Treatment treatment = is_steered() ? store_->treatment() : Treatment();
-  if (is_steered() && !wait.region && wait.asked_at == kNever) Ask(now, actions);
-  if (is_steered() && wait.asked_at != kNever) {
-    const bool could_be_sent = stage_ == Stage::kUnsent && !wait.region;
-    const Instant limit =
-        treatment.unreachable && !wait.region
-            ? std::min(deadline_, wait.asked_at + kPatienceBeforeFailing)
-            : wait.asked_at + (could_be_sent ? kPatienceBeforeSending : kPatienceForAnswer);
-    if (now >= limit) {
-      if (!wait.region) wait.region.emplace();
-      wait.asked_at = kNever;
-    } else {
-      WakeBy(limit);
-      if (!wait.region) return;
-    }
-  }
+  if (is_steered() && AwaitsFirstAnswer(now, actions)) return;
   const Situation situation = Assess(treatment, now);
   CarryOut(Decide(situation, now), situation, now, actions);
+}
+
+bool Request::AwaitsFirstAnswer(Instant now, Actions& actions) {
+  Trouble::Wait& wait = trouble_->wait;
+  if (!wait.region && wait.asked_at == kNever) Ask(now, actions);
+  if (wait.asked_at == kNever) return false;
+  const bool could_be_sent = stage_ == Stage::kUnsent && !wait.region;
+  const Instant limit =
+      store_->treatment().unreachable && !wait.region
+          ? std::min(deadline_, wait.asked_at + kPatienceBeforeFailing)
+          : wait.asked_at + (could_be_sent ? kPatienceBeforeSending : kPatienceForAnswer);
+  if (now < limit) {
+    WakeBy(limit);
+    return !wait.region;
+  }
+  if (!wait.region) wait.region.emplace();
+  wait.asked_at = kNever;
+  return false;
 }
 
 bool Request::IsTroubled(Instant now) const {
@@ -292,7 +296,7 @@ void Request::WatchStore(Instant now, Actions& actions) {
     Enter(Stage::kLost);
     return;
   }
-  WakeBy(answered_ ? given_up + kForgetAfterDeadline : now + kLookPeriod);
+  WakeBy(answered_ ? given_up + kForgetAfterDeadline : now + kReviewPeriod);
   if (is_shadow_) return;
   const Duration waited = now - sent_at_;
   if (answered_) {
@@ -423,8 +427,8 @@ void Request::CarryOut(const Verdict& verdict, const Situation& situation, Insta
         trouble_->wait.counted.reset(&worker.held_requests);
       }
       // A follower's budget or record may allow what it does not now.
-      Wait(std::min(HoldLimit(situation), situation.has_follower ? now + kLookPeriod : kNever), now,
-           actions);
+      Wait(std::min(HoldLimit(situation), situation.has_follower ? now + kReviewPeriod : kNever),
+           now, actions);
       break;
   }
 }
@@ -438,7 +442,7 @@ void Request::Wait(Instant until, Instant now, Actions& actions) {
     Ask(now, actions);
   } else {
     trouble_->wait.region.reset();
-    WakeBy(now + kLookPeriod);
+    WakeBy(now + kReviewPeriod);
   }
 }
 

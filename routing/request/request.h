@@ -88,6 +88,7 @@ class Request {
   struct Trouble;  // A request to a sound store never has one.
 
   void Advance(Instant now, Actions& actions);
+  bool AwaitsFirstAnswer(Instant now, Actions& actions);
   bool IsTroubled(Instant now) const;
   bool MayGoToFollower() const;
   bool IsShort() const;

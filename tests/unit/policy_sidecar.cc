@@ -286,6 +286,7 @@ void Sidecar::OnStoreChanged(StoreId store, const StoreStatus& /*previous*/) {
     world_.NoteChange();
     contexts_[store - 1].SetTreatment(treatment);
     std::vector<uint64_t> ids;
+    ids.reserve(requests_.size());
     for (const auto& [id, open] : requests_) ids.push_back(id);
     for (const uint64_t id : ids)
       Tell(id, [](Open& open, Instant now) { return open.machine.OnTimer(now); });

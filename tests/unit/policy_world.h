@@ -67,9 +67,9 @@ class World {
   void SetCondition(StoreId store, Condition condition);
   void SetPd(bool up, Duration lag);
   // To another voter that can lead, if there is one. Followers and PD hear of it later.
-  void MoveLeader(RegionId region, StoreId only_to = 0);
+  void MoveLeader(RegionId id, StoreId only_to = 0);
   void MoveLeadersOff(StoreId store);
-  void MoveReplica(RegionId region);
+  void MoveReplica(RegionId id);
 
   // `on_response` may never be called.
   void Send(StoreId store, const Message& message, OnResponse on_response);
