@@ -33,7 +33,8 @@ struct ClaimingAllocator {
 
   Unit* allocate(size_t count) {
     const size_t bytes = sizeof(BufferClaim) + count * sizeof(Unit);
-    return reinterpret_cast<Unit*>(new (::operator new(bytes)) BufferClaim(bytes) + 1);
+    auto* claim = new (::operator new(bytes)) BufferClaim(bytes);
+    return reinterpret_cast<Unit*>(claim + 1);
   }
 
   void deallocate(Unit* memory, size_t /*count*/) {

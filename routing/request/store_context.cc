@@ -11,7 +11,8 @@ constexpr Duration kReportPeriod = 10ms;
 constexpr Duration kTellingDelay = 2ms;
 
 constexpr Duration kLossMemory = 10s;
-constexpr Duration kBusyMemory = 2s;
+// client-go sleeps up to so long on a busy reply, and meanwhile provokes no other.
+constexpr Duration kBusyMemory = 10s;
 constexpr Duration kTricklePeriod = 250ms;
 constexpr Duration kAdvisoryPeriod = 1s;
 

@@ -86,7 +86,7 @@ void CheckInflation(std::string_view text, std::minstd_rand& choices) {
                                                     Deflated(text.substr(middle), true);
   std::string frame(Framed(body).view);
   frame[0] = 1;
-  Block scratch = "left from the message before";
+  Block scratch = NewBlock(32);  // As if left from the message before.
   const absl::StatusOr<std::string_view> payload = Message{{frame}}.Payload(scratch);
   Require(payload.ok() && *payload == text, "a compressed message inflates to its payload");
   frame.pop_back();
