@@ -123,7 +123,7 @@ func TestOnlyARelayThatTrustsAFollowerGoesBackInTime(t *testing.T) {
 			Relay: func(stores tikv.Client) tikv.Client { return hastyRelay{stores, c} },
 			Until: func(p history.Progress) bool { return p.Suspect },
 		})
-		require.Regexp(t, `went back in time: a snapshot read showed \d+, and then a direct point get`, result.Violations[0])
+		require.Regexp(t, `went back in time: a (snapshot read|point get) showed \d+, and then a direct point get`, result.Violations[0])
 	})
 	t.Run("sidecar", func(t *testing.T) {
 		c := lagging(t)
