@@ -93,6 +93,6 @@ func TestASummaryStartsAtTheFault(t *testing.T) {
 	for range 97 {
 		operations = append(operations, read(6*time.Second, time.Second, nil))
 	}
-	require.Equal(t, Summary{Failed: 1, Suffered: 3, P99: 3 * time.Second, Worst: 5 * time.Second, ClearAfter: 4 * time.Second},
+	require.Equal(t, Summary{Failed: 1, Suffered: 3, P99: 3 * time.Second, Worst: 5 * time.Second, SettledP99: time.Second, ClearAfter: 4 * time.Second},
 		Summarise(operations, "direct", Raw, faultAt))
 }
