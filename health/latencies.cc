@@ -91,9 +91,9 @@ bool Latencies::Review(size_t gauge, Instant now, std::vector<StoreId>& changed)
     if (record.slots != 0) next_wake_ = std::min(next_wake_, record.slot_began + kLatencyMemory);
   }
   // Peers that stumble now and then do not excuse a store that is late all the time.
-  const size_t late = std::ranges::count_if(stores_, [&](const auto& store) {
-    return store.second.at(gauge).late_slots() >= std::max(kLateSlotsOfAPeer, worst / 2);
-  });
+  const int telling = std::max(kLateSlotsOfAPeer, worst / 2);
+  const size_t late = std::ranges::count_if(
+      stores_, [&](const auto& store) { return store.second.at(gauge).late_slots() >= telling; });
   const bool widespread = late >= 2 && late * 2 > in_use;
   const auto median = usuals.begin() + std::ssize(usuals) / 2;
   std::ranges::nth_element(usuals, median);
@@ -107,8 +107,8 @@ bool Latencies::Review(size_t gauge, Instant now, std::vector<StoreId>& changed)
     // Each change is told to every worker.
     if (std::chrono::abs(limit - finding.late_after) > limit / 4) finding.late_after = limit;
     finding.late = record.late_slots() >= (finding.late ? kLateSlotsToStay : kLateSlotsToEnter);
-    finding.slow =
-        finding.late && !widespread && (finding.slow || record.late_slots() >= kLateSlotsToEnter);
+    finding.slow = finding.late && !widespread &&
+                   (finding.slow || record.late_slots() >= std::max(kLateSlotsToEnter, telling));
     if (std::exchange(record.finding, finding) != finding) changed.push_back(id);
   }
   return std::exchange(widespread_.at(gauge), widespread) != widespread;

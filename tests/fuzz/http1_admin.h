@@ -73,6 +73,8 @@ inline std::optional<int> StatusDue(PlainRequest request, bool any_host) {
   if (request.method != (changes ? "POST" : "GET")) return 405;
   auto& headers = request.headers;
   if (changes && (headers.contains("origin") || headers.contains("sec-fetch-site"))) return 403;
+  // The sender is this very process, as it is for a request that the sidecar has relayed.
+  if (changes && !any_host) return 403;
   if (!any_host && headers.contains("host")) {
     const std::optional<bool> own = IsOwnHost(headers["host"]);
     if (!own) return std::nullopt;
@@ -96,7 +98,7 @@ inline void CheckAdminServer(HandLoop& loop, std::string_view input, std::minstd
                        },
                        true};
   AdminServer server(loop, Fd(dup(listening.get())), std::move(routes));
-  const bool any_host = choices() % 4 == 0;
+  const bool any_host = choices() % 2 == 0;
   server.SetAccess({.open_to_all = any_host});
   const auto send_in_pieces = [&](std::string_view bytes) {
     FarEnd client = FarEnd::ConnectedTo(listening);

@@ -61,8 +61,9 @@ TEST_F(LatenciesTest, WhenAllAreLateNoneIsSlowAndTheNewTimesBecomeUsual) {
 TEST_F(LatenciesTest, PeersThatStumbleDoNotExcuseAStoreThatIsAlwaysLate) {
   Run(5s, {1ms, 1ms, 1ms});
   Run(2s, {50ms, 1ms, 1ms});
-  Run(400ms, {50ms, 50ms, 50ms});
+  Run(600ms, {50ms, 50ms, 50ms});
   EXPECT_TRUE(Of(1).slow);
+  EXPECT_FALSE(Of(2).slow);
   EXPECT_FALSE(latencies_.overloaded());
 }
 
