@@ -66,7 +66,8 @@ Treatment Diagnosis::Prescribe(const Circumstances& all) const {
           .hedged = hedged,
           .guards_latest = sound_follower,
           .serves_as_follower = IsServing(state) && sound_follower && in_touch,
-          .has_room = sound && !reads.late && !writes.slow && !scored_slow && !evicted,
+          .has_room = sound && !reads.late && !writes.slow && !scored_slow && !evicted &&
+                      busy_until == kNever,
           .evicted = evicted || scored_slow,
           .via = via,
           .late_after = {reads.late_after, writes.late_after},

@@ -57,6 +57,7 @@ struct Diagnosis {
   Instant since;  // Of its state.
   // Advisories: the cluster's own word on it.
   Instant scored_slow_until = kLongAgo;
+  Instant busy_until = kNever;  // Set while a busy reply to a read is remembered.
   bool scored_slow = false;
   bool evicted = false;
   // By its version.

@@ -12,6 +12,9 @@
 
 namespace sidecar {
 
+// client-go sleeps up to so long on a busy reply, and meanwhile provokes no other.
+inline constexpr Duration kBusyMemory = 10s;
+
 enum class ReplyKind : uint8_t {
   kServed,         // No region error.
   kNotLeader,      // Possibly with the store's own view of the leader.

@@ -41,7 +41,7 @@ void StoreMonitor::Update(StoreId store, Instant now, Change change) {
     diagnosis.link.SetDoubt(diagnosis.LinkDoubt());
     if (diagnosis.health.TakeTrial() && diagnosis.pin == Pin()) ++diagnosis.trials;
     schedule_.Set(store, std::min({diagnosis.health.next_wake(), diagnosis.link.next_wake(),
-                                   diagnosis.pin.until,
+                                   diagnosis.pin.until, diagnosis.busy_until,
                                    diagnosis.scored_slow ? diagnosis.scored_slow_until : kNever}));
   }
   if (diagnosis.Status(all_).state != status.state) diagnosis.since = now;
@@ -96,7 +96,10 @@ void StoreMonitor::SetPin(StoreId store, const Pin& pin, Instant now) {
 }
 
 void StoreMonitor::OnEvidence(StoreId store, const Evidence& evidence, Instant now) {
-  Update(store, now, [&](Diagnosis& diagnosis) { diagnosis.health.OnEvidence(evidence, now); });
+  Update(store, now, [&](Diagnosis& diagnosis) {
+    if (evidence.signal == Signal::kReadBusy) diagnosis.busy_until = now + kBusyMemory;
+    diagnosis.health.OnEvidence(evidence, now);
+  });
 }
 
 void StoreMonitor::OnLatency(StoreId store, const LatencySample& sample, Instant now) {
@@ -163,6 +166,7 @@ void StoreMonitor::Wake(Instant now) {
 
 void StoreMonitor::RunChecks(StoreId store, Diagnosis& diagnosis, Instant now) {
   if (now >= diagnosis.pin.until) diagnosis.pin = {};
+  if (now >= diagnosis.busy_until) diagnosis.busy_until = kNever;
   diagnosis.scored_slow &= now < diagnosis.scored_slow_until;
 
   const StoreId path = TreatmentOf(store).path();

@@ -11,8 +11,6 @@ constexpr Duration kReportPeriod = 10ms;
 constexpr Duration kTellingDelay = 2ms;
 
 constexpr Duration kLossMemory = 10s;
-// client-go sleeps up to so long on a busy reply, and meanwhile provokes no other.
-constexpr Duration kBusyMemory = 10s;
 constexpr Duration kTricklePeriod = 250ms;
 constexpr Duration kAdvisoryPeriod = 1s;
 
@@ -57,9 +55,7 @@ void StoreContext::NoteReply(const Command& command, const RequestFacts& facts, 
     NoteReadTook(command, now - sent_at);
     if (command.gauge == Gauge::kNone) tails_.at(TailOf(command)).Add(now - sent_at);
   }
-  if (command.is_read() &&
-      (reply.kind == ReplyKind::kBusyNoWait || reply.kind == ReplyKind::kBusyWithWait))
-    busy_at_ = now;
+  if (command.is_read() && reply.kind == ReplyKind::kBusyWithWait) throttled_at_ = now;
   const std::optional<Signal> signal = SignalOf(command, reply);
   if (!signal) return;
   last_read_reply_.at(facts.read_class.pool()) = now;
@@ -129,7 +125,7 @@ std::optional<Peer> StoreContext::BestFollower(const Whereabouts& region,
 
 // This worker may know better than the treatment does yet.
 bool StoreContext::HasRoom(Instant now) const {
-  return treatment_.has_room && !gauges_[0].is_late_now(now) && now >= busy_at_ + kBusyMemory;
+  return treatment_.has_room && !gauges_[0].is_late_now(now) && now >= throttled_at_ + kBusyMemory;
 }
 
 void StoreContext::Report(const Evidence& evidence, Instant now) {

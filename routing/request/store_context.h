@@ -101,7 +101,7 @@ class StoreContext {
   Treatment treatment_;
   bool owes_trial_ = false;
   Instant lossy_at_ = kLongAgo;
-  Instant busy_at_ = kLongAgo;
+  Instant throttled_at_ = kLongAgo;
   Instant next_trickle_ = kLongAgo;
   Instant next_score_ = kLongAgo;
   Instant next_departure_ = kLongAgo;

@@ -80,6 +80,15 @@ TEST_F(LeadersTest, AStoreIsDownWhenItsDetourFailsWhileItsLinkIsCut) {
   EXPECT_TRUE(stores_.TreatmentOf(1).unreachable);
 }
 
+TEST_F(LeadersTest, AStoreThatHasLatelyBeenBusyHasNoRoomForOthersReads) {
+  stores_.OnEvidence(2, {Signal::kReadBusy, now_}, now_);
+  stores_.OnEvidence(2, {Signal::kReadServed, now_}, now_);
+  ASSERT_EQ(stores_.StatusOf(2).state, StoreState::kHealthy);
+  EXPECT_FALSE(stores_.TreatmentOf(2).has_room);
+  Wake(kBusyMemory);
+  EXPECT_TRUE(stores_.TreatmentOf(2).has_room);
+}
+
 TEST_F(LeadersTest, ADoubtAboutTheFollowersEndsNoHoldButALostQuorumDoes) {
   for (const StoreId store : {2U, 3U}) stores_.OnEvidence(store, {Signal::kReadBusy, now_}, now_);
   EXPECT_TRUE(Ask().leader_may_move);

@@ -34,6 +34,7 @@ func parseOptions(arguments []string, help io.Writer) (options, error) {
 	flags.StringVar(&o.chartFile, "chart", "", "also draw the CPU figures as SVG in `FILE`")
 	flags.StringVar(&o.fromFile, "from", "", "measure nothing, and take the figures from a `FILE` that --json wrote")
 	pathNames := flags.String("paths", strings.Join(namesOf(paths), ","), "the `PATHS` to measure")
+	other := flags.String("baseline", "", "also measure another `BINARY` of the sidecar, and compare the two")
 	flags.IntVar(&o.rounds, "rounds", 15, "measurements of each path, of which the median is reported")
 	flags.DurationVar(&o.duration, "duration", 300*time.Millisecond, "length of one measurement")
 	flags.IntVar(&o.workers, "workers", 1, "worker threads or processes of every proxy")
@@ -55,6 +56,9 @@ func parseOptions(arguments []string, help io.Writer) (options, error) {
 	var caseErr, pathErr error
 	o.cases, caseErr = pick("case", cases, caseNames)
 	o.paths, pathErr = pick("path", paths, strings.Split(*pathNames, ","))
+	if *other != "" {
+		o.paths = append(o.paths, baseline(*other))
+	}
 	return o, errors.Join(caseErr, pathErr)
 }
 

@@ -29,6 +29,7 @@ const (
 	directPath   = "direct"
 	sidecarPath  = "sidecar"
 	tcpRelayPath = "haproxy-tcp"
+	baselinePath = "baseline"
 )
 
 var sidecarAlone = []path{{name: sidecarPath, start: startSidecar}}
@@ -64,12 +65,19 @@ func startDirect(s site) (*server, error) {
 // the sidecar's default, and sidecars can share it since they skip ports in use.
 const storePorts = "21000-23999"
 
-func startSidecar(s site) (*server, error) {
+func startSidecar(s site) (*server, error) { return startBinary("", s) }
+
+// baseline is another build of the sidecar, so that a change's cost is a ratio within one run.
+func baseline(binary string) path {
+	return path{name: baselinePath, start: func(s site) (*server, error) { return startBinary(binary, s) }}
+}
+
+func startBinary(binary string, s site) (*server, error) {
 	flags := []string{"--store-ports", storePorts}
 	if s.TLS {
 		flags = append(flags, s.Keys.Proxy.Flags()...)
 	}
-	sidecar, err := harness.Start(harness.Options{PD: []string{s.PD.Backend}, Mode: "enforce", Workers: s.Workers, Args: flags})
+	sidecar, err := harness.Start(harness.Options{PD: []string{s.PD.Backend}, Mode: "enforce", Workers: s.Workers, Args: flags, Binary: binary})
 	if err != nil {
 		return nil, err
 	}

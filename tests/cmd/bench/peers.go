@@ -78,6 +78,9 @@ func (w workload) addPaths(figures recorder, byPath map[string]series) {
 
 func (w workload) addComparisons(figures recorder, byPath map[string]series) {
 	sidecar := byPath[sidecarPath]
+	if other := byPath[baselinePath]; sidecar != nil && other != nil {
+		figures.addSpread(versus(sidecarPath, baselinePath), cpuRatioMetric, ratios(sidecar.cpu(), other.cpu()))
+	}
 	var best series // Chosen once: the lowest of each round would be the luckiest, not the cheapest.
 	for _, path := range paths {
 		peer, row := byPath[path.name], versus(sidecarPath, path.name)
