@@ -178,7 +178,7 @@ Actions Request::OnProof(StoreId follower, bool safe, Instant now) {
   if (safe) {
     store_->RecordOf(follower).OnAnswered(now - attempt->sent_at, now);
     if (in_store()) store_->NoteReadTook(*command_, now - sent_at_);
-    if (attempt->reason == Reason::kLate && !is_trickle_) store_->BudgetFor(*command_).OnWon();
+    if (attempt->paid_by != nullptr) attempt->paid_by->OnWon();
     Intervene({Kind::kPassFollowerReply, attempt->reason, attempt->target}, actions);
   } else {
     store_->RecordOf(follower).OnLetDown(now);
@@ -286,7 +286,15 @@ bool Request::MayHedge(Instant now) const {
     return false;
   const Duration limit = store_->LateAfter(*command_);
   return limit > Duration() && now >= sent_at_ + limit &&
-         (is_trickle_ || store_->BudgetFor(*command_).Allows(now));
+         (is_trickle_ || BudgetThatAllows(now) != nullptr);
+}
+
+HedgeBudget* Request::BudgetThatAllows(Instant now) const {
+  HedgeBudget& usual = store_->BudgetFor(*command_);
+  if (usual.Allows(now)) return &usual;
+  HedgeBudget& reserve = store_->worker().overdue_hedges;
+  const bool overdue = command_->gauge == Gauge::kRead && now >= sent_at_ + kOverdue;
+  return overdue && reserve.Allows(now) ? &reserve : nullptr;
 }
 
 void Request::WatchStore(Instant now, Actions& actions) {
@@ -402,18 +410,22 @@ void Request::CarryOut(const Verdict& verdict, const Situation& situation, Insta
       worker.said_not_found_at.Write(facts_.route.region) = now;
       Intervene({Kind::kRegionNotFound, verdict.reason}, actions);
       break;
-    case Step::kAskFollower:
-      if (verdict.reason == Reason::kLate && !is_trickle_) store_->BudgetFor(*command_).Spend(1);
+    case Step::kAskFollower: {
+      HedgeBudget* budget =
+          verdict.reason == Reason::kLate && !is_trickle_ ? BudgetThatAllows(now) : nullptr;
+      if (budget != nullptr) budget->Spend(1);
       if (is_shadow_) {
         Intervene({Kind::kPassFollowerReply, verdict.reason, verdict.peer}, actions);
         break;
       }
       store_->RecordOf(verdict.peer.store).OnAsked(now);
-      trouble_->attempts.push_back({verdict.peer, verdict.reason, now});
+      trouble_->attempts.push_back(
+          {.target = verdict.peer, .reason = verdict.reason, .sent_at = now, .paid_by = budget});
       trouble_->store_was_left = true;
       actions.push_back({Kind::kAskFollower, verdict.reason, verdict.peer});
       WakeBy(now + kWatchFollowerAfter);
       break;
+    }
     case Step::kAwaitFollower:
       Wait(kNever, now, actions);
       break;

@@ -84,6 +84,7 @@ class Request {
     Instant sent_at;
     bool open = true;
     bool late = false;
+    HedgeBudget* paid_by = nullptr;
   };
   struct Trouble;  // A request to a sound store never has one.
 
@@ -93,6 +94,7 @@ class Request {
   bool MayGoToFollower() const;
   bool IsShort() const;
   bool MayHedge(Instant now) const;
+  HedgeBudget* BudgetThatAllows(Instant now) const;
   StoreId BestPath() const { return may_detour_ ? store_->treatment().path() : 0; }
   void WatchStore(Instant now, Actions& actions);
   void WatchFollowers(Instant now);

@@ -52,6 +52,7 @@ void StoreContext::NoteReply(const Command& command, const RequestFacts& facts, 
   }
   if (reply.kind == ReplyKind::kServed && facts.follower_may_serve) {
     BudgetFor(command).OnRead();
+    worker_.overdue_hedges.OnRead();
     NoteReadTook(command, now - sent_at);
     if (command.gauge == Gauge::kNone) tails_.at(TailOf(command)).Add(now - sent_at);
   }

@@ -42,6 +42,7 @@ struct WorkerContext {
   std::atomic<size_t>& held_requests;  // Over all workers.
   HedgeBudget point_hedges;
   HedgeBudget other_hedges;
+  HedgeBudget overdue_hedges;  // For point reads, once mere jitter has spent their own budget.
   RegionCache<Instant> said_not_found_at{kMaxHeldRequests};
   absl::flat_hash_map<StoreId, const StoreContext*> stores;
 };

@@ -265,6 +265,9 @@ TEST_F(RequestTest, HedgesThatLoseSoonStopAndThoseThatWinGoOn) {
   };
   EXPECT_EQ(hedges(true), 40);
   EXPECT_EQ(hedges(false), 6);
+  Arrive("KvGet");
+  EXPECT_EQ(Wait(299ms), "");
+  EXPECT_THAT(Wait(100ms), testing::StartsWith("follower")) << "an overdue read has a reserve";
 }
 
 TEST_F(RequestTest, AScanIsLateOnlyBesideOtherScans) {
