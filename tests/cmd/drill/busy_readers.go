@@ -36,14 +36,18 @@ func measureBusyReaders(ctx context.Context, path string, figures recorder) erro
 		if err := forEach(keys, func(key []byte) error { return commit(ctx, client, key) }); err != nil {
 			return err
 		}
+		// A machine that falls behind would otherwise never work off its backlog.
+		reading, giveUp := context.WithCancel(ctx)
+		defer giveUp()
+		defer time.AfterFunc(leadIn+busyLength+workload.GiveUpAfter, giveUp).Stop()
 		read := func(kind workload.Kind, key []byte) (err error) {
 			ts := uint64(math.MaxUint64)
 			if kind == workload.Snapshot {
-				if ts, err = client.GetTimestamp(ctx); err != nil {
+				if ts, err = client.GetTimestamp(reading); err != nil {
 					return err
 				}
 			}
-			entry, err := client.GetSnapshot(ts).Get(ctx, key)
+			entry, err := client.GetSnapshot(ts).Get(reading, key)
 			return checkValue(key, entry.Value, err)
 		}
 
