@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -70,6 +71,20 @@ func (s *server) signal(signal syscall.Signal) error {
 		return nil
 	}
 	return s.process.Signal(signal)
+}
+
+// PIDs returns the running processes of real stores and PD members. The simulator has none.
+func (c *Cluster) PIDs() (pids []int) {
+	if r, isReal := c.Servers.(*realServers); isReal {
+		for _, s := range slices.Concat(r.stores, r.members) {
+			s.mu.Lock()
+			if s.process != nil {
+				pids = append(pids, s.process.PID())
+			}
+			s.mu.Unlock()
+		}
+	}
+	return pids
 }
 
 // retry repeats a step of a cluster that may still be starting or electing, and returns its last error.

@@ -18,6 +18,9 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	if options.Binaries != "" {
 		connect, start = network.ConnectToOwnNamespace, startReal
 	}
+	if options.Binaries != "" && options.Unlinked {
+		connect = network.ShareLoopback
+	}
 	link, err := connect()
 	if err != nil {
 		return nil, err

@@ -53,6 +53,9 @@ type Options struct {
 	TLS *certs.Authority
 	// QuickElections shortens Raft's timeouts to about a fifth, for runs that count faults and not seconds.
 	QuickElections bool
+	// Unlinked puts real servers on plain loopback, for runs that measure cost: the link copies every
+	// packet through this process.
+	Unlinked bool
 }
 
 // Servers is what differs between the two kinds of cluster. Its methods are safe for concurrent use.

@@ -79,6 +79,14 @@ func ConnectToOwnNamespace() (*Link, error) {
 	return l, nil
 }
 
+// ShareLoopback leaves the servers in this process's namespace, where ServerHost is a local address.
+func ShareLoopback() (*Link, error) {
+	if notIsolated != nil {
+		return nil, unavailable(notIsolated)
+	}
+	return &Link{Host: ServerHost, missing: unavailable(errors.New("the servers are on plain loopback"))}, nil
+}
+
 func newLink(near *os.File) *Link {
 	return &Link{
 		Host: ServerHost, devices: []*os.File{near},
@@ -91,6 +99,9 @@ func (l *Link) Usable() error { return l.missing }
 
 // ServerCommand prepares a program that is to run in the servers' namespace.
 func (l *Link) ServerCommand(program string, arguments ...string) *exec.Cmd {
+	if l.namespace == nil {
+		return exec.Command(program, arguments...)
+	}
 	namespace := fmt.Sprintf("--net=/proc/%d/fd/%d", os.Getpid(), l.namespace.Fd())
 	return exec.Command("nsenter", append([]string{namespace, "--", program}, arguments...)...)
 }
