@@ -1,5 +1,6 @@
 // Command ycsb runs the requests of ../driver.go with go-ycsb's TiKV binding, at its default
 // settings. It is a module of its own, so that it gets the client-go of 2022 that go-ycsb names.
+// For the benchmark it runs a workload of go-ycsb's own: see workload.go.
 package main
 
 import (
@@ -29,6 +30,13 @@ type database interface {
 }
 
 func main() {
+	if len(os.Args) > 3 && os.Args[1] == workloadFlag {
+		if err := serveWorkload(os.Args[2], os.Args[3], os.Args[4:]); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		return
+	}
 	databases := map[string]database{}
 	for _, api := range []string{"raw", "txn"} {
 		settings := map[string]string{"tikv.pd": strings.Join(os.Args[1:], ","), "tikv.type": api}
