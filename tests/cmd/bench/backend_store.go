@@ -5,6 +5,7 @@ import (
 
 	"github.com/pingcap/kvproto/pkg/kvrpcpb"
 	"github.com/pingcap/kvproto/pkg/tikvpb"
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 )
@@ -21,17 +22,21 @@ func (*store) RawGet(_ context.Context, request *kvrpcpb.RawGetRequest) (*kvrpcp
 }
 
 func (*store) BatchCommands(stream tikvpb.Tikv_BatchCommandsServer) error {
-	return answerEach(stream.Recv, stream.Send, func(batch *tikvpb.BatchCommandsRequest) (*tikvpb.BatchCommandsResponse, error) {
-		answer := &tikvpb.BatchCommandsResponse{RequestIds: batch.RequestIds}
-		for _, request := range batch.Requests {
-			response, err := answerBatched(request)
-			if err != nil {
-				return nil, err
-			}
-			answer.Responses = append(answer.Responses, response)
-		}
-		return answer, nil
-	})
+	return answerEach(stream.Recv, stream.Send, answerBatch)
+}
+
+// answerBatch gives each request a goroutine, as gRPC gives each unary call. TiKV too hands a request
+// to a pool however it came, so a batch must save nothing but its transport.
+func answerBatch(batch *tikvpb.BatchCommandsRequest) (*tikvpb.BatchCommandsResponse, error) {
+	responses := make([]*tikvpb.BatchCommandsResponse_Response, len(batch.Requests))
+	var pool errgroup.Group
+	for i, request := range batch.Requests {
+		pool.Go(func() (err error) {
+			responses[i], err = answerBatched(request)
+			return err
+		})
+	}
+	return &tikvpb.BatchCommandsResponse{RequestIds: batch.RequestIds, Responses: responses}, pool.Wait()
 }
 
 func answerBatched(request *batchedRequest) (*tikvpb.BatchCommandsResponse_Response, error) {

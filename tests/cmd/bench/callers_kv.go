@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/pingcap/kvproto/pkg/errorpb"
 	"github.com/pingcap/kvproto/pkg/kvrpcpb"
@@ -15,31 +14,6 @@ import (
 
 	"tikv-sidecar/tests/stub"
 )
-
-// readTimeout is client-go's. It puts a grpc-timeout header on every unary call.
-const readTimeout = 30 * time.Second
-
-// unaryGets deals the callers out among the stores.
-func unaryGets(valueSize int) callerFactory {
-	return func(s *session, caller int) (operation, error) {
-		store := caller % s.layout.Stores
-		conn, err := s.dial(s.stores[store], caller%s.connections)
-		if err != nil {
-			return nil, err
-		}
-		client, request := tikvpb.NewTikvClient(conn), get(valueSize).GetGet()
-		s.layout.aim(request.Context, s.layout.ledBy(store, 0))
-		return func() error {
-			ctx, cancel := context.WithTimeout(s.ctx, readTimeout)
-			defer cancel()
-			response, err := client.KvGet(ctx, request)
-			if err != nil {
-				return err
-			}
-			return checkRead(response, valueSize)
-		}, nil
-	}
-}
 
 // batches gives each caller a stream of its own, on which every message holds the same commands.
 func batches(valueSize int, commands ...func(valueSize int) *batchedRequest) callerFactory {
@@ -64,6 +38,7 @@ func openBatchStream(ctx context.Context, conn *grpc.ClientConn, valueSize int, 
 	}
 	batch := &tikvpb.BatchCommandsRequest{Requests: requests, RequestIds: make([]uint64, len(requests))}
 	var lastID uint64
+	var awaited []uint64
 	return func() error {
 		for i := range batch.RequestIds {
 			lastID++
@@ -71,20 +46,28 @@ func openBatchStream(ctx context.Context, conn *grpc.ClientConn, valueSize int, 
 		}
 		// A failed Send says only EOF; Recv then tells why.
 		_ = stream.Send(batch)
-		answer, err := stream.Recv()
-		if err != nil {
-			return err
+		// TiKV answers in any order and grouping, so a proxy may too.
+		for awaited = append(awaited, batch.RequestIds...); len(awaited) > 0; {
+			answer, err := stream.Recv()
+			if err != nil {
+				return err
+			}
+			if awaited, err = checkBatch(answer, awaited, valueSize); err != nil {
+				return err
+			}
 		}
-		return checkBatch(answer, batch.RequestIds, valueSize)
+		return nil
 	}, nil
 }
 
 type batchedRequest = tikvpb.BatchCommandsRequest_Request
 
+// readTimestamp is as wide on the wire as a real one.
+const readTimestamp = 460_000_000_000_000_000
+
 func get(valueSize int) *batchedRequest {
-	const timestamp = 460_000_000_000_000_000 // As wide on the wire as a real one.
 	return &batchedRequest{Cmd: &tikvpb.BatchCommandsRequest_Request_Get{
-		Get: &kvrpcpb.GetRequest{Context: stub.LeaderContext(), Key: keyOf(valueSize), Version: timestamp},
+		Get: &kvrpcpb.GetRequest{Context: stub.LeaderContext(), Key: keyOf(valueSize), Version: readTimestamp},
 	}}
 }
 
@@ -132,14 +115,16 @@ func checkRead(response readResponse, valueSize int) error {
 	return nil
 }
 
-func checkBatch(answer *tikvpb.BatchCommandsResponse, ids []uint64, valueSize int) error {
-	if !slices.Equal(answer.RequestIds, ids) || len(answer.Responses) != len(ids) {
-		return fmt.Errorf("got %d answers with the ids %v to the requests %v",
-			len(answer.Responses), answer.RequestIds, ids)
+// checkBatch returns the ids that are still awaited.
+func checkBatch(answer *tikvpb.BatchCommandsResponse, awaited []uint64, valueSize int) (_ []uint64, err error) {
+	if len(answer.Responses) != len(answer.RequestIds) {
+		return nil, fmt.Errorf("got %d answers with the ids %v", len(answer.Responses), answer.RequestIds)
 	}
-	for _, response := range answer.Responses {
-		var err error
+	for i, response := range answer.Responses {
+		at := slices.Index(awaited, answer.RequestIds[i])
 		switch {
+		case at < 0:
+			err = fmt.Errorf("got an answer to %d, while awaiting %v", answer.RequestIds[i], awaited)
 		case response.GetGet() != nil:
 			err = checkRead(response.GetGet(), valueSize)
 		case response.GetRawGet() != nil:
@@ -148,8 +133,9 @@ func checkBatch(answer *tikvpb.BatchCommandsResponse, ids []uint64, valueSize in
 			err = fmt.Errorf("unexpected answer %q", response)
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
+		awaited = slices.Delete(awaited, at, at+1)
 	}
-	return nil
+	return awaited, nil
 }

@@ -10,8 +10,10 @@ import (
 )
 
 const (
-	cpuMetric      = "cpu_us_per_op"
-	cpuRatioMetric = "cpu_ratio"
+	cpuMetric        = "cpu_us_per_op"
+	cpuRatioMetric   = "cpu_ratio"
+	totalRatioMetric = "total_cpu_ratio"
+	p99DiffMetric    = "p99_diff_us"
 	// The lower and the upper quartile of a figure go by its name with these endings.
 	lowerQuartile = "_q1"
 	upperQuartile = "_q3"
@@ -42,6 +44,10 @@ func (r recorder) addSpread(path, metric string, values []float64) {
 func writeTables(out io.Writer, figures *report.Report) error {
 	var tables [4]report.Report
 	for _, figure := range figures.Figures {
+		if figure.Case == buildCase {
+			fmt.Fprintf(out, "%s\n\n", describeBuild(figure))
+			continue
+		}
 		table := 0
 		if strings.Contains(figure.Path, "/") {
 			table++

@@ -16,9 +16,10 @@ func TestPercentileIsByNearestRank(t *testing.T) {
 	for i := range sorted {
 		sorted[i] = time.Duration(i + 1)
 	}
-	require.EqualValues(t, 100, percentile(sorted, 50))
-	require.EqualValues(t, 198, percentile(sorted, 99))
-	require.EqualValues(t, 1, percentile(sorted[:1], 99))
+	require.EqualValues(t, 100, perMille(sorted, 500))
+	require.EqualValues(t, 198, perMille(sorted, 990))
+	require.EqualValues(t, 200, perMille(sorted, 999))
+	require.EqualValues(t, 1, perMille(sorted[:1], 990))
 }
 
 func TestQuantilesInterpolate(t *testing.T) {
@@ -30,18 +31,17 @@ func TestQuantilesInterpolate(t *testing.T) {
 
 // threeRounds is a run of the first case on a machine whose speed changes from round to round.
 func threeRounds() *report.Report {
-	byPath := map[string]series{}
+	byPath := results{}
 	for path, costs := range map[string][]float64{
 		"direct": {0, 0, 0}, "sidecar": {10, 30, 36}, "haproxy-tcp": {5, 10, 20},
 		"haproxy-h2": {15, 90, 90}, "nginx": {20, 40, 36}, "nghttpx": {25, 50, 50},
 	} {
 		for _, cost := range costs {
-			byPath[path] = append(byPath[path], reading{cpuPerOp: cost, p50: 100 + cost})
+			byPath[path] = append(byPath[path], reading{cpuPerOp: cost, clientCPUPerOp: 40, storeCPUPerOp: 20, opsPerSecond: 1000, p50: 100 + cost, p99: 200 - cost})
 		}
 	}
 	figures := recorder{&report.Report{}, cases[0].name}
-	workload{callers: 1}.addPaths(figures, byPath)
-	workload{callers: 1}.addComparisons(figures, byPath)
+	byPath.record(figures, addedLatencies)
 	return figures.figures
 }
 
@@ -54,7 +54,12 @@ func TestVerdicts(t *testing.T) {
 		atMost("sidecar/haproxy-tcp", "cpu_ratio", 1.15): {"2.00 (1.90 to 2.50)", "MISSED"},
 		below("sidecar/nginx", "p50_diff_us", 0):         {"-10.00 (-10.00 to -5.00)", "met"},
 		atMost("sidecar", "added_p50_us", 40):            {"30.00 (20.00 to 33.00)", "met"},
-		atMost("sidecar", "idle_rss_mb", 30):             {"-", "not measured"},
+		atMost("sidecar", "total_cpu_us_per_op", 90):     {"90.00 (80.00 to 93.00)", "met, within the spread"},
+		atMost("sidecar/direct", "total_cpu_ratio", 1):   {"1.50 (1.33 to 1.55)", "MISSED"},
+		// Paired with haproxy-h2, whose p99 is the lowest though it is not the cheapest.
+		withinSpreadOf("sidecar/best-h2", "p99_diff_us", 0):  {"54.00 (29.50 to 57.00)", "MISSED"},
+		withinSpreadOf("sidecar/best-h2", "p99_diff_us", 30): {"54.00 (29.50 to 57.00)", "met, within the spread"},
+		atMost("sidecar", "idle_rss_mb", 30):                 {"-", "not measured"},
 	} {
 		measured, verdict := target.judge(threeRounds(), cases[0].name)
 		require.Equal(t, want, [2]string{measured, verdict}, "%s of %s", target.metric, target.path)

@@ -17,7 +17,8 @@ const probePeriod = 10 * time.Second
 const settleTime = probePeriod + time.Second
 
 func measureMemory(ctx context.Context, options options, figures recorder) error {
-	w := workload{layout: layout{Stores: 5, Regions: 5}, callers: 64, newCaller: smallGets}
+	w := unaryReads(64)
+	w.layout = layout{Stores: 5, Regions: 5}
 	return withSettledSidecar(ctx, w, options, figures.caseName, func(to *entrance, idle usage) error {
 		session, err := openSession(ctx, w, to, options.connections)
 		if err != nil {

@@ -15,6 +15,7 @@ import (
 	"tikv-sidecar/tests/cmd/internal/cli"
 	"tikv-sidecar/tests/harness"
 	"tikv-sidecar/tests/report"
+	"tikv-sidecar/tests/testbed/network"
 )
 
 const program cli.Program = "bench"
@@ -24,11 +25,18 @@ func main() {
 		program.ExitOn(serveBackend(os.Args[2]))
 		return
 	}
+	if len(os.Args) == 3 && os.Args[1] == bareRelayCommand {
+		program.ExitOn(serveBareRelay(os.Args[2]))
+		return
+	}
 	options, err := parseOptions(os.Args[1:], os.Stdout)
 	if errors.Is(err, flag.ErrHelp) {
 		return
 	}
 	program.ExitOnMisuse(err, nil)
+	if options.binaries != "" {
+		network.Isolate()
+	}
 
 	ctx, stop := harness.UntilInterrupted()
 	defer stop()
@@ -63,13 +71,19 @@ func writeChart(file string, figures *report.Report, cases []benchCase) error {
 	return os.WriteFile(file, chart, 0o644)
 }
 
-func gather(ctx context.Context, options options) (*report.Report, error) {
-	figures := &report.Report{}
+func gather(ctx context.Context, options options) (figures *report.Report, err error) {
+	figures = &report.Report{}
 	if options.fromFile != "" {
 		saved, err := report.ReadJSONFile(options.fromFile)
 		return cmp.Or(saved, figures), err
 	}
 	collectGarbageRarely()
+	if options.binaries != "" {
+		if options.cluster, err = startRealServers(ctx, options.binaries, figures); err != nil {
+			return figures, err
+		}
+		defer func() { err = errors.Join(err, options.cluster.Close()) }()
+	}
 	for _, c := range options.cases {
 		if c.sidecarOnly && !slices.Contains(namesOf(options.paths), sidecarPath) {
 			continue

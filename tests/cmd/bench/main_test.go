@@ -36,6 +36,7 @@ func TestOnlyAMeasuredTargetCanFailTheRun(t *testing.T) {
 
 func TestRunThatMissesATargetStillPrintsAndWritesEverything(t *testing.T) {
 	figures := threeRounds()
+	figures.Add("memory", sidecarPath, "loaded_rss_mb", 40)
 	figures.Add("idle", sidecarPath, "idle_cpu_pct", 0.5)
 	jsonFile, chartFile := filepath.Join(t.TempDir(), "figures.json"), filepath.Join(t.TempDir(), "chart.svg")
 	output, err := runOnSaved(t, figures, "--json", jsonFile, "--chart", chartFile)
@@ -46,4 +47,19 @@ func TestRunThatMissesATargetStillPrintsAndWritesEverything(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, figures, written)
 	require.FileExists(t, chartFile)
+}
+
+func TestSavedFiguresStateTheBuildOfTiKV(t *testing.T) {
+	for profile, want := range map[string]string{
+		"dev":          "TiKV 8.5.0, profile dev. It is unoptimised",
+		"dist_release": "TiKV 8.5.0, profile dist_release.\n",
+	} {
+		build, err := parseBuild("TiKV \nRelease Version:   8.5.0\nUTC Build Time:    2024-12-19 07:46:17\nProfile:           " + profile)
+		require.NoError(t, err)
+		output, err := runOnSaved(t, &report.Report{Figures: []report.Figure{build}})
+		require.NoError(t, err)
+		require.Contains(t, output, want)
+	}
+	_, err := parseBuild("TiKV")
+	require.ErrorContains(t, err, "names no version")
 }

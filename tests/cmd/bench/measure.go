@@ -2,8 +2,9 @@ package main
 
 import (
 	"slices"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // warmUp is long enough for upstream connections to open and for buffers to reach their size.
@@ -11,51 +12,58 @@ const warmUp = 100 * time.Millisecond
 
 // A sample is one measurement of one workload on one path.
 type sample struct {
-	latencies []time.Duration // Sorted, one for each operation.
+	latencies []time.Duration // One for each operation.
 	elapsed   time.Duration
-	proxyCPU  time.Duration
-	rssBytes  int
+	spent
 }
 
-// measure warms the session up, and takes one sample of it.
-func (s *session) measure(duration time.Duration) (sample, error) {
-	defer s.giveUpAfter(duration + patience).Stop()
-	if _, err := drive(s.callers, warmUp); err != nil {
-		return sample{}, err
-	}
+// A load keeps a path busy for a time, and returns once no operation is in flight.
+type load func(time.Duration) (sample, error)
 
-	// No operation is in flight at either reading, so the CPU time is that of whole operations.
-	before, err := usageOf(s.pid)
-	if err != nil {
+// measure warms a load up, and takes one sample of it.
+func (m meter) measure(run load, warmUp, duration time.Duration) (result sample, err error) {
+	if _, err := run(warmUp); err != nil {
 		return sample{}, err
 	}
-	result, err := drive(s.callers, duration)
-	if err != nil {
-		return sample{}, err
-	}
-	after, err := usageOf(s.pid)
-	result.proxyCPU, result.rssBytes = after.cpu-before.cpu, after.rssBytes
+	cost, err := m.during(func() (err error) {
+		result, err = run(duration)
+		return err
+	})
+	result.spent = cost
 	return result, err
 }
 
+func (s *session) measure(duration time.Duration) (sample, error) {
+	return s.measureLoad(s.saturate, duration)
+}
+
+func (s *session) measureLoad(run load, duration time.Duration) (sample, error) {
+	defer s.giveUpAfter(duration + patience).Stop()
+	return s.meter().measure(run, warmUp, duration)
+}
+
+func (s *session) saturate(duration time.Duration) (sample, error) { return drive(s.callers, duration) }
+
 // drive has every caller repeat its operation until the duration is over, and at least once.
 func drive(callers []operation, duration time.Duration) (sample, error) {
-	latencies := make([][]time.Duration, len(callers))
-	errs := make([]error, len(callers))
-	var running sync.WaitGroup
 	start := time.Now()
+	return together(callers, start, func(operate operation) ([]time.Duration, error) {
+		return repeat(operate, start.Add(duration))
+	})
+}
+
+// together runs all callers at once, and pools their latencies.
+func together(callers []operation, start time.Time, run func(operation) ([]time.Duration, error)) (sample, error) {
+	latencies := make([][]time.Duration, len(callers))
+	var running errgroup.Group
 	for i, operate := range callers {
-		running.Go(func() { latencies[i], errs[i] = repeat(operate, start.Add(duration)) })
+		running.Go(func() (err error) {
+			latencies[i], err = run(operate)
+			return err
+		})
 	}
-	running.Wait()
-	result := sample{elapsed: time.Since(start), latencies: slices.Concat(latencies...)}
-	slices.Sort(result.latencies)
-	for _, err := range errs {
-		if err != nil {
-			return sample{}, err
-		}
-	}
-	return result, nil
+	err := running.Wait()
+	return sample{elapsed: time.Since(start), latencies: slices.Concat(latencies...)}, err
 }
 
 func repeat(operate operation, end time.Time) ([]time.Duration, error) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tikv-sidecar/tests/cmd/internal/cli"
+	"tikv-sidecar/tests/testbed"
 )
 
 type options struct {
@@ -22,7 +23,18 @@ type options struct {
 	duration    time.Duration
 	workers     int
 	connections int
+	rate        float64
+	binaries    string // Of the real servers. Empty for stubs.
+	ycsbDriver  string
+
+	cluster *testbed.Cluster // Set while the real servers run.
 }
+
+// A real store is slower than a stub and has background work, so it needs longer samples.
+const (
+	realRounds   = 6
+	realDuration = 2 * time.Second
+)
 
 // parseOptions accepts flags before, between and after the names of cases. Asked for help, it
 // writes that to help and returns flag.ErrHelp.
@@ -35,10 +47,13 @@ func parseOptions(arguments []string, help io.Writer) (options, error) {
 	flags.StringVar(&o.fromFile, "from", "", "measure nothing, and take the figures from a `FILE` that --json wrote")
 	pathNames := flags.String("paths", strings.Join(namesOf(paths), ","), "the `PATHS` to measure")
 	other := flags.String("baseline", "", "also measure another `BINARY` of the sidecar, and compare the two")
-	flags.IntVar(&o.rounds, "rounds", 15, "measurements of each path, of which the median is reported")
-	flags.DurationVar(&o.duration, "duration", 300*time.Millisecond, "length of one measurement")
+	flags.IntVar(&o.rounds, "rounds", 15, fmt.Sprintf("measurements of each path, of which the median is reported; %d with --real", realRounds))
+	flags.DurationVar(&o.duration, "duration", 300*time.Millisecond, fmt.Sprintf("length of one measurement; %v with --real", realDuration))
 	flags.IntVar(&o.workers, "workers", 1, "worker threads or processes of every proxy")
-	flags.IntVar(&o.connections, "connections", 4, "connections that the callers share")
+	flags.IntVar(&o.connections, "connections", 0, "connections that the callers share, in place of 1 for unary calls and 4 for streams")
+	flags.Float64Var(&o.rate, "rate", 0, "calls a second in fixed-rate, in place of half of saturation")
+	flags.StringVar(&o.binaries, "real", "", "run the real cases, on the tikv-server, pd-server and tidb-server in `DIR`, or TiUP's with \"tiup\"")
+	flags.StringVar(&o.ycsbDriver, "ycsb", "", "the `PROGRAM` built from tests/clients/ycsb, which ./dev supplies")
 
 	caseNames, err := cli.Parse(flags, arguments)
 	if errors.Is(err, flag.ErrHelp) {
@@ -47,8 +62,24 @@ func parseOptions(arguments []string, help io.Writer) (options, error) {
 	if err != nil {
 		return o, err
 	}
-	if o.rounds < 1 || o.duration <= 0 || o.workers < 1 || o.connections < 1 {
-		return o, errors.New("--rounds, --duration, --workers and --connections must be positive")
+	if o.rounds < 1 || o.duration <= 0 || o.workers < 1 || o.connections < 0 || o.rate < 0 {
+		return o, errors.New("--rounds, --duration, --workers, --connections and --rate must be positive")
+	}
+	cases, paths := cases, paths
+	if o.binaries != "" {
+		// A peer rewrites no address, and a real PD would send its clients round it.
+		cases, paths = realCases, slices.DeleteFunc(slices.Clone(paths), path.isPeer)
+		given := map[string]bool{}
+		flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
+		if !given["rounds"] {
+			o.rounds = realRounds
+		}
+		if !given["duration"] {
+			o.duration = realDuration
+		}
+		if !given["paths"] {
+			*pathNames = strings.Join(namesOf(paths), ",")
+		}
 	}
 	if caseNames == nil {
 		caseNames = namesOf(cases)
@@ -65,6 +96,10 @@ func parseOptions(arguments []string, help io.Writer) (options, error) {
 func writeHelp(out io.Writer, flags *flag.FlagSet) {
 	fmt.Fprint(out, "Usage: ./dev bench [FLAGS] [CASE...]\n\nCases (all by default):\n")
 	for _, c := range cases {
+		fmt.Fprintf(out, "  %-15s%s\n", c.name, c.summary)
+	}
+	fmt.Fprint(out, "\nCases with --real, directly and through the sidecar:\n")
+	for _, c := range realCases {
 		fmt.Fprintf(out, "  %-15s%s\n", c.name, c.summary)
 	}
 	fmt.Fprint(out, "\nFlags:\n")

@@ -19,3 +19,15 @@ func TestUnknownCaseListsTheChoices(t *testing.T) {
 	_, err := parseOptions([]string{"unary-2"}, io.Discard)
 	require.ErrorContains(t, err, `unknown case "unary-2"; choose from unary-1, `)
 }
+
+func TestRealServersHaveCasesPathsAndDefaultsOfTheirOwn(t *testing.T) {
+	parsed, err := parseOptions([]string{"--real", "bin", "--rounds", "15"}, io.Discard)
+	require.NoError(t, err)
+	require.Equal(t, namesOf(realCases), namesOf(parsed.cases))
+	require.Equal(t, []string{"direct", "sidecar"}, namesOf(parsed.paths))
+	require.Equal(t, 15, parsed.rounds)
+	require.Equal(t, realDuration, parsed.duration)
+
+	_, err = parseOptions([]string{"--real", "bin", "--paths", "nginx"}, io.Discard)
+	require.ErrorContains(t, err, `unknown path "nginx"`)
+}

@@ -23,13 +23,16 @@ type path struct {
 
 func (p path) String() string { return p.name }
 
-func (p path) isPeer() bool { return p.isHTTP2Peer || p.name == tcpRelayPath }
+func (p path) isPeer() bool {
+	return p.isHTTP2Peer || p.name == tcpRelayPath || p.name == bareRelayPath
+}
 
 const (
-	directPath   = "direct"
-	sidecarPath  = "sidecar"
-	tcpRelayPath = "haproxy-tcp"
-	baselinePath = "baseline"
+	directPath    = "direct"
+	sidecarPath   = "sidecar"
+	tcpRelayPath  = "haproxy-tcp"
+	bareRelayPath = "bare-relay"
+	baselinePath  = "baseline"
 )
 
 var sidecarAlone = []path{{name: sidecarPath, start: startSidecar}}
@@ -37,6 +40,7 @@ var sidecarAlone = []path{{name: sidecarPath, start: startSidecar}}
 var paths = []path{
 	{name: directPath, start: startDirect},
 	sidecarAlone[0],
+	{name: bareRelayPath, start: startBareRelay},
 	{name: tcpRelayPath, start: peer("haproxy-tcp.cfg", "haproxy", "-db", "-f")},
 	{name: "haproxy-h2", isHTTP2Peer: true, start: peer("haproxy-h2.cfg", "haproxy", "-db", "-f")},
 	{name: "nginx", isHTTP2Peer: true, start: peer("nginx.conf", "nginx", "-e", "stderr", "-c")},

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"time"
@@ -15,6 +16,9 @@ import (
 // clientWindowBytes is what client-go sets, for streams and connections alike.
 const clientWindowBytes = 128 << 20
 
+// clientConnections is how many client-go opens to each store.
+const clientConnections = 4
+
 // An operation sends one message, waits for its answer and checks it.
 type operation func() error
 
@@ -23,12 +27,18 @@ type callerFactory func(s *session, caller int) (operation, error)
 
 // A workload is callers that each repeat an operation without a pause.
 type workload struct {
-	layout    layout
-	tls       bool
-	paced     bool                 // The store sets the pace, so the time that an operation takes is no latency.
-	prepare   func(*session) error // If set, it runs before the callers are made.
-	callers   int
-	newCaller callerFactory
+	layout      layout
+	tls         bool
+	paced       bool                 // The store sets the pace, so the time that an operation takes is no latency.
+	prepare     func(*session) error // If set, it runs before the callers are made.
+	callers     int
+	connections int // To each server, if not client-go's number.
+	newCaller   callerFactory
+}
+
+func (w workload) overTLS() workload {
+	w.tls = true
+	return w
 }
 
 // A session is a workload's callers and their connections, on one path.
@@ -48,7 +58,9 @@ type connKey struct {
 	slot    int
 }
 
+// openSession takes the workload's own number of connections if it is given zero.
 func openSession(ctx context.Context, w workload, to *entrance, connections int) (_ *session, err error) {
+	connections = cmp.Or(connections, w.connections, clientConnections)
 	s := &session{entrance: to, connections: connections, conns: map[connKey]*grpc.ClientConn{}}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	defer s.giveUpAfter(4 * patience).Stop()

@@ -13,10 +13,11 @@ import (
 // An entrance is the callers' end of a running path. Its server's address is that of PD.
 type entrance struct {
 	*server
-	name   string
-	layout layout
-	stores []string
-	tls    *tls.Config // Nil for plaintext.
+	name    string
+	backend []int // The processes of the stores and of PD.
+	layout  layout
+	stores  []string
+	tls     *tls.Config // Nil for plaintext.
 }
 
 // explain adds the path's name and its proxy's log to an error.
@@ -88,7 +89,7 @@ func (s *stage) setUp(ctx context.Context, w workload, paths []path, workers int
 			return fmt.Errorf("%s: %w", path.name, err)
 		}
 		s.cleanUps = append(s.cleanUps, proxy.stop)
-		to := &entrance{server: proxy, name: path.name, layout: w.layout, tls: clientTLS}
+		to := &entrance{server: proxy, name: path.name, backend: []int{backend.pid}, layout: w.layout, tls: clientTLS}
 		if err := to.learnStores(ctx); err != nil {
 			return to.explain(err)
 		}

@@ -7,16 +7,23 @@ import (
 )
 
 // A reading is the figures of one sample.
-type reading struct{ cpuPerOp, opsPerSecond, p50, p99, rssMB float64 }
+type reading struct {
+	cpuPerOp, clientCPUPerOp, storeCPUPerOp float64
+	opsPerSecond, p50, p99, p999, rssMB     float64
+}
 
 func readingOf(s sample) reading {
 	operations := float64(len(s.latencies))
+	slices.Sort(s.latencies)
 	return reading{
-		cpuPerOp:     microseconds(s.proxyCPU) / operations,
-		opsPerSecond: operations / s.elapsed.Seconds(),
-		p50:          microseconds(percentile(s.latencies, 50)),
-		p99:          microseconds(percentile(s.latencies, 99)),
-		rssMB:        megabytes(s.rssBytes),
+		cpuPerOp:       microseconds(s.proxyCPU) / operations,
+		clientCPUPerOp: microseconds(s.clientCPU) / operations,
+		storeCPUPerOp:  microseconds(s.storeCPU) / operations,
+		opsPerSecond:   operations / s.elapsed.Seconds(),
+		p50:            microseconds(perMille(s.latencies, 500)),
+		p99:            microseconds(perMille(s.latencies, 990)),
+		p999:           microseconds(perMille(s.latencies, 999)),
+		rssMB:          megabytes(s.rssBytes),
 	}
 }
 
@@ -35,7 +42,12 @@ func (s series) cpu() []float64  { return s.of(func(r reading) float64 { return 
 func (s series) rate() []float64 { return s.of(func(r reading) float64 { return r.opsPerSecond }) }
 func (s series) p50() []float64  { return s.of(func(r reading) float64 { return r.p50 }) }
 func (s series) p99() []float64  { return s.of(func(r reading) float64 { return r.p99 }) }
+func (s series) p999() []float64 { return s.of(func(r reading) float64 { return r.p999 }) }
 func (s series) rss() []float64  { return s.of(func(r reading) float64 { return r.rssMB }) }
+
+func (s series) totalCPU() []float64 {
+	return s.of(func(r reading) float64 { return r.clientCPUPerOp + r.cpuPerOp + r.storeCPUPerOp })
+}
 
 // ratios and differences pair the values of the same round, which met much the same machine.
 func ratios(a, b []float64) []float64 {
@@ -58,9 +70,9 @@ func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Mi
 
 func megabytes(bytes int) float64 { return float64(bytes) / 1e6 }
 
-// percentile uses the nearest-rank method.
-func percentile(sorted []time.Duration, percent int) time.Duration {
-	return sorted[(len(sorted)*percent+99)/100-1]
+// perMille is a percentile in tenths, by the nearest-rank method.
+func perMille(sorted []time.Duration, thousandths int) time.Duration {
+	return sorted[(len(sorted)*thousandths+999)/1000-1]
 }
 
 // quantile interpolates between the two nearest values.

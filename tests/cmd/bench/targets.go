@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 	"text/tabwriter"
 
 	"tikv-sidecar/tests/report"
@@ -13,15 +14,28 @@ type target struct {
 	path, metric string
 	limit        float64
 	isStrict     bool
+	// allowsSpread has the lower quartile decide, for a figure that is too noisy for its median to.
+	allowsSpread bool
 }
 
-func atMost(path, metric string, limit float64) target { return target{path, metric, limit, false} }
+func atMost(path, metric string, limit float64) target {
+	return target{path: path, metric: metric, limit: limit}
+}
 
-func below(path, metric string, limit float64) target { return target{path, metric, limit, true} }
+func below(path, metric string, limit float64) target {
+	return target{path: path, metric: metric, limit: limit, isStrict: true}
+}
+
+func withinSpreadOf(path, metric string, limit float64) target {
+	return target{path: path, metric: metric, limit: limit, allowsSpread: true}
+}
 
 func (t target) String() string {
 	if t.isStrict {
 		return fmt.Sprint("below ", t.limit)
+	}
+	if t.allowsSpread {
+		return fmt.Sprint("at most ", t.limit, " plus the spread")
 	}
 	return fmt.Sprint("at most ", t.limit)
 }
@@ -30,14 +44,22 @@ func (t target) isMetBy(value float64) bool {
 	return value < t.limit || (value == t.limit && !t.isStrict)
 }
 
-// judge goes by the median, and says so when the quartiles lie on both sides of the limit.
+// deciding returns the figure that is held against the limit.
+func (t target) deciding(figures *report.Report, caseName string) (value float64, found bool) {
+	if t.allowsSpread {
+		return figures.Value(caseName, t.path, t.metric+lowerQuartile)
+	}
+	return figures.Value(caseName, t.path, t.metric)
+}
+
+// judge shows the median, and says so when the quartiles lie on both sides of the limit.
 func (t target) judge(figures *report.Report, caseName string) (measured, verdict string) {
 	value, found := figures.Value(caseName, t.path, t.metric)
 	if !found {
 		return "-", "not measured"
 	}
 	measured, verdict = fmt.Sprintf("%.2f", value), "MISSED"
-	if t.isMetBy(value) {
+	if deciding, _ := t.deciding(figures, caseName); t.isMetBy(deciding) {
 		verdict = "met"
 	}
 	lower, hasSpread := figures.Value(caseName, t.path, t.metric+lowerQuartile)
@@ -52,6 +74,9 @@ func (t target) judge(figures *report.Report, caseName string) (measured, verdic
 }
 
 func writeVerdicts(out io.Writer, figures *report.Report, cases []benchCase) error {
+	if !slices.ContainsFunc(cases, func(c benchCase) bool { return len(c.targets) > 0 }) {
+		return nil
+	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "case\tpath\tmetric\tmedian (quartiles)\ttarget\tverdict")
 	for _, c := range cases {
@@ -63,12 +88,12 @@ func writeVerdicts(out io.Writer, figures *report.Report, cases []benchCase) err
 	return table.Flush()
 }
 
-// checkTargets fails if a median misses its target. One that was not measured is no miss.
+// checkTargets fails if a figure misses its target. One that was not measured is no miss.
 func checkTargets(figures *report.Report, cases []benchCase) error {
 	missed, measured := 0, 0
 	for _, c := range cases {
 		for _, t := range c.targets {
-			if value, found := figures.Value(c.name, t.path, t.metric); found {
+			if value, found := t.deciding(figures, c.name); found {
 				measured++
 				if !t.isMetBy(value) {
 					missed++
