@@ -9,7 +9,10 @@ spec:
     matchLabels: {app: my-client}
   template:
     metadata:
-      labels: {app: my-client}
+      labels:
+        app: my-client
+        # Names the TiKV cluster, for pod-monitor.yml.
+        tikv-sidecar: basic
     spec:
       # The client's time to stop, and then the sidecar's drain-timeout.
       terminationGracePeriodSeconds: 45

@@ -3,6 +3,8 @@
 # The patch replaces these lists, so add any entries that yours have. See docs/operators/install.md.
 spec:
   tidb:
+    # Names the TiKV cluster, for pod-monitor.yml.
+    labels: {tikv-sidecar: basic}
     # It follows the operator's own --path, and so wins. startScriptVersion v2 ignores it.
     arguments: ["--path=127.0.0.1:12379"]
     initContainers:

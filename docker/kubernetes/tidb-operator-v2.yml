@@ -6,6 +6,9 @@ spec:
     spec:
       overlay:
         pod:
+          metadata:
+            # Names the TiKV cluster, for pod-monitor.yml.
+            labels: {tikv-sidecar: basic}
           spec:
             containers:
               # The operator owns path in the config file, and the flag wins over it.

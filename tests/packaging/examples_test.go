@@ -16,11 +16,17 @@ type probe struct {
 	HTTPGet struct{ Port uint16 } `yaml:"httpGet"`
 }
 
+type containerPort struct {
+	Name   string
+	Number uint16 `yaml:"containerPort"`
+}
+
 type nativeSidecar struct {
 	Args          []string
 	RestartPolicy string `yaml:"restartPolicy"`
 	StartupProbe  probe  `yaml:"startupProbe"`
 	LivenessProbe probe  `yaml:"livenessProbe"`
+	Ports         []containerPort
 	Resources     struct{ Limits struct{ Memory string } }
 	VolumeMounts  []struct {
 		Name      string
@@ -55,16 +61,39 @@ func imageStateDirectory(t *testing.T) string {
 	return captures(t, `STATE_DIRECTORY=(\S+)`, source(t, "docker/Dockerfile"))[0]
 }
 
+// podExample is a YAML text, with the paths to its pod's parts.
+type podExample struct{ text, initContainers, volumes, labels string }
+
+func podExamples(t *testing.T) map[string]podExample {
+	t.Helper()
+	read := func(file string) string { return source(t, "docker/kubernetes/"+file) }
+	pod := func(text, at string) podExample {
+		return podExample{text, at + ".spec.initContainers", at + ".spec.volumes", at + ".metadata.labels"}
+	}
+	return map[string]podExample{
+		"deployment": pod(read("deployment.yml"), "spec.template"),
+		"tidb-operator-v1": {read("tidb-operator-v1.yml"),
+			"spec.tidb.initContainers", "spec.tidb.additionalVolumes", "spec.tidb.labels"},
+		"tidb-operator-v2": pod(read("tidb-operator-v2.yml"), "spec.template.spec.overlay.pod"),
+		"juicefs-csi":      {mountPodPatch(t), "initContainers", "volumes", "labels"},
+	}
+}
+
+// mountPodPatch returns the entry that the JuiceFS example adds to the driver's config.
+func mountPodPatch(t *testing.T) string {
+	t.Helper()
+	files := decodeAt[map[string]string](t, source(t, "docker/kubernetes/juicefs-csi.yml"), "data")
+	text, err := yaml.Marshal(decodeAt[[]any](t, files["config.yaml"], "mountPodPatch")[0])
+	require.NoError(t, err)
+	return string(text)
+}
+
 func TestKubernetesExamplesFitTheSidecar(t *testing.T) {
 	t.Parallel()
-	for file, at := range map[string]struct{ pod, volumes string }{
-		"deployment.yml":       {"spec.template.spec", "volumes"},
-		"tidb-operator-v1.yml": {"spec.tidb", "additionalVolumes"},
-		"tidb-operator-v2.yml": {"spec.template.spec.overlay.pod.spec", "volumes"},
-	} {
-		t.Run(file, func(t *testing.T) {
-			text := source(t, "docker/kubernetes/"+file)
-			sidecar := decodeAt[[]nativeSidecar](t, text, at.pod+".initContainers")[0]
+	for name, example := range podExamples(t) {
+		t.Run(name, func(t *testing.T) {
+			text := example.text
+			sidecar := decodeAt[[]nativeSidecar](t, text, example.initContainers)[0]
 			require.Equal(t, "Always", sidecar.RestartPolicy)
 			require.Contains(t, text, setting(t, "listen", sidecar.Args...), "the client's PD")
 			require.Equal(t, "1GiB", setting(t, "max-buffered", sidecar.Args...))
@@ -72,11 +101,51 @@ func TestKubernetesExamplesFitTheSidecar(t *testing.T) {
 			port := reachableAdminPort(t, sidecar.Args)
 			require.Equal(t, port, sidecar.StartupProbe.HTTPGet.Port)
 			require.Equal(t, port, sidecar.LivenessProbe.HTTPGet.Port)
-			volume := decodeAt[[]struct{ Name string }](t, text, at.pod+"."+at.volumes)[0]
+			volume := decodeAt[[]struct{ Name string }](t, text, example.volumes)[0]
 			require.Equal(t, volume.Name, sidecar.VolumeMounts[0].Name)
 			require.Equal(t, imageStateDirectory(t), sidecar.VolumeMounts[0].MountPath)
 		})
 	}
+}
+
+func TestPodMonitorScrapesEachExampleAsAJobOfTheAlerts(t *testing.T) {
+	t.Parallel()
+	monitor := source(t, "docker/kubernetes/pod-monitor.yml")
+	label := decodeAt[[]struct{ Key string }](t, monitor, "spec.selector.matchExpressions")[0].Key
+	endpoint := decodeAt[[]struct {
+		Port        string
+		Relabelings []struct {
+			SourceLabels []string `yaml:"sourceLabels"`
+			TargetLabel  string   `yaml:"targetLabel"`
+			Replacement  string
+		}
+	}](t, monitor, "spec.podMetricsEndpoints")[0]
+	require.Len(t, endpoint.Relabelings, 1, "instance must stay the admin address")
+	rule := endpoint.Relabelings[0]
+	require.Equal(t, "job", rule.TargetLabel)
+	require.Equal(t, []string{"__meta_kubernetes_pod_label_" + strings.ReplaceAll(label, "-", "_")}, rule.SourceLabels)
+	require.Contains(t, rule.Replacement, "$1", "each cluster needs its own job")
+	jobPatterns := captures(t, `job=~"([^"]+)"`, source(t, "conf/alerts.yml"))
+
+	for name, example := range podExamples(t) {
+		cluster := decodeAt[map[string]string](t, example.text, example.labels)[label]
+		require.NotEmpty(t, cluster, name)
+		for _, pattern := range jobPatterns {
+			require.Regexp(t, "^(?:"+pattern+")$", strings.ReplaceAll(rule.Replacement, "$1", cluster), name)
+		}
+		sidecar := decodeAt[[]nativeSidecar](t, example.text, example.initContainers)[0]
+		require.Contains(t, sidecar.Ports, containerPort{endpoint.Port, reachableAdminPort(t, sidecar.Args)}, name)
+	}
+}
+
+func TestMountPodPatchKeepsToTheDriversRules(t *testing.T) {
+	t.Parallel()
+	patch := mountPodPatch(t)
+	type names []struct{ Name string }
+	require.Equal(t, names{{"metaurl"}}, decodeAt[names](t, patch, "env"))
+	require.Equal(t, decodeAt[names](t, patch, "volumes"), decodeAt[names](t, patch, "volumeMounts"))
+	require.NotEmpty(t, decodeAt[map[string]any](t, patch, "pvcSelector"), "or no volume could be deleted")
+	require.False(t, decodeAt[bool](t, patch, "hostNetwork"))
 }
 
 func TestComposeExampleFitsTheSidecar(t *testing.T) {
