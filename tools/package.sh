@@ -7,13 +7,22 @@ from_help() {
   "$ROOT/packaging/describe.sh" "$SIDECAR_BIN" "$1" >"$2"
 }
 
+# template_of UNIT: prints tikv-sidecar@.service, which differs only in its config and its state.
+template_of() {
+  sed -e 's|^Description=.*|& (%i)|' \
+    -e 's|/etc/tikv-sidecar\.toml|/etc/tikv-sidecar/%i.toml|' \
+    -e 's|^StateDirectory=.*|&/%i|' "$1"
+}
+
 # stage_files TREE: lays out what the package installs.
 stage_files() {
-  local tree=$1 share=$1/usr/share docs=$1/usr/share/doc/tikv-sidecar
+  local tree=$1 share=$1/usr/share docs=$1/usr/share/doc/tikv-sidecar units=$1/lib/systemd/system
   # Naming the component spares install_manifest.txt, which is root's after a `sudo cmake --install`.
   DESTDIR=$tree cmake --install "$BUILD_DIR" --component Unspecified --prefix /usr --strip >/dev/null
-  mkdir -p "$tree/etc" "$tree/lib/systemd/system"
-  mv "$docs/examples/tikv-sidecar.service" "$tree/lib/systemd/system/"
+  mkdir -p "$tree/etc/tikv-sidecar" "$units"
+  mv "$docs/examples/tikv-sidecar.service" "$units/"
+  template_of "$units/tikv-sidecar.service" >"$units/tikv-sidecar@.service"
+  cp "$ROOT"/packaging/examples/* "$docs/examples/"
   # Written out, so that `doctor` looks at the service's state when it is run from a shell.
   sed 's|^# state-dir = .*|state-dir = "/var/lib/tikv-sidecar"|' "$ROOT/conf/tikv-sidecar.toml" \
     >"$tree/etc/tikv-sidecar.toml"

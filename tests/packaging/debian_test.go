@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestPackageHoldsAServiceThatCanStart(t *testing.T) {
+func TestPackageHoldsServicesThatCanStart(t *testing.T) {
 	t.Parallel()
 	for _, program := range []string{"apt-get", "dpkg-shlibdeps"} {
 		if _, err := exec.LookPath(program); err != nil {
@@ -34,18 +34,31 @@ func TestPackageHoldsAServiceThatCanStart(t *testing.T) {
 		return string(text)
 	}
 
-	unit := packaged("lib/systemd/system/tikv-sidecar.service")
-	start := strings.Fields(captures(t, `(?m)^ExecStart=(.*)`, unit)[0])
-	program, flag, config := start[0], start[1], start[2]
-	require.Equal(t, config+"\n", packaged("DEBIAN/conffiles"))
-	require.Regexp(t, `state-dir = .(/var/lib/`+captures(t, `(?m)^StateDirectory=(.*)`, unit)[0]+`).\n`,
-		run(t, tree+program, "check", flag, tree+config))
+	require.NoError(t, os.WriteFile(tree+"/etc/tikv-sidecar/second.toml",
+		[]byte(packaged("usr/share/doc/tikv-sidecar/examples/second.toml")), 0o600))
+	// configOf checks a unit against the file that it names, and returns that file.
+	configOf := func(unit string) string {
+		start := strings.Fields(captures(t, `(?m)^ExecStart=(.*)`, unit)[0])
+		program, flag, config := start[0], start[1], start[2]
+		require.Regexp(t, `state-dir = .(/var/lib/`+captures(t, `(?m)^StateDirectory=(.*)`, unit)[0]+`).\n`,
+			run(t, tree+program, "check", flag, tree+config))
+		require.Equal(t, []string{program + " reload " + flag + " " + config}, captures(t, `(?m)^ExecReload=(.*)`, unit))
+		require.Contains(t, captures(t, `(?m)^  ([a-z]+)  `, run(t, tree+program, "--help")), "reload")
+		return config
+	}
+	first := configOf(packaged("lib/systemd/system/tikv-sidecar.service"))
+	second := configOf(strings.ReplaceAll(packaged("lib/systemd/system/tikv-sidecar@.service"), "%i", "second"))
+	require.Equal(t, first+"\n", packaged("DEBIAN/conffiles"))
+	for _, key := range []string{"listen", "admin", "store-ports", "state-dir"} {
+		require.NotEqual(t, setting(t, key, "--config", tree+first), setting(t, key, "--config", tree+second))
+	}
 	require.Regexp(t, `(?m)^Depends: .*libnghttp2`, packaged("DEBIAN/control"))
 	require.NotContains(t, packaged("DEBIAN/control"), "@")
 	for _, path := range []string{
 		"man/man1/tikv-sidecar.1.gz", "bash-completion/completions/tikv-sidecar",
 		"zsh/vendor-completions/_tikv-sidecar", "fish/vendor_completions.d/tikv-sidecar.fish",
 		"doc/tikv-sidecar/examples/alerts.yml", "doc/tikv-sidecar/examples/dashboard.json",
+		"doc/tikv-sidecar/examples/tiup-tidb.conf",
 	} {
 		require.NotEmpty(t, packaged("usr/share/"+path))
 	}
