@@ -1,6 +1,7 @@
 #include "conf/command_line.h"
 
 #include <absl/strings/numbers.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 
@@ -24,11 +25,17 @@ constexpr const char* kExamples = R"(Examples:
   tikv-sidecar --pd pd-1:2379,pd-2:2379,pd-3:2379
   tikv-sidecar --pd pd-1:2379 --ca ca.crt --cert client.crt --key client.pem --mode observe
   tikv-sidecar doctor --config /etc/tikv-sidecar.toml
+  tikv-sidecar status --admin tidb-1,tidb-2,tidb-3
+  tikv-sidecar incidents --since 2h
   tikv-sidecar explain --store 4
   tikv-sidecar pin 4 avoided --for 10m
 
 Give the client 127.0.0.1:12379 as its only PD endpoint. SIGHUP reloads the config file, SIGUSR2
 upgrades in place, and SIGTERM drains and stops.)";
+
+// Those of the Debian package's service.
+constexpr const char* kPackagedConfig = "/etc/tikv-sidecar.toml";
+constexpr const char* kPackagedState = "/var/lib/tikv-sidecar";
 
 std::string FlagOf(const Setting& setting) { return "--" + std::string(setting.name); }
 
@@ -39,7 +46,7 @@ void DescribeSettings(CLI::App& app) {
             ? app.add_flag(FlagOf(setting))
             : app.add_option(FlagOf(setting))->type_name(std::string(setting.value_name));
     option->description(std::string(setting.help));
-    if (setting.is_list()) option->join(',');
+    if (setting.is_list() || setting.name == "admin") option->join(',');
   }
   app.add_option("--config")
       ->description("A TOML file, whose keys are the flags above")
@@ -66,17 +73,33 @@ void DescribeCommands(CLI::App& app, OperatorCommand& command) {
   app.require_subcommand(0, 1);
   const auto add = [&](const char* word, Name name, const char* help) {
     CLI::App* added = app.add_subcommand(word, help)->fallthrough();
-    added->footer(name == Name::kCheck || name == Name::kDoctor
-                      ? "It takes --config and every other flag of tikv-sidecar --help."
-                      : "It finds the running sidecar by --admin IP:PORT or --config FILE.");
+    added->footer(
+        name == Name::kCheck || name == Name::kDoctor
+            ? "It takes --config and every other flag of tikv-sidecar --help."
+            : "It finds the running sidecar by --admin HOST[:PORT] or --config FILE. status and "
+              "incidents take several, with commas between.");
     added->callback([&command, name] { command.name = name; });
     if (name != Name::kCheck) added->add_flag("--json", command.json, "Print JSON");
     return added;
   };
-  add("check", Name::kCheck, "Print the settings in force, or what is wrong with them");
+  add("check", Name::kCheck,
+      "Print the settings that a start would use, or what is wrong with them");
   add("doctor", Name::kDoctor,
       "Check PD, the stores, the certificates and the ports from this host");
   add("status", Name::kStatus, "Show each store's state, since when and why");
+  CLI::App* incidents = add("incidents", Name::kIncidents,
+                            "Show each episode of a store or PD, and what clients suffered");
+  AddNumber(incidents, "--store", command.store, "Only this store's");
+  incidents
+      ->add_option_function<std::string>(
+          "--since",
+          [&](const std::string& text) { command.since_unix_ms = values::PastTime(text).value(); },
+          "Leave out those that ended before this time, or this long ago")
+      ->type_name("TIME|DURATION")
+      ->check(Checked<values::PastTime>());
+  add("settings", Name::kSettings, "Show the running sidecar's settings, and where each came from");
+  add("reload", Name::kReload,
+      "Have the running sidecar read its config file, and wait for the outcome");
 
   CLI::App* explain =
       add("explain", Name::kExplain, "Show recent interventions with their evidence");
@@ -135,23 +158,51 @@ std::string Description(const CLI::App& app, const std::string& command) {
   return text;
 }
 
-absl::StatusOr<Options> OptionsOf(const CLI::App& app, Name name) {
+// So that a command works as typed on a host with the package.
+bool MeansPackagedService(const CLI::App& app, const OperatorCommand& command) {
+  return command.name != Name::kRun && app.count("--config") == 0 &&
+         app.count(command.asks_a_sidecar() ? "--admin" : "--pd") == 0 &&
+         access(kPackagedConfig, R_OK) == 0;
+}
+
+absl::StatusOr<Options> OptionsOf(const CLI::App& app, const OperatorCommand& command) {
   Options options = DefaultOptions();
+  Origins origins;
   absl::Status status;
-  if (app.count("--config") > 0)
-    status = ApplyConfigFile(app["--config"]->as<std::string>(), options);
+  if (app.count("--config") > 0) {
+    status = ApplyConfigFile(app["--config"]->as<std::string>(), options, origins);
+  } else if (MeansPackagedService(app, command)) {
+    options.state_dir = kPackagedState;
+    status = ApplyConfigFile(kPackagedConfig, options, origins);
+  }
+  if (!status.ok() && command.name == Name::kReload)
+    return absl::AbortedError("nothing was reloaded: " + MessageOf(status));
   for (const Setting& setting : AllSettings()) {
     const std::string flag = FlagOf(setting);
-    if (app.count(flag) > 0)
-      status.Update(Apply(setting, TextsOf(setting, app[flag]->as<std::string>()), flag, options));
+    if (app.count(flag) == 0 || (flag == "--admin" && command.asks_a_sidecar())) continue;
+    status.Update(Apply(setting, TextsOf(setting, app[flag]->as<std::string>()), flag, options));
+    origins[setting.name] = "flag";
   }
   options.reset_state = app.count("--reset-state") > 0;
   options.take_over = app.count("--take-over") > 0;
+  options.shown = ShownSettings(options, origins);
   // The other commands only need to find the running sidecar.
-  if (name == Name::kRun || name == Name::kCheck || name == Name::kDoctor)
-    status.Update(Validate(options));
+  if (!command.asks_a_sidecar()) status.Update(Validate(options));
   if (!status.ok()) return status;
   return options;
+}
+
+absl::StatusOr<std::vector<Address>> AdminsOf(const CLI::App& app, Name name,
+                                              const Options& options) {
+  if (app.count("--admin") == 0) return std::vector{options.admin};
+  auto admins = values::AdminAddresses(values::Items(app["--admin"]->as<std::string>(), ", \r\n"));
+  if (!admins.ok()) return absl::InvalidArgumentError("--admin " + MessageOf(admins.status()));
+  if (admins->size() > 1 && name != Name::kStatus && name != Name::kIncidents)
+    return absl::InvalidArgumentError("only status and incidents take several --admin addresses");
+  if (admins->size() > kMaxFleetHosts)
+    return absl::InvalidArgumentError(
+        fmt::format("--admin takes {} addresses at most", kMaxFleetHosts));
+  return admins;
 }
 
 }  // namespace
@@ -169,11 +220,15 @@ absl::StatusOr<Invocation> ParseCommandLine(std::span<const char* const> argumen
   try {
     app.parse(static_cast<int>(arguments.size()), arguments.data());
     if (app.count("--describe") > 0) return Invocation{.text_to_print = Description(app, "")};
-    absl::StatusOr<Options> options = OptionsOf(app, invocation.command.name);
+    absl::StatusOr<Options> options = OptionsOf(app, invocation.command);
     if (!options.ok()) return options.status();
     invocation.options = *std::move(options);
     if (invocation.command.name == Name::kCheck)
-      invocation.text_to_print = ConfigTextOf(invocation.options);
+      invocation.text_to_print = invocation.options.ConfigText();
+    if (!invocation.command.asks_a_sidecar()) return invocation;
+    auto admins = AdminsOf(app, invocation.command.name, invocation.options);
+    if (!admins.ok()) return admins.status();
+    invocation.command.admins = *std::move(admins);
     return invocation;
   } catch (const CLI::CallForHelp&) {
     return Invocation{.text_to_print = app.help()};

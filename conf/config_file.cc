@@ -66,7 +66,7 @@ std::string AdviceOn(std::string_view key, const toml::node& node) {
 }
 
 absl::Status ApplyKey(const toml::key& key, const toml::node& node,
-                      const std::filesystem::path& file, Options& options) {
+                      const std::filesystem::path& file, Options& options, Origins& origins) {
   const std::string place = fmt::format("{}:{}", file.string(), key.source().begin.line);
   const Setting* setting = FindSetting(key.str());
   if (setting == nullptr) {
@@ -81,18 +81,20 @@ absl::Status ApplyKey(const toml::key& key, const toml::node& node,
     std::error_code error;
     text = std::filesystem::absolute(file.parent_path() / text, error).string();
   }
+  origins[setting->name] = place;
   return Apply(*setting, *written, origin, options);
 }
 
 }  // namespace
 
-absl::Status ApplyConfigFile(const std::filesystem::path& path, Options& options) {
+absl::Status ApplyConfigFile(const std::filesystem::path& path, Options& options,
+                             Origins& origins) {
   const absl::StatusOr<std::string> text = ReadFile(path, kMaxConfigBytes);
-  return text.ok() ? ApplyConfigText(*text, path, options) : text.status();
+  return text.ok() ? ApplyConfigText(*text, path, options, origins) : text.status();
 }
 
 absl::Status ApplyConfigText(std::string_view text, const std::filesystem::path& path,
-                             Options& options) {
+                             Options& options, Origins& origins) {
   if (text.find('\0') != std::string_view::npos) {
     return absl::InvalidArgumentError(path.string() +
                                       " has NUL bytes, as UTF-16 does; save it as UTF-8");
@@ -105,27 +107,31 @@ absl::Status ApplyConfigText(std::string_view text, const std::filesystem::path&
                                                   error.source().begin.line, error.description()));
   }
   for (const auto& [key, node] : table) {
-    if (absl::Status status = ApplyKey(key, node, path, options); !status.ok()) return status;
+    if (absl::Status status = ApplyKey(key, node, path, options, origins); !status.ok())
+      return status;
   }
   return absl::OkStatus();
 }
 
-std::string ConfigTextOf(const Options& options) {
-  std::ostringstream text;
+std::vector<ShownSetting> ShownSettings(const Options& options, const Origins& origins) {
+  std::vector<ShownSetting> shown;
   for (const Setting& setting : AllSettings()) {
-    text << setting.name << " = ";
+    std::ostringstream text;
     const Texts value = setting.show(options);
     if (setting.form == Form::kSwitch || setting.form == Form::kNumber) {
-      text << value.front() << "\n";
+      text << value.front();
     } else if (setting.is_list()) {
       toml::array list;
       list.insert(list.end(), value.begin(), value.end());
-      text << list << "\n";
+      text << list;
     } else {
-      text << toml::value(value.front()) << "\n";
+      text << toml::value(value.front());
     }
+    const auto origin = origins.find(setting.name);
+    shown.push_back({std::string(setting.name), text.str(),
+                     origin == origins.end() ? "default" : origin->second});
   }
-  return text.str();
+  return shown;
 }
 
 }  // namespace sidecar

@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
+#include <absl/time/clock.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -76,6 +77,35 @@ absl::StatusOr<Address> LocalAddress(std::string_view text) {
     return Address{*ip, address->port};
   }
   return absl::InvalidArgumentError("the host must be an IP address of this machine, or localhost");
+}
+
+absl::StatusOr<std::vector<Address>> AdminAddresses(const std::vector<std::string>& texts) {
+  std::vector<Address> addresses;
+  for (const std::string& text : texts) {
+    const absl::StatusOr<Address> address =
+        ParseAddress(HasPort(text) ? text : fmt::format("{}:{}", text, Options().admin.port));
+    if (!address.ok()) {
+      return absl::InvalidArgumentError(
+          fmt::format("\"{}\": {}", Printable(text), MessageOf(address.status())));
+    }
+    if (std::ranges::count(addresses, *address) == 0) addresses.push_back(*address);
+  }
+  if (addresses.empty()) return absl::InvalidArgumentError("is empty");
+  return addresses;
+}
+
+absl::StatusOr<uint64_t> PastTime(std::string_view text) {
+  absl::Time time;
+  if (const absl::StatusOr<Duration> ago = ParseDuration(text); ago.ok()) {
+    time = absl::Now() - absl::FromChrono(*ago);
+  } else if (!absl::ParseTime(absl::RFC3339_full, std::string(text), &time, nullptr) &&
+             !absl::ParseTime("%Y-%m-%d", std::string(text), &time, nullptr)) {
+    return absl::InvalidArgumentError(
+        "write a duration such as 2h, a date in UTC such as 2026-03-01, or a time with its zone "
+        "such as "
+        "2026-03-01T14:00:00Z");
+  }
+  return std::max<int64_t>(absl::ToUnixMillis(time), 1);
 }
 
 absl::StatusOr<PortRange> Ports(std::string_view text) {

@@ -16,6 +16,10 @@ std::string_view Environment(const char* name);
 
 absl::StatusOr<std::vector<Address>> Endpoints(const std::vector<std::string>& texts);
 absl::StatusOr<Address> LocalAddress(std::string_view text);
+// Where to find running sidecars: names too, and the port may be left out.
+absl::StatusOr<std::vector<Address>> AdminAddresses(const std::vector<std::string>& texts);
+// A time in RFC 3339, a date, or a duration before now. In Unix milliseconds.
+absl::StatusOr<uint64_t> PastTime(std::string_view text);
 absl::StatusOr<PortRange> Ports(std::string_view text);
 absl::StatusOr<Mode> ModeOf(std::string_view text);
 absl::StatusOr<GhostRule> GhostRuleOf(std::string_view text);

@@ -20,22 +20,42 @@ std::pair<Slowness, std::string_view> Diagnosis::WhatIsSlow() const {
   return {Slowness::kNone, ""};
 }
 
+std::optional<Cause> Diagnosis::CauseOfIllness() const {
+  if (judged.state == StoreState::kHalfDead) return Cause::kHalfDead;
+  if (judged.state != StoreState::kSlow && judged.state != StoreState::kDown) return std::nullopt;
+  if (link.cut()) return Cause::kCutLink;
+  if (judged.state == StoreState::kDown) return Cause::kDown;
+  if (link.bad()) return Cause::kBadLink;
+  return WhatIsSlow().first == Slowness::kReads ? Cause::kSlowReads : Cause::kSlowWrites;
+}
+
+void Diagnosis::Conclude(Instant now) {
+  using enum StoreState;
+  const bool slow = health.state() == kHealthy && WhatIsSlow().first != Slowness::kNone;
+  judged.Enter(slow ? kSlow : health.state(), now);
+  const bool avoided = pin.as == Pin::As::kAvoided && !IsIll(judged.state);
+  treated_as.Enter(pin.as == Pin::As::kTrusted ? kHealthy : (avoided ? kHalfDead : judged.state),
+                   now);
+}
+
 StoreStatus Diagnosis::Status(const Circumstances& all) const {
-  StoreStatus status{health.state(), health.reason(), since, pin, health.state()};
-  const auto [slowness, why] = WhatIsSlow();
-  if (status.state == StoreState::kHealthy && slowness != Slowness::kNone) {
-    status = {StoreState::kSlow, why, since, pin, StoreState::kSlow, slowness};
-  } else if (status.state == StoreState::kDown && link.cut()) {
-    status.reason = kCutOff;
+  using enum StoreState;
+  StoreStatus status{judged.state, health.reason(), judged.since, pin, judged.state};
+  if (judged.state == kSlow) std::tie(status.slowness, status.reason) = WhatIsSlow();
+  if (judged.state == kDown && link.cut()) status.reason = kCutOff;
+  if (judged.state == kHealthy && !heard_from) {
+    status.state = status.judged = kNotJudged;
+    status.reason =
+        Inspects(all.mode) ? "nothing has come from it yet" : "passthrough mode judges no store";
   }
-  if (pin.as == Pin::As::kTrusted) {
-    status = {StoreState::kHealthy, "an operator has pinned it as trusted", since, pin,
-              status.judged};
-  } else if (pin.as == Pin::As::kAvoided && !IsIll(status.state)) {
-    status = {StoreState::kHalfDead, "an operator has pinned it as avoided", since, pin,
-              status.judged};
+  if (const std::optional<Cause> cause = CauseOfIllness()) status.ailment = {*cause, status.reason};
+  status.in_doubt = judged.state == kSuspect || judged.state == kProbation;
+  if (pin.as == Pin::As::kAvoided && !IsIll(judged.state)) {
+    status.state = kHalfDead;
+    status.reason = "an operator has pinned it as avoided";
+    status.since = treated_as.since;
+    if (!status.ailment) status.ailment = {Cause::kPinned, status.reason};
   }
-  if (all.mode == Mode::kPassthrough) status.reason = "passthrough mode judges no store";
   status.via = Via(all.cures);
   status.evicted = evicted;
   return status;
@@ -44,7 +64,7 @@ StoreStatus Diagnosis::Status(const Circumstances& all) const {
 Treatment Diagnosis::Prescribe(const Circumstances& all) const {
   using enum StoreState;
   using enum Treatment::GoodNews;
-  const StoreState state = Status(all).state;
+  const StoreState state = treated_as.state;
   const auto& [reads, writes] = latency;
   const bool trusted = pin.as == Pin::As::kTrusted;
   const StoreId via = Via(all.cures);
@@ -53,7 +73,7 @@ Treatment Diagnosis::Prescribe(const Circumstances& all) const {
   const bool hedged = all.cures.hedging && !all.overloaded && !trusted && in_touch &&
                       !health.silent() && state != kDown;
   const bool sound = state == kHealthy || state == kSlow;
-  return {.since = since,
+  return {.since = treated_as.since,
           .inspected = Inspects(all.mode),
           .enforced = Enforces(all.mode),
           .doubted = !IsServing(state),
@@ -66,9 +86,8 @@ Treatment Diagnosis::Prescribe(const Circumstances& all) const {
           .hedged = hedged,
           .guards_latest = sound_follower,
           .serves_as_follower = IsServing(state) && sound_follower && in_touch,
-          .has_room = sound && !reads.late && !writes.slow && !scored_slow && !evicted &&
-                      busy_until == kNever,
-          .evicted = evicted || scored_slow,
+          .has_room = sound && !reads.late && !writes.slow && !scored_slow && !evicted && !was_busy,
+          .evicted = evicted || static_cast<bool>(scored_slow),
           .via = via,
           .late_after = {reads.late_after, writes.late_after},
           .wanted_news = sound ? kNone : (state == kSuspect ? kAny : kRecent),

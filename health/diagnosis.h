@@ -2,6 +2,7 @@
 // treatment, for requests.
 #pragma once
 
+#include "health/cause.h"
 #include "health/latencies.h"
 #include "health/link_watch.h"
 #include "health/mode.h"
@@ -20,8 +21,9 @@ constexpr std::string_view NameOf(Slowness slowness) {
   return std::array{"none", "reads", "writes", "link"}.at(static_cast<size_t>(slowness));
 }
 
+// What operators are told.
 struct StoreStatus {
-  StoreState state = StoreState::kDown;
+  StoreState state = StoreState::kDown;  // As judged, but half-dead while it is pinned as avoided.
   std::string_view reason = "PD does not list it";
   Instant since;
   Pin pin;
@@ -29,7 +31,14 @@ struct StoreStatus {
   Slowness slowness = Slowness::kNone;
   StoreId via = 0;
   bool evicted = false;
+  std::optional<Ailment> ailment;
+  bool in_doubt = false;  // It is suspect, or on probation.
 
+  // That a new store proves healthy is none.
+  bool IsNewsAfter(const StoreStatus& previous) const {
+    return state != previous.state &&
+           (state != StoreState::kHealthy || previous.state != StoreState::kNotJudged);
+  }
   bool operator==(const StoreStatus&) const = default;
 };
 
@@ -40,9 +49,30 @@ struct Circumstances {
   bool overloaded = false;
 };
 
-struct Diagnosis {
-  Diagnosis(Instant now, Jitter& jitter) : health(now, jitter), since(now) {}
+// True for a while.
+struct Memory {
+  explicit operator bool() const { return until != kNever; }
+  void Fade(Instant now) { until = now >= until ? kNever : until; }
 
+  Instant until = kNever;
+};
+
+// A state, and when it was entered.
+struct Spell {
+  void Enter(StoreState entered, Instant now) {
+    if (std::exchange(state, entered) != entered) since = now;
+  }
+
+  StoreState state = StoreState::kHealthy;
+  Instant since;
+};
+
+struct Diagnosis {
+  Diagnosis(Instant now, Jitter& jitter)
+      : health(now, jitter), judged{.since = now}, treated_as{.since = now} {}
+
+  // Call after any change, and before the next two.
+  void Conclude(Instant now);
   StoreStatus Status(const Circumstances& all) const;
   Treatment Prescribe(const Circumstances& all) const;
   // The neighbour that its requests should go through, or 0.
@@ -54,11 +84,12 @@ struct Diagnosis {
   Latencies::Findings latency;
   bool loses_packets = false;
   Pin pin;
-  Instant since;  // Of its state.
+  Spell judged;
+  Spell treated_as;  // With the pin.
+  bool heard_from = false;
   // Advisories: the cluster's own word on it.
-  Instant scored_slow_until = kLongAgo;
-  Instant busy_until = kNever;  // Set while a busy reply to a read is remembered.
-  bool scored_slow = false;
+  Memory scored_slow;
+  Memory was_busy;  // To a read.
   bool evicted = false;
   // By its version.
   bool sound_follower = false;
@@ -67,6 +98,7 @@ struct Diagnosis {
 
  private:
   std::pair<Slowness, std::string_view> WhatIsSlow() const;
+  std::optional<Cause> CauseOfIllness() const;
 };
 
 }  // namespace sidecar

@@ -180,7 +180,8 @@ void StoreHealth::OnConnectionFailed(Instant now) {
 void StoreHealth::OnReadServed(Instant now, std::string_view reason) {
   switch (state_) {
     case kHealthy:
-    case kSlow:  // Only the monitor says that.
+    case kSlow:  // Only the monitor says these two.
+    case kNotJudged:
       return;
     case kSuspect:
       false_alarms_ = now < ignoring_until_ + kFalseAlarmMemory ? false_alarms_ + 1 : 0;
@@ -300,6 +301,7 @@ Duration StoreHealth::Pause(bool probe_is_stuck, Instant now) {
   switch (state_) {
     case kHealthy:
     case kSlow:
+    case kNotJudged:
       return jitter_->Around(kIdleProbePeriod);
     case kSuspect:
       return jitter_->Around(kQuickProbePeriod);

@@ -41,10 +41,10 @@ void StoreMonitor::Update(StoreId store, Instant now, Change change) {
     diagnosis.link.SetDoubt(diagnosis.LinkDoubt());
     if (diagnosis.health.TakeTrial() && diagnosis.pin == Pin()) ++diagnosis.trials;
     schedule_.Set(store, std::min({diagnosis.health.next_wake(), diagnosis.link.next_wake(),
-                                   diagnosis.pin.until, diagnosis.busy_until,
-                                   diagnosis.scored_slow ? diagnosis.scored_slow_until : kNever}));
+                                   diagnosis.pin.until, diagnosis.was_busy.until,
+                                   diagnosis.scored_slow.until}));
   }
-  if (diagnosis.Status(all_).state != status.state) diagnosis.since = now;
+  diagnosis.Conclude(now);
   const StoreStatus previous = std::exchange(status, diagnosis.Status(all_));
   const Treatment before = std::exchange(treatment, diagnosis.Prescribe(all_));
   if (before == treatment && previous == status) return;
@@ -79,9 +79,7 @@ void StoreMonitor::Watch(StoreId store, std::string_view version, Instant now) {
   if (is_new) entry.status = entry.diagnosis.Status(all_);
   entry.diagnosis.sound_follower = HasSoundFollowerReads(version);
   entry.diagnosis.forwards = ForwardsCalls(version);
-  Update(store, now, [&, is_new = is_new](Diagnosis& diagnosis) {
-    if (!is_new) diagnosis.health.ProbeAfresh(now);
-  });
+  Update(store, now, [&](Diagnosis& diagnosis) { diagnosis.health.ProbeAfresh(now); });
 }
 
 void StoreMonitor::Forget(StoreId store) {
@@ -97,7 +95,8 @@ void StoreMonitor::SetPin(StoreId store, const Pin& pin, Instant now) {
 
 void StoreMonitor::OnEvidence(StoreId store, const Evidence& evidence, Instant now) {
   Update(store, now, [&](Diagnosis& diagnosis) {
-    if (evidence.signal == Signal::kReadBusy) diagnosis.busy_until = now + kBusyMemory;
+    if (evidence.signal == Signal::kReadBusy) diagnosis.was_busy = {now + kBusyMemory};
+    diagnosis.heard_from |= evidence.signal == Signal::kReadServed;
     diagnosis.health.OnEvidence(evidence, now);
   });
 }
@@ -106,14 +105,15 @@ void StoreMonitor::OnLatency(StoreId store, const LatencySample& sample, Instant
   Update(store, now, [&](Diagnosis& diagnosis) {
     if (TreatmentOf(store).path() == 0) latencies_.Add(store, sample, now);
     if (sample.late > 0) diagnosis.loses_packets = sample.loses_packets;
-    if (sample.gauge == Gauge::kRead && sample.late == 0) diagnosis.health.OnReadsOnTime(now);
+    if (sample.gauge != Gauge::kRead || sample.late > 0) return;
+    diagnosis.heard_from = true;
+    diagnosis.health.OnReadsOnTime(now);
   });
 }
 
 void StoreMonitor::OnSlowScore(StoreId store, uint64_t score, Instant now) {
   Update(store, now, [&](Diagnosis& diagnosis) {
-    diagnosis.scored_slow = score >= kSlowScore;
-    diagnosis.scored_slow_until = now + kSlowScoreMemory;
+    diagnosis.scored_slow = {score >= kSlowScore ? now + kSlowScoreMemory : kNever};
   });
 }
 
@@ -124,6 +124,7 @@ void StoreMonitor::OnAwaited(StoreId store, Instant now) {
 void StoreMonitor::OnProbeResult(StoreId store, StoreId via, ProbeOutcome outcome, Instant now) {
   if (via != TreatmentOf(store).path()) return;
   Update(store, now, [&](Diagnosis& diagnosis) {
+    diagnosis.heard_from |= outcome != ProbeOutcome::kNotSent;
     diagnosis.health.OnProbeResult(outcome, now);
     if (ProbesACutLink(diagnosis, via)) diagnosis.health.ProbeAfresh(now);
   });
@@ -166,8 +167,8 @@ void StoreMonitor::Wake(Instant now) {
 
 void StoreMonitor::RunChecks(StoreId store, Diagnosis& diagnosis, Instant now) {
   if (now >= diagnosis.pin.until) diagnosis.pin = {};
-  if (now >= diagnosis.busy_until) diagnosis.busy_until = kNever;
-  diagnosis.scored_slow &= now < diagnosis.scored_slow_until;
+  diagnosis.was_busy.Fade(now);
+  diagnosis.scored_slow.Fade(now);
 
   const StoreId path = TreatmentOf(store).path();
   const StoreHealth::Check check = diagnosis.health.Wake(now);

@@ -13,15 +13,16 @@ enum class StoreState : uint8_t {
   kDown,       // It refuses, resets or is silent.
   kProbation,  // It serves again, and one relapse sends it back.
   kSlow,       // It serves, but later than its peers do and than it used to, or its link is bad.
+  kNotJudged,  // Nothing has been heard from it yet, or the mode is passthrough.
 };
 
-inline constexpr std::array kStoreStates = {StoreState::kHealthy,   StoreState::kSuspect,
-                                            StoreState::kHalfDead,  StoreState::kDown,
-                                            StoreState::kProbation, StoreState::kSlow};
+inline constexpr std::array kStoreStates = {
+    StoreState::kHealthy,   StoreState::kSuspect, StoreState::kHalfDead, StoreState::kDown,
+    StoreState::kProbation, StoreState::kSlow,    StoreState::kNotJudged};
 
 constexpr std::string_view NameOf(StoreState state) {
   constexpr std::array<std::string_view, kStoreStates.size()> kNames = {
-      "healthy", "suspect", "half-dead", "down", "probation", "slow"};
+      "healthy", "suspect", "half-dead", "down", "probation", "slow", "not-judged"};
   return kNames.at(static_cast<size_t>(state));
 }
 

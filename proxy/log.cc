@@ -14,11 +14,14 @@
 namespace sidecar {
 namespace {
 
+thread_local std::string json_fields;  // With a comma before each.
+
 class JsonMessage final : public spdlog::custom_flag_formatter {
  public:
   void format(const spdlog::details::log_msg& line, const std::tm& /*time*/,
               spdlog::memory_buf_t& out) override {
     out.append(JsonText(std::string(line.payload.begin(), line.payload.end())));
+    out.append(json_fields);
   }
 
   std::unique_ptr<custom_flag_formatter> clone() const override {
@@ -40,6 +43,13 @@ void SetUpLog(const LogOptions& options) {
   constexpr std::array kLevels = {spdlog::level::info, spdlog::level::warn, spdlog::level::err};
   spdlog::set_level(kLevels.at(static_cast<size_t>(options.level)));
 }
+
+LogFields::LogFields(const Json& fields) {
+  const std::string text = JsonText(fields);
+  outer_ = std::exchange(json_fields, "," + text.substr(1, text.size() - 2));
+}
+
+LogFields::~LogFields() { json_fields = std::move(outer_); }
 
 std::string Printable(std::string_view text) {
   constexpr size_t kLimit = 300;

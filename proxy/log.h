@@ -8,12 +8,25 @@
 #include <string>
 #include <string_view>
 
+#include "proxy/json.h"
+
 namespace sidecar {
 
 struct LogOptions;
 
 // One line per event on standard error. It may be called again while other threads log.
 void SetUpLog(const LogOptions& options);
+
+// While one lives, its thread's JSON lines have these fields too.
+class LogFields {
+ public:
+  explicit LogFields(const Json& fields);
+  LogFields(LogFields&&) = delete;
+  ~LogFields();
+
+ private:
+  std::string outer_;
+};
 
 // Outside text, made safe for one log line: escaped, and cut at 300 bytes.
 std::string Printable(std::string_view text);

@@ -39,6 +39,12 @@ struct LogOptions {
   Level level = Level::kInfo;
 };
 
+struct ShownSetting {
+  std::string name;
+  std::string value;   // In TOML.
+  std::string origin;  // "default", "flag", or the file and the line.
+};
+
 // Validated settings. docs/operators/configuration.md describes each.
 struct Options {
   std::vector<Address> pd;
@@ -61,6 +67,13 @@ struct Options {
   LogOptions log;
   bool reset_state = false;
   bool take_over = false;
+  std::vector<ShownSetting> shown;  // All that a config file can hold.
+
+  std::string ConfigText() const {
+    std::string text;
+    for (const ShownSetting& setting : shown) text += setting.name + " = " + setting.value + "\n";
+    return text;
+  }
 
   // The PD address that clients are told.
   Address advertised() const {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <filesystem>
 #include <fstream>
+#include <span>
 
 #include "proxy/admin/exposition.h"
 #include "proxy/log_sink.h"
@@ -26,14 +27,13 @@ void AddInterventions(Exposition& out, std::string_view store, bool enforced,
           {{"store", store}, {"action", reason.action}, {"reason", reason.code}}, count);
 }
 
-void AddReplies(Exposition& out, Exposition::Labels labels, const std::vector<Traffic>& workers,
-                Traffic::OfKind Traffic::*kind) {
+void AddLatencies(Exposition& out, const std::string& name, const char* help,
+                  const Exposition::Labels& labels, const auto& workers, auto kind) {
   const auto sum = [&](auto pick) {
     return Sum(workers, [&](auto& all) -> auto& { return std::invoke(pick, all.*kind); });
   };
   auto& histogram =
-      out.Add("request_duration_seconds", "Time from sending a request to the store's reply.",
-              labels, static_cast<double>(sum(&Traffic::OfKind::latency_ns)) / 1e9)
+      out.Add(name, help, labels, static_cast<double>(sum(&Experience::latency_ns)) / 1e9)
           .histogram;
   for (size_t i = 0; i <= kLatencyBounds.size(); ++i) {
     histogram.sample_count += sum([&](auto& of) -> auto& { return of.latencies.at(i); });
@@ -41,14 +41,75 @@ void AddReplies(Exposition& out, Exposition::Labels labels, const std::vector<Tr
                                                             ? Seconds(kLatencyBounds.at(i)).count()
                                                             : HUGE_VAL});
   }
-  Metrics::Counts replies = {{"lost", sum(&Traffic::OfKind::lost)}};
-  for (size_t i = 0; i < kReplyNames.size(); ++i)
-    replies[kReplyNames.at(i)] = sum([&](auto& of) -> auto& { return of.replies.at(i); });
+}
+
+// PD's have the stores' names, after `prefix`.
+void AddSuffering(Exposition& out, const std::string& prefix, const Exposition::Labels& labels,
+                  const auto& workers, auto kind, std::span<const Outcome> outcomes) {
+  Backlog backlog;
+  Metrics::Counts affected;
+  for (const auto& traffic : workers) {
+    backlog += (traffic.*kind).backlog();
+    for (const Outcome outcome : outcomes) {
+      const auto index = static_cast<size_t>(outcome);
+      affected[kOutcomeNames.at(index)] += (traffic.*kind).outcomes.at(index).get();
+    }
+  }
+  out.Add(prefix + "open_requests", "Requests that clients are waiting for.", labels, backlog.open);
+  out.Add(prefix + "overdue_requests", "Those that should be quick, and have waited over a second.",
+          labels, backlog.overdue);
+  out.Add(
+      prefix + "oldest_request_age_seconds", "How long the oldest open request has waited.", labels,
+      backlog.open == 0 ? 0 : Seconds(std::chrono::steady_clock::now() - backlog.oldest).count());
+  out.AddEach(prefix + "affected_requests_total",
+              "Requests that did not simply get a timely answer, each once, by how they ended.",
+              labels, "outcome", affected);
+}
+
+void AddIncidents(Exposition& out, const std::string& prefix, const Exposition::Labels& labels,
+                  const SubjectMetrics& subject, bool (*applies)(Cause)) {
+  Metrics::Counts causes;
+  for (size_t i = 0; i < kCauseNames.size(); ++i) {
+    const auto cause = static_cast<Cause>(i);
+    if (applies(cause))
+      causes[NameOf(cause)] = subject.ailment && subject.ailment->cause == cause ? 1 : 0;
+  }
+  out.AddEach(prefix + "trouble", "1 for what was last wrong, while an incident is open.", labels,
+              "cause", causes);
+  out.Add(prefix + "incidents_total", "Incidents that have begun.", labels, subject.incidents);
+}
+
+void AddPd(Exposition& out, const Metrics::Pd& pd) {
+  using enum Outcome;
+  for (const auto& [name, kind] :
+       {std::pair{"timestamp", &PdTraffic::timestamps}, {"call", &PdTraffic::calls}}) {
+    const Exposition::Labels labels = {{"kind", name}};
+    out.Add("pd_requests_total", "Clients' requests for timestamps, and their lookups at PD.",
+            labels,
+            Sum(*pd.traffic, [kind = kind](auto& all) -> auto& { return (all.*kind).requests; }));
+    AddLatencies(out, "pd_request_duration_seconds", "Time from a client's request to PD's answer.",
+                 labels, *pd.traffic, kind);
+    AddSuffering(out, "pd_", labels, *pd.traffic, kind, std::array{kDelayed, kFailed, kAbandoned});
+  }
+  AddIncidents(out, "pd_", {}, pd, AppliesToPd);
+}
+
+void AddReplies(Exposition& out, Exposition::Labels labels, const std::vector<Traffic>& workers,
+                Traffic::OfKind Traffic::*kind) {
+  AddLatencies(out, "request_duration_seconds", "Time from sending a request to the store's reply.",
+               labels, workers, kind);
+  Metrics::Counts replies;
+  for (const Traffic& traffic : workers) {
+    replies["lost"] += (traffic.*kind).lost.get();
+    for (size_t i = 0; i < kReplyNames.size(); ++i)
+      replies[kReplyNames.at(i)] += (traffic.*kind).replies.at(i).get();
+  }
   out.AddEach("replies_total", "The stores' own replies, by what they said.", std::move(labels),
               "reply", replies);
 }
 
 void AddTraffic(Exposition& out, std::string_view id, const std::vector<Traffic>& workers) {
+  using enum Outcome;
   using Counts = Metrics::Counts;
   const Exposition::Labels store = {{"store", id}};
   for (const auto& [name, kind] : {std::pair{"read", &Traffic::reads},
@@ -57,6 +118,9 @@ void AddTraffic(Exposition& out, std::string_view id, const std::vector<Traffic>
     const Exposition::Labels labels = {{"store", id}, {"kind", name}};
     out.Add("requests_total", "KV requests from clients, one for each entry of a batch.", labels,
             Sum(workers, [kind = kind](auto& all) -> auto& { return (all.*kind).requests; }));
+    AddSuffering(out, "", labels, workers, kind,
+                 std::array{kRedirected, kFollower, kHedged, kDetoured, kDelayed, kBusy, kFailed,
+                            kAbandoned});
     if (kind != &Traffic::store_commands) AddReplies(out, labels, workers, kind);
   }
   out.Add("apply_check_calls_total",
@@ -87,6 +151,9 @@ void AddTraffic(Exposition& out, std::string_view id, const std::vector<Traffic>
 }
 
 void AddHealth(Exposition& out, std::string_view id, Metrics::Store& store) {
+  out.Add("store_info", "Always 1, with the store's own address as a label.",
+          {{"store", id}, {"address", store.address}}, 1);
+  AddIncidents(out, "store_", {{"store", id}}, store, AppliesToStores);
   for (const StoreState state : kStoreStates) {
     const Exposition::Labels labels = {{"store", id}, {"state", NameOf(state)}};
     out.Add("store_state", "1 for the state that a store is in, and 0 for the others.", labels,
@@ -121,7 +188,7 @@ void AddSettings(Exposition& out, const Metrics& metrics) {
     out.AddEach("reloads_total", "Attempts to take up new settings or certificates.",
                 {{"what", what}}, "result", reloads.results);
     out.Add("last_reload_successful", "0 while what is on disk has been refused.", {{"what", what}},
-            reloads.last_succeeded);
+            reloads.last.ok());
   }
   for (const auto& [name, expiry] : metrics.expiries)
     out.Add("certificate_expiry_timestamp_seconds",
@@ -177,6 +244,7 @@ std::string Render(Metrics metrics) {
   out.Add("cdc_subscriptions", "Change feed subscriptions that are open.", {},
           metrics.subscriptions);
   out.Add("pd_reachable", "1 while a PD member answers.", {}, metrics.pd_reachable);
+  AddPd(out, metrics.pd);
   AddSettings(out, metrics);
   AddProcess(out);
   return out.Text();

@@ -1,8 +1,9 @@
-// The metrics. docs/operators/admin.md lists them. Labels are store ids and literals only, so the
-// port range bounds the number of series.
+// The metrics. docs/operators/admin.md lists them. Labels are store ids, their addresses and
+// literals, so the port range bounds the number of series.
 #pragma once
 
 #include <absl/container/btree_map.h>
+#include <absl/status/status.h>
 
 #include <map>
 #include <string>
@@ -12,38 +13,56 @@
 
 namespace sidecar {
 
+inline constexpr Duration kLeaderCountPeriod = 2s;
+
+// Of a store, or of PD.
+struct SubjectMetrics {
+  std::optional<Ailment> ailment;  // While an incident is open.
+  uint64_t incidents = 0;
+};
+
 // The control loop's own. A scrape renders a copy, so the loop never waits for one.
 struct Metrics {
   using Counts = std::map<std::string_view, uint64_t>;  // By a label's value.
 
-  struct Store {
+  struct Pd : SubjectMetrics {
+    std::shared_ptr<std::vector<PdTraffic>> traffic;
+  };
+
+  struct Store : SubjectMetrics {
+    std::string address;
     std::shared_ptr<std::vector<Traffic>> traffic;  // Workers count here, through their StoreView.
     StoreStatus status;
-    Counts probes;
+    std::pair<uint64_t, Instant> leaders{0, kLongAgo};  // PD's count, and when it gave that.
+    Counts probes = {
+        {"ok", 0}, {"rejected", 0}, {"unanswered", 0}, {"unreachable", 0}, {"inconclusive", 0}};
     Counts link_pings = {{"direct", 0}, {"detour", 0}};
     Counts state_changes;
   };
 
   struct Reloads {
-    void Count(bool succeeded) {
-      ++results[succeeded ? "ok" : "refused"];
-      last_succeeded = succeeded;
+    void Count(const absl::Status& status) {
+      ++results[status.ok() ? "ok" : "refused"];
+      last = status;
     }
+    uint64_t ended() const { return results.at("ok") + results.at("refused"); }
 
     Counts results = {{"ok", 0}, {"refused", 0}};
-    bool last_succeeded = true;
+    absl::Status last;
   };
 
   absl::btree_map<StoreId, Store> stores;
-  Counts lookups = {{"pd", 0}, {"pd_scan", 0}, {"pd_evictions", 0}, {"replica", 0}};
+  Pd pd;
+  Counts lookups = {
+      {"pd", 0}, {"pd_scan", 0}, {"pd_evictions", 0}, {"pd_leader_counts", 0}, {"replica", 0}};
   Counts ghosts = {{"expired", 0}, {"revoked", 0}, {"deleted", 0}};
   std::map<bool, uint64_t> capture_holds = {{false, 0}, {true, 0}};  // By whether it was enforced.
   Reloads config_reloads;
   Reloads certificate_reloads;
   std::map<std::string, std::chrono::sys_seconds> expiries;  // By the certificate's setting.
+  Mode mode = Mode::kEnforce;
 
   // These are read off other parts at each scrape.
-  Mode mode = Mode::kEnforce;
   size_t held_requests = 0;
   size_t client_connections = 0;
   size_t subscriptions = 0;

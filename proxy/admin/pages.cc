@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "proto/versions.h"
+#include "proxy/incident_text.h"
 #include "proxy/log.h"
 #include "proxy/version.h"
 
@@ -38,6 +39,72 @@ Json EntryJson(const Journal::Entry& entry) {
           {"enforced", entry.enforced}};
 }
 
+using Query = std::map<std::string, uint64_t>;
+
+// Replaces the defaults in `wanted`. An error is for the sender.
+absl::Status ReadQuery(const AdminRequest& request, const char* keys, Query& wanted) {
+  for (const auto& [key, value] : request.query) {
+    const auto known = wanted.find(key);
+    if (known == wanted.end())
+      return absl::InvalidArgumentError(std::string("the query takes ") + keys);
+    if (!absl::SimpleAtoi(value, &known->second) || known->second == 0)
+      return absl::InvalidArgumentError(key + " must be a whole number above 0");
+  }
+  return absl::OkStatus();
+}
+
+Json TroubleJson(const SubjectMetrics& subject) {
+  if (!subject.ailment) return {};
+  return {{"cause", NameOf(subject.ailment->cause)}, {"evidence", subject.ailment->evidence}};
+}
+
+Json ExperienceJson(const std::vector<const Experience*>& parts) {
+  Backlog backlog;
+  uint64_t total = 0;
+  uint64_t timed = 0;
+  uint64_t latency_ns = 0;
+  OutcomeCounts outcomes;
+  for (const Experience* part : parts) {
+    backlog += part->backlog();
+    total += part->requests.get();
+    for (const Tally& bucket : part->latencies) timed += bucket.get();
+    latency_ns += part->latency_ns.get();
+    for (size_t i = 0; i < kOutcomeNames.size(); ++i)
+      outcomes.counts.at(i) += part->outcomes.at(i).get();
+  }
+  return {{"total", total},
+          {"open", backlog.open},
+          {"overdue", backlog.overdue},
+          {"oldest_ms",
+           backlog.open == 0 ? 0 : (std::chrono::steady_clock::now() - backlog.oldest) / 1ms},
+          {"failed", outcomes[Outcome::kFailed]},
+          {"abandoned", outcomes[Outcome::kAbandoned]},
+          {"answered", timed},
+          {"latency_sum_us", latency_ns / 1000}};
+}
+
+Json PdJson(ControlLoop& control) {
+  const PdView& view = control.pd_view();
+  const Metrics::Pd& counted = control.metrics().pd;
+  std::vector<const Experience*> timestamps;
+  std::vector<const Experience*> calls;
+  for (const PdTraffic& traffic : *counted.traffic) {
+    timestamps.push_back(&traffic.timestamps);
+    calls.push_back(&traffic.calls);
+  }
+  return {{"address", view.route.known() ? view.route.address.ToString() : ""},
+          {"reachable", view.problem.empty()},
+          {"problem", view.problem},
+          {"trouble", TroubleJson(counted)},
+          {"timestamps", ExperienceJson(timestamps)},
+          {"calls", ExperienceJson(calls)}};
+}
+
+Json ReloadsJson(const Metrics::Reloads& reloads) {
+  return {{"ended", reloads.ended()},
+          {"refusal", reloads.last.ok() ? Json() : Json(MessageOf(reloads.last))}};
+}
+
 }  // namespace
 
 Json StoreJson(ControlLoop& control, StoreId id) {
@@ -49,6 +116,12 @@ Json StoreJson(ControlLoop& control, StoreId id) {
            {"until_unix_ms", UnixMs(status.pin.until)},
            {"judged_state", NameOf(status.judged)}};
   }
+  const Metrics::Store& counted = control.metrics().stores.at(id);
+  std::vector<const Experience*> kinds;
+  for (Traffic& traffic : *counted.traffic)
+    std::ranges::copy(traffic.kinds(), std::back_inserter(kinds));
+  const auto& [leaders, counted_at] = counted.leaders;
+  const bool fresh = control.loop().Now() < counted_at + 3 * kLeaderCountPeriod;
   return {{"id", id},
           {"address", store.address.ToString()},
           {"listen", store.listen.ToString()},
@@ -60,27 +133,70 @@ Json StoreJson(ControlLoop& control, StoreId id) {
           {"evicted", status.evicted},
           {"version", store.version},
           {"takes_follower_reads", HasSoundFollowerReads(store.version)},
-          {"pin", std::move(pin)}};
+          {"pin", std::move(pin)},
+          {"trouble", TroubleJson(counted)},
+          {"leaders", fresh ? Json(leaders) : Json()},
+          {"requests", ExperienceJson(kinds)}};
 }
 
-Page StatusPage(ControlLoop& control) {
-  const PdView& pd = control.pd_view();
+Page StatusPage(ControlLoop& control, const Options& options) {
   return JsonPage({{"version", kVersion},
                    {"pid", getpid()},
                    {"listen", control.listen().ToString()},
                    {"mode", NameOf(control.stores().mode())},
+                   {"configured_mode", NameOf(options.mode)},
+                   {"cluster_id", std::to_string(control.directory().cluster())},
                    {"started_unix_ms", UnixMs(kStartedAt)},
                    {"now_unix_ms", UnixMs(control.loop().Now())},
                    {"draining", control.draining()},
                    {"released", control.release().begun()},
                    {"tls", control.loop().network()->credentials != nullptr},
-                   {"pd",
-                    {{"address", pd.route.known() ? pd.route.address.ToString() : ""},
-                     {"reachable", pd.problem.empty()},
-                     {"problem", pd.problem}}}});
+                   {"client_connections", control.workers().connections()},
+                   {"reloads",
+                    {{"config", ReloadsJson(control.metrics().config_reloads)},
+                     {"certificates", ReloadsJson(control.metrics().certificate_reloads)}}},
+                   {"pd", PdJson(control)}});
+}
+
+Page SettingsPage(ControlLoop& control, const Options& options) {
+  Json settings = Json::array();
+  for (ShownSetting setting : options.shown) {
+    if (const Mode mode = control.stores().mode(); setting.name == "mode" && mode != options.mode) {
+      setting.origin =
+          fmt::format("the mode command, over {} from {}", setting.value, setting.origin);
+      setting.value = fmt::format("'{}'", NameOf(mode));
+    }
+    settings.push_back(
+        {{"name", setting.name}, {"value", setting.value}, {"origin", setting.origin}});
+  }
+  return ListPage("settings", std::move(settings));
+}
+
+Page ClientsPage(const ClientCounts& clients) {
+  Json list = Json::array();
+  for (const auto& [client, connections] : clients)
+    list.push_back(
+        {{"host", client.first}, {"user_agent", client.second}, {"connections", connections}});
+  return ListPage("clients", std::move(list));
+}
+
+Page IncidentsPage(ClusterId cluster, const std::vector<Incident>& incidents,
+                   const AdminRequest& request) {
+  Query wanted = {{"store", 0}, {"since_unix_ms", 0}};
+  if (const absl::Status status = ReadQuery(request, "store and since_unix_ms", wanted);
+      !status.ok())
+    return ErrorPage(400, MessageOf(status));
+  Json list = Json::array();
+  for (const Incident& incident : incidents) {
+    if ((wanted["store"] == 0 || incident.store == wanted["store"]) &&
+        (incident.open || incident.last_ms >= wanted["since_unix_ms"]))
+      list.push_back(JsonOf(incident));
+  }
+  return JsonPage({{"cluster_id", std::to_string(cluster)}, {"incidents", std::move(list)}});
 }
 
 Page StoresPage(ControlLoop& control) {
+  control.CountLeaders();
   Json stores = Json::array();
   for (const auto& [id, store] : control.directory().stores()) {
     if (!store.tombstone) stores.push_back(StoreJson(control, id));
@@ -154,14 +270,10 @@ Page CapturesPage(ControlLoop& control) {
 }
 
 Page InterventionsPage(ControlLoop& control, const AdminRequest& request) {
-  std::map<std::string, uint64_t> wanted = {{"store", 0}, {"region", 0}, {"limit", UINT64_MAX}};
-  for (const auto& [key, value] : request.query) {
-    const auto known = wanted.find(key);
-    if (known == wanted.end()) return ErrorPage(400, "the query takes store, region and limit");
-    if (!absl::SimpleAtoi(value, &known->second) || known->second == 0) {
-      return ErrorPage(400, key + " must be a whole number above 0");
-    }
-  }
+  Query wanted = {{"store", 0}, {"region", 0}, {"limit", UINT64_MAX}};
+  if (const absl::Status status = ReadQuery(request, "store, region and limit", wanted);
+      !status.ok())
+    return ErrorPage(400, MessageOf(status));
   const StoreId store = wanted["store"];
   const RegionId region = wanted["region"];
 

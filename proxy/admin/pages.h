@@ -9,7 +9,11 @@ namespace sidecar {
 // The store must be in the directory.
 Json StoreJson(ControlLoop& control, StoreId id);
 
-Page StatusPage(ControlLoop& control);
+Page StatusPage(ControlLoop& control, const Options& options);
+Page SettingsPage(ControlLoop& control, const Options& options);
+Page ClientsPage(const ClientCounts& clients);
+Page IncidentsPage(ClusterId cluster, const std::vector<Incident>& incidents,
+                   const AdminRequest& request);
 Page StoresPage(ControlLoop& control);
 Page ReleasePage(ControlLoop& control);
 Page HistoryPage(ControlLoop& control);

@@ -62,8 +62,11 @@ Page SetReleased(ControlLoop& control, const Json& body) {
 
 }  // namespace
 
-Admin::Admin(ControlLoop& control, Fd listening)
-    : control_(control), fd_(listening.get()), server_(loop_, std::move(listening), Routes()) {}
+Admin::Admin(ControlLoop& control, Settings settings, Fd listening)
+    : control_(control),
+      settings_(std::move(settings)),
+      fd_(listening.get()),
+      server_(loop_, std::move(listening), Routes()) {}
 
 Admin::~Admin() {
   stopping_ = true;
@@ -83,28 +86,43 @@ void Admin::StopAccepting() {
 }
 
 template <typename Read>
-std::optional<std::invoke_result_t<Read>> Admin::OnControlLoop(Read read) {
+std::optional<std::invoke_result_t<Read>> Admin::On(Loop& loop, Read read) {
   std::packaged_task<std::invoke_result_t<Read>()> task(std::move(read));
   auto result = task.get_future();
-  control_.loop().Post(std::move(task));
+  loop.Post(std::move(task));
   while (result.wait_for(20ms) != std::future_status::ready) {
     if (stopping_) return std::nullopt;
   }
   return result.get();
 }
 
+Page Admin::Clients() {
+  ClientCounts all;
+  for (Ticket index = 0; index < control_.workers().size(); ++index) {
+    Worker& worker = control_.workers().OwnerOf(index);
+    const std::optional<ClientCounts> own = On(worker.loop(), [&worker] {
+      ClientCounts clients;
+      worker.ForEachService([&](Service& service) { service.CountClients(clients); });
+      return clients;
+    });
+    if (!own) return Stopping();
+    for (const auto& [client, connections] : *own) all[client] += connections;
+  }
+  return ClientsPage(all);
+}
+
 AdminServer::Routes Admin::Routes() {
-  const auto showing = [this](Page (*show)(ControlLoop&)) {
+  const auto showing = [this](const std::function<Page(ControlLoop&)>& show) {
     return AdminRoute{[this, show](const AdminRequest& /*request*/) {
-      return OnControlLoop([=, this] { return show(control_); }).value_or(Stopping());
+      return On(control_.loop(), [=, this] { return show(control_); }).value_or(Stopping());
     }};
   };
-  const auto changing = [this](Page (*change)(ControlLoop&, const Json&)) {
+  const auto changing = [this](const std::function<Page(ControlLoop&, const Json&)>& change) {
     const auto answer = [this, change](const AdminRequest& request) {
       const Json body = ParseJson(request.body);
       if (!body.is_object()) return ErrorPage(HTTP_BADREQUEST, "the body must be a JSON object");
-      return OnControlLoop(
-                 [=, this] { return control_.frozen() ? Stopping() : change(control_, body); })
+      return On(control_.loop(),
+                [=, this] { return control_.frozen() ? Stopping() : change(control_, body); })
           .value_or(Stopping());
     };
     return AdminRoute{answer, true};
@@ -116,20 +134,33 @@ AdminServer::Routes Admin::Routes() {
   routes["/healthz"] = showing([](ControlLoop&) { return Page{.body = "ok\n"}; });
   routes["/readyz"] = showing(Readiness);
   routes["/metrics"] = {[this](const AdminRequest& /*request*/) {
-    std::optional<Metrics> metrics = OnControlLoop([this] { return control_.ReadMetrics(); });
+    std::optional<Metrics> metrics = On(control_.loop(), [this] { return control_.ReadMetrics(); });
     if (!metrics) return Stopping();
     return Page{.content_type = "text/plain; version=0.0.4; charset=utf-8",
                 .body = Render(*std::move(metrics))};
   }};
-  routes["/v1/status"] = showing(StatusPage);
+  routes["/v1/status"] =
+      showing([this](ControlLoop& control) { return StatusPage(control, settings_.in_force); });
+  routes["/v1/settings"] =
+      showing([this](ControlLoop& control) { return SettingsPage(control, settings_.in_force); });
+  routes["/v1/clients"] = {[this](const AdminRequest& /*request*/) { return Clients(); }};
   routes["/v1/stores"] = showing(StoresPage);
   routes["/v1/history"] = showing(HistoryPage);
   routes["/v1/feeds"] = showing(FeedsPage);
   routes["/v1/captures"] = showing(CapturesPage);
   routes["/v1/interventions"] = {[this](const AdminRequest& request) {
-    return OnControlLoop([=, this] { return InterventionsPage(control_, request); })
+    return On(control_.loop(), [=, this] { return InterventionsPage(control_, request); })
         .value_or(Stopping());
   }};
+  routes["/v1/incidents"] = {[this](const AdminRequest& request) {
+    const auto read = On(control_.loop(), [this] {
+      return std::pair(control_.directory().cluster(), control_.ReadIncidents());
+    });
+    return read ? IncidentsPage(read->first, read->second, request) : Stopping();
+  }};
+  routes["/v1/reload"] = changing([this](ControlLoop& /*control*/, const Json& /*body*/) {
+    return JsonPage({{"pid", getpid()}, {"awaited", settings_.reload()}});
+  });
   routes["/v1/mode"] = changing(SwitchMode);
   routes["/v1/pins"] = changing(PinStore);
   routes["/v1/release"] = changing(SetReleased);

@@ -10,7 +10,14 @@ namespace sidecar {
 
 class Admin {
  public:
-  Admin(ControlLoop& control, Fd listening);
+  // For use on the control loop.
+  struct Settings {
+    const Options& in_force;
+    // Returns the number of reloads that will have ended once this one has.
+    std::function<uint64_t()> reload;
+  };
+
+  Admin(ControlLoop& control, Settings settings, Fd listening);
   // The control loop must have stopped.
   ~Admin();
 
@@ -22,11 +29,13 @@ class Admin {
 
  private:
   AdminServer::Routes Routes();
-  // Waits for `read()` to run on the control loop. Nothing if that has stopped.
+  // Waits for `read()` to run on `loop`. Nothing if that has stopped.
   template <typename Read>
-  std::optional<std::invoke_result_t<Read>> OnControlLoop(Read read);
+  std::optional<std::invoke_result_t<Read>> On(Loop& loop, Read read);
+  Page Clients();
 
   ControlLoop& control_;
+  Settings settings_;
   int fd_;
   std::atomic<bool> stopping_{false};
   Loop loop_;

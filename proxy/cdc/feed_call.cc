@@ -128,8 +128,10 @@ void FeedCall::Move(const SubscriptionKey& key, const std::optional<Peer>& leade
     return;
   }
   (leader ? traffic.moves_hinted : traffic.moves_not_found).Add();
-  store_.adapter().Record({leader ? Reason::kLeaderMoved : Reason::kRouteOutdated, store_.view().id,
-                           key.region, kSubscription.method, leader.value_or(Peer()).store});
+  store_.adapter().RecordEnd(
+      {leader ? Reason::kLeaderMoved : Reason::kRouteOutdated, store_.view().id, key.region,
+       kSubscription.method, leader.value_or(Peer()).store},
+      kSubscription);
   Forget(found);
   SendToClient(Framed(FeedError(key, leader)));
 }
@@ -226,7 +228,8 @@ void FeedCall::RetireStream(StoreStream& stream) {
 
 void FeedCall::Break(std::string_view cause) {
   if (!finished() && store_.treatment().enforced)
-    store_.adapter().Record({Reason::kFeedBroken, store_.view().id, 0, kSubscription.method});
+    store_.adapter().RecordEnd({Reason::kFeedBroken, store_.view().id, 0, kSubscription.method},
+                               kSubscription);
   for (const auto& [store, stream] : streams_) stream->Cut();
   Finish(absl::UnavailableError(std::string(cause)));
 }

@@ -47,7 +47,9 @@ absl::StatusOr<Json> CallAdmin(Address admin, const std::string& path, const cha
     static_cast<Exchange*>(failed)->timed_out = error == EVREQ_HTTP_TIMEOUT;
   });
   evkeyvalq* headers = evhttp_request_get_output_headers(request);
-  evhttp_add_header(headers, "Host", admin.ToString().c_str());
+  // A sidecar on loopback refuses other names, to keep web pages out.
+  evhttp_add_header(headers, "Host",
+                    IpAddressOf(admin.host) ? admin.ToString().c_str() : "localhost");
   evhttp_add_header(headers, "Content-Type", "application/json");
   evbuffer_add(evhttp_request_get_output_buffer(request), body.data(), body.size());
   if (evhttp_make_request(connection.get(), request,
@@ -67,6 +69,10 @@ absl::StatusOr<Json> CallAdmin(Address admin, const std::string& path, const cha
   }
   Json answer = ParseJson(exchange.body);
   if (exchange.status == HTTP_OK && answer.contains(expected_key)) return answer;
+  if (exchange.status == HTTP_NOTFOUND && exchange.body.starts_with("no such page")) {
+    return absl::UnimplementedError(fmt::format(
+        "the sidecar at {} is an earlier version, which lacks this; upgrade it", admin.ToString()));
+  }
   const std::string error = TextAt(answer, "error");
   return absl::UnknownError(error.empty()
                                 ? fmt::format("what answers at {} is not a sidecar (HTTP {})",

@@ -128,6 +128,7 @@ class ClusterCheck {
     for (const Address& other : answer->members) AskMember(other);
     if (!leads || std::exchange(leader_found_, true)) return;
 
+    AskForTimestamp(member, answer->cluster);
     pb::GetAllStoresRequest request;
     request.mutable_header()->set_cluster_id(answer->cluster);
     Call(member, kGetAllStores, request.SerializeAsString(),
@@ -138,6 +139,20 @@ class ClusterCheck {
              FailCall(finding, stores.status());
            }
          });
+  }
+
+  // A leader can answer everything else while its allocator cannot save its window.
+  void AskForTimestamp(const Address& leader, ClusterId cluster) {
+    pb::TsoRequest request;
+    request.mutable_header()->set_cluster_id(cluster);
+    request.set_count(1);
+    Finding& finding =
+        members_["timestamps"] = {"timestamps", kOk, leader.ToString() + " gives them"};
+    Call(leader, kTso, request.SerializeAsString(), [&finding, leader](const auto& answer) {
+      if (answer.ok()) return;
+      Fail(finding, leader.ToString() + " gives none: " + MessageOf(answer.status()),
+           "no transaction can begin. See that member's log and disk, and move PD's leadership");
+    });
   }
 
   void OnStores(std::string_view answer, ClusterId cluster, Finding& leader) {

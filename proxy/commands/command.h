@@ -10,14 +10,33 @@
 
 namespace sidecar {
 
+inline constexpr size_t kMaxFleetHosts = 2000;
+
 struct OperatorCommand {
-  enum class Name : uint8_t { kRun, kCheck, kDoctor, kStatus, kExplain, kPin, kMode, kRelease };
+  enum class Name : uint8_t {
+    kRun,
+    kCheck,
+    kDoctor,
+    // The rest talk to running sidecars.
+    kStatus,
+    kIncidents,
+    kExplain,
+    kSettings,
+    kPin,
+    kMode,
+    kReload,
+    kRelease,
+  };
+
+  bool asks_a_sidecar() const { return name >= Name::kStatus; }
 
   Name name = Name::kRun;
+  std::vector<Address> admins;  // Only status and incidents take several.
   bool json = false;
   StoreId store = 0;
   RegionId region = 0;
   uint64_t limit = 20;
+  uint64_t since_unix_ms = 0;
   Pin::As pin = Pin::As::kNone;
   std::string pin_length;
   Mode mode = Mode::kEnforce;
@@ -25,11 +44,12 @@ struct OperatorCommand {
   Duration patience = 2min;
 };
 
-// status, explain, pin, unpin and mode: asks the running sidecar, and prints its answer.
-absl::Status AskSidecar(const OperatorCommand& command, const Options& options);
-
+// Prints the answer. With several sidecars, the error says that some did not answer.
+absl::Status AskSidecars(const OperatorCommand& command);
+// The error says why it was refused.
+absl::Status ReloadSidecar(const OperatorCommand& command);
 // The error says that clients remain, or why it could not begin.
-absl::Status ReleaseClients(const OperatorCommand& command, const Options& options);
+absl::Status ReleaseClients(const OperatorCommand& command);
 // Prints its findings. False if any check failed.
 bool RunDoctor(const OperatorCommand& command, const Options& options);
 

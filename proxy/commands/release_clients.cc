@@ -25,10 +25,11 @@ std::string ReleaseText(const Json& release) {
 
 }  // namespace
 
-absl::Status ReleaseClients(const OperatorCommand& command, const Options& options) {
+absl::Status ReleaseClients(const OperatorCommand& command) {
   for (const Instant end = std::chrono::steady_clock::now() + command.patience;;) {
-    const absl::StatusOr<Json> release = CallAdmin(options.admin, "/v1/release", "connections",
-                                                   JsonText({{"released", !command.undo}}));
+    const absl::StatusOr<Json> release =
+        CallAdmin(command.admins.front(), "/v1/release", "connections",
+                  JsonText({{"released", !command.undo}}));
     if (!release.ok()) return release.status();
     const bool done = command.undo || At(*release, "complete") == true;
     if (done || std::chrono::steady_clock::now() >= end) {

@@ -4,13 +4,18 @@
 
 namespace sidecar {
 
+std::string Harmless(std::string text) {
+  std::ranges::replace_if(
+      text, [](char c) { return c < ' ' || c > '~'; }, '?');
+  return text;
+}
+
 std::string TableText(std::vector<Row> rows) {
   std::vector<size_t> widths;
   for (Row& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
     for (size_t column = 0; column < row.size(); ++column) {
-      std::ranges::replace_if(
-          row[column], [](char c) { return c < ' ' || c > '~'; }, '?');
+      row[column] = Harmless(std::move(row[column]));
       widths[column] = std::max(widths[column], row[column].size());
     }
   }

@@ -1,5 +1,7 @@
 #include "proxy/control/control_loop.h"
 
+#include <nlohmann/json.hpp>
+
 #include "proxy/log.h"
 #include "proxy/units.h"
 
@@ -20,11 +22,29 @@ ControlLoop::ControlLoop(Loop& loop, const Options& options, const StateDir& sta
       pd_(loop_, rpc_, options.pd, saved, *this),
       directory_(loop_, options, state, saved, *this),
       captures_(loop_, pd_, metrics_, journal_, options.ghost_rule),
-      steering_({loop_, rpc_, pd_, directory_, refresher_, workers_, metrics_, history_, journal_}),
+      steering_({loop_, rpc_, pd_, directory_, refresher_, workers_, metrics_, history_, journal_,
+                 witness_}),
       workers_(options, {*this, feeds_, captures_}),
       release_(loop_, workers_, /*may_have_clients=*/!saved.stores.empty()),
       pd_listening_(std::move(pd_listening)) {
+  metrics_.pd.traffic = workers_.pd_traffic();
   ApplyMode(options.mode);
+}
+
+void ControlLoop::Restore(InheritedSockets& inherited) {
+  witness_.Restore(state_.LoadIncidents());
+  directory_.Restore(inherited);
+}
+
+void ControlLoop::Freeze(Task on_frozen) {
+  witness_.LookAtAll();
+  witness_.Save();
+  directory_.Freeze(std::move(on_frozen));
+}
+
+const std::vector<Incident>& ControlLoop::ReadIncidents() {
+  witness_.LookAtAll();
+  return witness_.incidents().all();
 }
 
 void ControlLoop::Apply(const Options& options) {
@@ -49,6 +69,7 @@ void ControlLoop::SetMode(Mode mode) {
 }
 
 void ControlLoop::ApplyMode(Mode mode) {
+  metrics_.mode = mode;
   steering_.TellStores().SetMode(mode, loop_.Now());
   captures_.With(
       [&](CaptureRegistry& registry, Instant now) { registry.SetEnforcing(Enforces(mode), now); });
@@ -64,6 +85,7 @@ void ControlLoop::PublishPd() {
 
 void ControlLoop::PinStore(StoreId store, Pin::As as, Duration length) {
   const bool pinned = as != Pin::As::kNone;
+  const LogFields fields(Json::object({{"store", store}}));
   spdlog::info(
       "store {}: {}", store,
       pinned ? fmt::format("pinned as {} for {}", NameOf(as), DurationText(length)) : "unpinned");
@@ -79,6 +101,8 @@ absl::Status ControlLoop::SetReleased(bool released) {
 
 void ControlLoop::Drain(Duration patience) {
   draining_ = true;
+  Freeze([] {});
+  witness_.Retire();
   pd_listener_.reset();
   pd_listening_ = Fd();
   directory_.CloseListeners();
@@ -110,7 +134,6 @@ absl::Status ControlLoop::Readiness() const {
 
 Metrics ControlLoop::ReadMetrics() {
   Metrics metrics = metrics_;
-  metrics.mode = stores().mode();
   metrics.held_requests = held_requests;
   metrics.client_connections = workers_.connections();
   for (const FeedSummary& feed : feeds_.Feeds()) metrics.subscriptions += feed.subscriptions;

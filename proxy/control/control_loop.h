@@ -17,7 +17,7 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
   ControlLoop(Loop& loop, const Options& options, const StateDir& state, const PortMap& saved,
               Fd pd_listening, Task on_change);
 
-  void Restore(InheritedSockets& inherited) { directory_.Restore(inherited); }
+  void Restore(InheritedSockets& inherited);
   void PreferPdMember(const Address& member) { pd_.AskFirst(member); }
   // Why it has stopped the loop, if it has.
   const absl::Status& outcome() const { return outcome_; }
@@ -30,7 +30,7 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
   absl::Status SetReleased(bool released);
 
   // While another process is reading the state, it must not change.
-  void Freeze(Task on_frozen) { directory_.Freeze(std::move(on_frozen)); }
+  void Freeze(Task on_frozen);
   void Thaw() { directory_.Thaw(); }
   // Closes the listeners, and has the clients leave.
   void Drain(Duration patience);
@@ -38,6 +38,8 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
 
   absl::Status Readiness() const;
   Metrics ReadMetrics();
+  const std::vector<Incident>& ReadIncidents();
+  void CountLeaders() { steering_.CountLeaders(); }
   bool frozen() const { return directory_.frozen(); }
   bool draining() const { return draining_; }
 
@@ -99,6 +101,7 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
   SharedFeeds feeds_;
   Steering steering_;  // It outlives the workers, which report denials straight to it.
   WorkerPool workers_;
+  Witness witness_{{loop_, metrics_, workers_, pd_.view(), directory_.writer()}};
   Release release_;
   Fd pd_listening_;
   std::optional<Listener> pd_listener_;

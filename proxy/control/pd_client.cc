@@ -159,6 +159,7 @@ void PdClient::Publish() {
               .at_leader = locator_.at_leader(),
               .etcd_reachable = locator_.etcd_reachable(),
               .confirmations = view_.confirmations,
+              .asked = true,
               .problem = ""};
   if (view.at_leader && std::exchange(troubled_, false)) ++view.confirmations;
   if (locator_.all_failed() || !view.route.known()) {

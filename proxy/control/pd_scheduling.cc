@@ -23,6 +23,16 @@ void PdScheduling::ListEvictions(absl::AnyInvocable<void(std::vector<StoreId>)> 
        });
 }
 
+void PdScheduling::CountLeaders(absl::AnyInvocable<void(StoreId, uint64_t)> on_count) {
+  Call("/pd/api/v1/stores", "",
+       [on_count = std::move(on_count)](const absl::StatusOr<std::string>& answer) mutable {
+         const Json listed = ParseJson(answer.value_or(""));
+         for (const Json& entry : At(listed, "stores"))
+           on_count(NumberAt(At(entry, "store"), "id"),
+                    NumberAt(At(entry, "status"), "leader_count"));
+       });
+}
+
 void PdScheduling::TransferLeader(RegionId region, StoreId to) {
   Call("/pd/api/v1/operators",
        JsonText({{"name", "transfer-leader"}, {"region_id", region}, {"to_store_id", to}}),

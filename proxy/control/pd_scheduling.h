@@ -1,4 +1,5 @@
-// What PD offers only over HTTP: its list of evictions, and the transfer of a leader.
+// What PD offers only over HTTP: its list of evictions, the stores' numbers of leaders, and the
+// transfer of a leader.
 #pragma once
 
 #include <list>
@@ -15,6 +16,8 @@ class PdScheduling {
 
   // None, if PD does not say.
   void ListEvictions(absl::AnyInvocable<void(std::vector<StoreId>)> on_listed);
+  // Calls back for each store, unless PD does not say.
+  void CountLeaders(absl::AnyInvocable<void(StoreId, uint64_t)> on_count);
   void TransferLeader(RegionId region, StoreId to);
 
  private:

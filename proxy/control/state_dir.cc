@@ -11,15 +11,15 @@
 
 #include "proto/address.h"
 #include "proxy/files.h"
-#include "proxy/json.h"
+#include "proxy/incident_text.h"
+#include "proxy/log.h"
 
 namespace sidecar {
 namespace {
 
 constexpr uint64_t kFormat = 1;
 constexpr const char* kFileName = "ports.json";
-constexpr const char* kDraftName = "ports.json.new";
-constexpr const char* kSetAsideName = "ports.json.old";
+constexpr const char* kIncidentsName = "incidents.json";
 
 absl::Status Failure(std::string_view what, const std::filesystem::path& path, int error = errno) {
   return absl::UnavailableError(
@@ -35,9 +35,20 @@ bool WriteAll(const Fd& file, std::string_view text) {
   return true;
 }
 
-Fd CreateDraft(const Fd& directory) {
-  return Fd(openat(directory.get(), kDraftName,
+std::string DraftOf(const std::string& name) { return name + ".new"; }
+
+Fd CreateDraft(const Fd& directory, const std::string& name) {
+  return Fd(openat(directory.get(), DraftOf(name).c_str(),
                    O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600));
+}
+
+absl::Status CheckFormat(const Json& state) {
+  if (!state.is_object()) return absl::DataLossError("it is not a whole JSON object");
+  const uint64_t format = NumberAt(state, "format");
+  if (format == kFormat) return absl::OkStatus();
+  return absl::DataLossError(
+      format == 0 ? "it has no format version"
+                  : fmt::format("it has format {}, and this version reads {}", format, kFormat));
 }
 
 absl::Status DecodeOptionalLists(const Json& state, PortMap& map) {
@@ -75,12 +86,7 @@ std::string EncodePortMap(const PortMap& map) {
 
 absl::StatusOr<PortMap> DecodePortMap(std::string_view text) {
   const Json state = ParseJson(text);
-  if (!state.is_object()) return absl::DataLossError("it is not a whole JSON object");
-  if (const uint64_t format = NumberAt(state, "format"); format != kFormat) {
-    return absl::DataLossError(
-        format == 0 ? "it has no format version"
-                    : fmt::format("it has format {}, and this version reads {}", format, kFormat));
-  }
+  if (absl::Status status = CheckFormat(state); !status.ok()) return status;
   PortMap map;
   const std::string cluster = TextAt(state, "cluster_id");
   const char* const end = cluster.data() + cluster.size();
@@ -112,6 +118,29 @@ absl::StatusOr<PortMap> DecodePortMap(std::string_view text) {
   return map;
 }
 
+std::string EncodeIncidents(const std::vector<Incident>& incidents) {
+  Json list = Json::array();
+  for (const Incident& incident : incidents) list.push_back(JsonOf(incident));
+  return JsonText({{"format", kFormat}, {"incidents", std::move(list)}}) + "\n";
+}
+
+absl::StatusOr<std::vector<Incident>> DecodeIncidents(std::string_view text) {
+  const Json state = ParseJson(text);
+  if (absl::Status status = CheckFormat(state); !status.ok()) return status;
+  if (!At(state, "incidents").is_array()) return absl::DataLossError("it has no list of incidents");
+  std::vector<Incident> incidents;
+  for (const Json& entry : At(state, "incidents")) {
+    std::optional<Incident> incident = IncidentOf(entry);
+    if (!incident || incident->id > UINT64_MAX / 2 ||
+        incident->id <= (incidents.empty() ? 0 : incidents.back().id)) {
+      return absl::DataLossError(
+          fmt::format("entry {} lacks a valid id, start, cause or mode", incidents.size() + 1));
+    }
+    incidents.push_back(*std::move(incident));
+  }
+  return incidents;
+}
+
 absl::StatusOr<PortMap> LoadPortMap(const std::filesystem::path& directory) {
   const absl::StatusOr<std::string> text = ReadFile(directory / kFileName, kMaxStateBytes);
   if (absl::IsNotFound(text.status())) return PortMap();
@@ -137,20 +166,41 @@ absl::StatusOr<Fd> LockStateDir(const std::filesystem::path& path) {
         "or replace that one with --take-over",
         path.string()));
   }
-  if (!CreateDraft(directory).valid()) return Failure("write in the state directory", path);
-  unlinkat(directory.get(), kDraftName, 0);
+  if (!CreateDraft(directory, kFileName).valid())
+    return Failure("write in the state directory", path);
+  unlinkat(directory.get(), DraftOf(kFileName).c_str(), 0);
   return directory;
 }
 
 absl::Status StateDir::Save(const PortMap& map) const {
   if (absl::Status status = IsInPlace() ? absl::OkStatus() : LockAnew(map.cluster); !status.ok())
     return status;
-  const Fd draft = CreateDraft(directory_);
-  const bool saved = draft.valid() && WriteAll(draft, EncodePortMap(map)) &&
-                     fsync(draft.get()) == 0 &&
-                     renameat(directory_.get(), kDraftName, directory_.get(), kFileName) == 0 &&
-                     fsync(directory_.get()) == 0;
-  return saved ? absl::OkStatus() : Failure("save", file());
+  return Replace(kFileName, EncodePortMap(map));
+}
+
+std::vector<Incident> StateDir::LoadIncidents() const {
+  const absl::StatusOr<std::string> text = ReadFile(path_ / kIncidentsName, kMaxStateBytes);
+  absl::StatusOr<std::vector<Incident>> saved = text.ok() ? DecodeIncidents(*text) : text.status();
+  if (saved.ok()) return *std::move(saved);
+  if (!absl::IsNotFound(saved.status())) {
+    spdlog::warn("setting {} aside as {}.old: {}", (path_ / kIncidentsName).string(),
+                 kIncidentsName, MessageOf(saved.status()));
+    SetAside(kIncidentsName).IgnoreError();
+  }
+  return {};
+}
+
+absl::Status StateDir::Save(const std::vector<Incident>& incidents) const {
+  return Replace(kIncidentsName, EncodeIncidents(incidents));
+}
+
+absl::Status StateDir::Replace(const std::string& name, std::string_view text) const {
+  const int directory = directory_.get();
+  const Fd draft = CreateDraft(directory_, name);
+  const bool saved = draft.valid() && WriteAll(draft, text) && fsync(draft.get()) == 0 &&
+                     renameat(directory, DraftOf(name).c_str(), directory, name.c_str()) == 0 &&
+                     fsync(directory) == 0;
+  return saved ? absl::OkStatus() : Failure("save", path_ / name);
 }
 
 bool StateDir::IsIntact() const {
@@ -175,9 +225,16 @@ absl::Status StateDir::LockAnew(ClusterId cluster) const {
 }
 
 absl::Status StateDir::SetAside() const {
-  const bool gone = renameat(directory_.get(), kFileName, directory_.get(), kSetAsideName) == 0 ||
-                    errno == ENOENT;
-  return gone ? absl::OkStatus() : Failure("rename", file());
+  absl::Status status = SetAside(kFileName);
+  status.Update(SetAside(kIncidentsName));
+  return status;
+}
+
+absl::Status StateDir::SetAside(const std::string& name) const {
+  const bool gone =
+      renameat(directory_.get(), name.c_str(), directory_.get(), (name + ".old").c_str()) == 0 ||
+      errno == ENOENT;
+  return gone ? absl::OkStatus() : Failure("rename", path_ / name);
 }
 
 std::filesystem::path StateDir::file() const { return path_ / kFileName; }

@@ -24,6 +24,12 @@ void StateWriter::Save() {
   Continue();
 }
 
+void StateWriter::Save(std::vector<Incident> incidents) {
+  if (frozen_) return;
+  incidents_ = std::move(incidents);
+  Continue();
+}
+
 void StateWriter::Freeze(Task on_frozen) {
   frozen_ = true;
   on_frozen_ = std::move(on_frozen);
@@ -50,8 +56,30 @@ void StateWriter::Check() {
 
 void StateWriter::Continue() {
   if (busy_) return;
-  if (frozen_ && on_frozen_) std::exchange(on_frozen_, nullptr)();
-  if (frozen_ || !std::exchange(wanted_, false)) return;
+  if (!frozen_ && std::exchange(wanted_, false)) {
+    WritePortMap();
+  } else if (incidents_) {
+    WriteIncidents();
+  } else if (on_frozen_) {
+    std::exchange(on_frozen_, nullptr)();
+  }
+}
+
+void StateWriter::WriteIncidents() {
+  busy_ = true;
+  disk_.Run(
+      [this, all = std::exchange(incidents_, {}).value_or(std::vector<Incident>())] {
+        return state_.Save(all);
+      },
+      [this](const absl::Status& status) {
+        busy_ = false;
+        static ThrottledWarning warning;
+        if (!status.ok()) warning.Log(MessageOf(status));
+        Continue();
+      });
+}
+
+void StateWriter::WritePortMap() {
   busy_ = true;
   disk_.Run([this, map = map_] { return std::pair(state_.Save(map), map); },
             [this](std::pair<absl::Status, PortMap> saved) {

@@ -1,4 +1,5 @@
-// Keeps the state file in step with the port map, without ever making its loop wait for the disk.
+// Keeps the state files in step with the port map and the incidents, without ever making its loop
+// wait for the disk.
 #pragma once
 
 #include "proxy/control/state_dir.h"
@@ -14,6 +15,8 @@ class StateWriter {
 
   // The map has changed.
   void Save();
+  // The port map goes first. What is given before Freeze is written before `on_frozen`.
+  void Save(std::vector<Incident> incidents);
   const PortMap& on_disk() const { return on_disk_; }
 
   // Nothing is written after `on_frozen`, until Thaw.
@@ -24,11 +27,14 @@ class StateWriter {
  private:
   void Check();
   void Continue();
+  void WritePortMap();
+  void WriteIncidents();
 
   const StateDir& state_;
   const PortMap& map_;
   absl::AnyInvocable<void(const absl::Status&)> on_saved_;
   PortMap on_disk_ = map_;
+  std::optional<std::vector<Incident>> incidents_;  // Still to be written.
   bool wanted_ = false;
   bool busy_ = false;
   bool frozen_ = false;

@@ -1,5 +1,7 @@
 #include "proxy/control/steering.h"
 
+#include <nlohmann/json.hpp>
+
 #include "proxy/log.h"
 
 namespace sidecar {
@@ -67,24 +69,38 @@ void Steering::ListEvictions() {
   });
 }
 
+// Only while an operator is looking, or every host would ask through every incident.
+void Steering::CountLeaders() {
+  const auto is_ill = [](const auto& store) { return store.second.ailment.has_value(); };
+  if (Now() < next_leader_count_ || std::ranges::none_of(parts_.metrics.stores, is_ill)) return;
+  next_leader_count_ = Now() + kLeaderCountPeriod;
+  ++parts_.metrics.lookups["pd_leader_counts"];
+  scheduling_.CountLeaders([this](StoreId store, uint64_t leaders) {
+    if (const auto found = parts_.metrics.stores.find(store); found != parts_.metrics.stores.end())
+      found->second.leaders = {leaders, Now()};
+  });
+}
+
 void Steering::OnStoreChanged(StoreId store, const StoreStatus& previous) {
   const StoreStatus status = stores_.StatusOf(store);
   const Treatment treatment = stores_.TreatmentOf(store);
-  const bool ill = treatment.abandoned || status.slowness != Slowness::kNone;
+  const bool ill = status.ailment.has_value();
+  const LogFields fields({{"store", store}, {"state", NameOf(status.state)}});
   if (status.via != previous.via) {
     spdlog::info("store {}: {} {}", store, treatment.enforced ? "requests go" : "requests would go",
                  status.via == 0 ? "directly again" : fmt::format("through store {}", status.via));
   }
   if (status.evicted && !previous.evicted)
     spdlog::info("store {}: PD is evicting its leaders", store);
-  if (status.state != previous.state || (ill && status.reason != previous.reason)) {
-    spdlog::log(ill ? spdlog::level::warn : spdlog::level::info, "store {} ({}): {} -> {}: {}",
-                store, AddressOf(store).ToString(), NameOf(previous.state), NameOf(status.state),
-                status.reason);
+  const bool changed = status.IsNewsAfter(previous);
+  if (changed || (ill && status.reason != previous.reason)) {
+    spdlog::log(ill ? spdlog::level::warn : spdlog::level::info, "store {} ({}): {} {}: {}", store,
+                AddressOf(store).ToString(),
+                changed ? fmt::format("{} ->", NameOf(previous.state)) : "still",
+                NameOf(status.state), status.reason);
     if (treatment.unreachable) parts_.refresher.Hurry();  // It may have moved.
   }
-  if (status.state != previous.state)
-    ++parts_.metrics.stores[store].state_changes[NameOf(status.state)];
+  if (changed) ++parts_.metrics.stores[store].state_changes[NameOf(status.state)];
   Publish(store);
 }
 
@@ -133,6 +149,8 @@ void Steering::MoveLeader(RegionId region, StoreId from, StoreId to) {
 void Steering::AddToJournal(const Intervention& intervention) {
   const StoreStatus status = stores_.StatusOf(intervention.store);
   parts_.journal.Record({intervention, Now(), status.state, status.reason});
+  if (intervention.reason == Reason::kLeaderMoved || intervention.reason == Reason::kMovedInFlight)
+    parts_.witness.OnLeaderMoved(intervention.store);
 }
 
 void Steering::Answer(Ticket ticket, const Whereabouts& whereabouts) {
@@ -145,6 +163,7 @@ void Steering::Publish(StoreId store) {
   const StoreStatus status = stores_.StatusOf(store);
   Metrics::Store& counted = parts_.metrics.stores[store];
   counted.status = status;
+  counted.address = listed.address.ToString();
   if (!counted.traffic)
     counted.traffic = std::make_shared<std::vector<Traffic>>(parts_.workers.size() + 1);
   parts_.history.Record(store, listed.tombstone ? std::nullopt : std::optional(status));
@@ -159,7 +178,12 @@ void Steering::Publish(StoreId store) {
       .traffic = counted.traffic,
   };
   parts_.workers.Tell([view](Worker& worker) { worker.kv().Update(view); });
-  if (listed.tombstone) parts_.metrics.stores.erase(store);
+  if (listed.tombstone) {
+    parts_.witness.Forget(store);
+    parts_.metrics.stores.erase(store);
+  } else {
+    parts_.witness.LookAt(store);
+  }
 }
 
 void Steering::Wake() {

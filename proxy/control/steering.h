@@ -8,7 +8,7 @@
 #include "proxy/control/pd_scheduling.h"
 #include "proxy/control/prober.h"
 #include "proxy/control/store_refresher.h"
-#include "proxy/worker/worker_pool.h"
+#include "proxy/control/witness.h"
 #include "routing/leaders/leader_questions.h"
 
 namespace sidecar {
@@ -26,6 +26,7 @@ class Steering final : StoreChecks, LeaderLookups {
     Metrics& metrics;
     History& history;
     Journal& journal;
+    Witness& witness;
   };
 
   explicit Steering(Parts parts);
@@ -35,6 +36,8 @@ class Steering final : StoreChecks, LeaderLookups {
   StoreMonitor& TellStores();
   LeaderQuestions& TellLeaders();
   void AddToJournal(const Intervention& intervention);
+  // Has PD say how many leaders the ill stores still have, unless it has just done so.
+  void CountLeaders();
   // For any thread.
   void ReportDenial(RegionId region, StoreId store) { leaders_.ReportDenial(region, store); }
 
@@ -67,6 +70,7 @@ class Steering final : StoreChecks, LeaderLookups {
   Parts parts_;
   Prober prober_{parts_.loop, parts_.rpc};
   PdScheduling scheduling_{parts_.loop, parts_.pd};
+  Instant next_leader_count_ = kLongAgo;
   StoreMonitor stores_;
   LeaderQuestions leaders_;
   Deferred wake_{parts_.loop, [this] { Wake(); }};

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "proxy/log.h"
 
@@ -52,7 +53,6 @@ void StoreDirectory::Freeze(Task on_frozen) {
 }
 
 void StoreDirectory::CloseListeners() {
-  Freeze([] {});
   TurnNewcomersAway(Restarting());
   for (auto& [id, store] : stores_) store.listener.reset();
 }
@@ -174,6 +174,7 @@ void StoreDirectory::Apply(const StoreRecord& record, Fd listening) {
         [this, id = record.id](Fd client) { observer_.OnStoreConnection(id, std::move(client)); });
   }
   if (moved) {
+    const LogFields fields(Json::object({{"store", record.id}}));
     spdlog::info(
         "store {} ({}): {}", record.id, address.ToString(),
         record.tombstone ? "removed from the cluster" : "served on " + store.listen.ToString());

@@ -48,7 +48,7 @@ class StoreDirectory {
   void Freeze(Task on_frozen);
   void Thaw() { writer_.Thaw(); }
   bool frozen() const { return writer_.frozen(); }
-  // Freezes it for good.
+  // It must be frozen.
   void CloseListeners();
 
   // Calls back at once, unless a store is new.
@@ -59,6 +59,9 @@ class StoreDirectory {
                  Task on_done);
   void RememberPdMembers(ClusterId cluster, const std::vector<Address>& members);
 
+  // 0 until PD has answered once.
+  ClusterId cluster() const { return map_.cluster; }
+  StateWriter& writer() { return writer_; }
   const Store* Find(StoreId id) const;
   const absl::btree_map<StoreId, Store>& stores() const { return stores_; }
 

@@ -49,6 +49,12 @@ void KvAdapter::ForEachStore(absl::FunctionRef<void(Service&)> visit) {
   for (const auto& [id, service] : stores_) visit(*service);
 }
 
+void KvAdapter::PublishBacklogs() {
+  for (const auto& [id, service] : stores_) {
+    for (Experience* kind : service->traffic().kinds()) kind->PublishBacklog();
+  }
+}
+
 StoreService* KvAdapter::FindStore(StoreId store) {
   const auto found = stores_.find(store);
   return found == stores_.end() || found->second->view().tombstone ? nullptr : found->second.get();
@@ -93,6 +99,12 @@ void KvAdapter::Observe(Request shadow) {
 void KvAdapter::Record(const Intervention& intervention) {
   stores_.at(intervention.store)->traffic().Count(intervention);
   control_.Record(intervention);
+}
+
+void KvAdapter::RecordEnd(const Intervention& intervention, const Command& command) {
+  Record(intervention);
+  if (const std::optional<Outcome> outcome = TextOf(intervention.reason).outcome)
+    stores_.at(intervention.store)->traffic().of(command).CountOutcome(*outcome, {});
 }
 
 }  // namespace sidecar

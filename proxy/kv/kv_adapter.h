@@ -19,6 +19,7 @@ class KvAdapter final : Reports {
 
   void Update(const StoreView& view);
   void ForEachStore(absl::FunctionRef<void(Service&)> visit);
+  void PublishBacklogs();
   // Null for a store that is unknown, or a tombstone.
   StoreService* FindStore(StoreId store);
   // The store that a client means by `address`, which is a listener's or a real one.
@@ -30,6 +31,8 @@ class KvAdapter final : Reports {
 
   // Counts it here, where it cannot be lost.
   void Record(const Intervention& intervention) override;
+  // For what has no machine to give its outcome.
+  void RecordEnd(const Intervention& intervention, const Command& command);
   void ReportDenial(RegionId region, StoreId store) override {
     control_.ReportDenial(region, store);
   }

@@ -18,7 +18,7 @@ bool KvCall::OnRequest(const BatchEntry& entry, const Command& command, Instant 
                                        : BuffersAreFullText();
     static ThrottledWarning warning;
     warning.Log(fmt::format("store {}: {}", store_.view().id, limit));
-    store_.adapter().Record({Reason::kAtLimit, store_.view().id, 0, command.method});
+    store_.adapter().RecordEnd({Reason::kAtLimit, store_.view().id, 0, command.method}, command);
     FailBecause(entry.id, Reason::kAtLimit, true, ": " + limit);
     return false;
   }
@@ -101,6 +101,30 @@ bool KvCall::OwesAnswer(bool urgent) const {
   });
 }
 
+void KvCall::CountOpenRequests() {
+  const Instant now = loop().Now();
+  for (auto& [id, open] : requests_) {
+    Request& request = open.machine;
+    Count(request, request.TakeOutcome(now));
+    if (request.awaited())
+      store_.traffic()
+          .of(request.command())
+          .CountOpen(request.arrived_at(), request.IsOverdue(now));
+  }
+}
+
+void KvCall::Count(const Request& request, std::optional<Outcome> outcome) {
+  if (!outcome) return;
+  store_.traffic()
+      .of(request.command())
+      .CountOutcome(*outcome, loop().Now() - request.arrived_at());
+}
+
+void KvCall::SettleAll(bool failed) {
+  for (auto& [id, open] : requests_)
+    Count(open.machine, open.machine.TakeOutcomeOfEnd(failed, loop().Now()));
+}
+
 void KvCall::StopResending() {
   resending_stopped_ = true;
   for (auto& [id, open] : requests_) open.machine.ForbidSending();
@@ -157,7 +181,10 @@ bool KvCall::CarryOut(Requests::iterator request, const Actions& actions,
     left_to_caller |= action.kind == by_caller;
     if (action.kind != by_caller) CarryOut(id, open, action, loss);
   }
-  if (open.machine.answered()) open.question = nullptr;
+  if (open.machine.answered()) {
+    open.question = nullptr;
+    Count(open.machine, open.machine.TakeOutcome(loop().Now()));
+  }
   if (open.machine.done()) {
     requests_.erase(request);
     return left_to_caller;

@@ -17,6 +17,9 @@ inline constexpr size_t kMaxOpenRequestsPerCall = 262'144;
 class KvCall : public Call, protected Swept {
  public:
   KvCall(CallStart start, StoreService& store, bool batched);
+  ~KvCall() override { SettleAll(false); }
+
+  void CountOpenRequests() override;
 
  protected:
   // One of the call's streams to the store. It gets a new one when the way changes.
@@ -31,6 +34,7 @@ class KvCall : public Call, protected Swept {
   bool OnReply(const BatchEntry& entry, const Way& way);
   void OnUpstreamLost(const StreamLoss& loss) override { OnWayLost(way_, loss); }
   void OnWayLost(Way way, const StreamLoss& loss);
+  void OnFinished(absl::StatusCode code) override { SettleAll(IsFailure(code)); }
   Instant Sweep(bool all) override;
   bool OwesAnswer(bool urgent) const override;
 
@@ -78,6 +82,8 @@ class KvCall : public Call, protected Swept {
   bool CarryOut(Requests::iterator request, const Actions& actions,
                 std::optional<Action::Kind> by_caller = {}, const StreamLoss& loss = {});
   void CarryOut(uint64_t id, Open& open, const Action& action, const StreamLoss& loss);
+  void Count(const Request& request, std::optional<Outcome> outcome);
+  void SettleAll(bool failed);
   void AskFollower(uint64_t id, Open& open, const Action& action);
   void FailBecause(uint64_t id, Reason reason, bool unprocessed, std::string_view detail = "");
 

@@ -29,7 +29,7 @@ void CertificateWatch::OnRead(const absl::StatusOr<PemFiles>& files) {
   if (std::exchange(last_read_, files) != files) return;
   if (files.ok() && *files == control_.loop().network()->credentials->files()) {
     last_refusal_.clear();
-    control_.metrics().certificate_reloads.last_succeeded = true;
+    control_.metrics().certificate_reloads.last = absl::OkStatus();
     return;
   }
   // The same files are tried again and again, since one that is not valid yet will be.
@@ -37,7 +37,7 @@ void CertificateWatch::OnRead(const absl::StatusOr<PemFiles>& files) {
       files.ok() ? Credentials::Load(options_, *files) : files.status();
   const std::string refusal = MessageOf(credentials.status());
   if (std::exchange(last_refusal_, refusal) == refusal && !credentials.ok()) return;
-  control_.metrics().certificate_reloads.Count(credentials.ok());
+  control_.metrics().certificate_reloads.Count(credentials.status());
   if (!credentials.ok()) {
     spdlog::warn("certificates: keeping the ones in use: {}", refusal);
     return;

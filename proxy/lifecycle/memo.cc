@@ -23,7 +23,12 @@ Json MemoOf(const ControlLoop& control, const Options& options) {
                     {"as", NameOf(pin.as)},
                     {"left_ms", (pin.until - control.loop().Now()) / 1ms}});
   }
+  Json origins = Json::object();
+  for (const ShownSetting& setting : options.shown) {
+    if (setting.origin != "default") origins[setting.name] = setting.origin;
+  }
   return {{"terms", TermsOf(options)},
+          {"origins", std::move(origins)},
           {"configured_mode", NameOf(options.mode)},
           {"mode", NameOf(control.stores().mode())},
           {"released", control.release().begun()},
@@ -38,6 +43,13 @@ absl::Status CheckTerms(const Json& memo, const Options& options) {
       "cannot take over: the clients know the running sidecar as {}, and this one would be {}. To "
       "change listen, advertise-host or TLS for clients, restart it and them",
       Printable(terms), TermsOf(options)));
+}
+
+void RecallOrigins(const Json& memo, Options& options) {
+  for (ShownSetting& setting : options.shown) {
+    const std::string origin = TextAt(At(memo, "origins"), setting.name.c_str());
+    setting.origin = origin.empty() ? "default" : origin;
+  }
 }
 
 void ApplyMemo(const Json& memo, ControlLoop& control, const Options& options) {

@@ -10,5 +10,7 @@ Json MemoOf(const ControlLoop& control, const Options& options);
 // Fails if these settings would serve the clients otherwise than they expect.
 absl::Status CheckTerms(const Json& memo, const Options& options);
 void ApplyMemo(const Json& memo, ControlLoop& control, const Options& options);
+// After a crash, the settings come from a copy that does not say where each was written.
+void RecallOrigins(const Json& memo, Options& options);
 
 }  // namespace sidecar

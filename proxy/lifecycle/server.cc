@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "proxy/admin/routes.h"
+#include "proxy/control/cluster_identity.h"
 #include "proxy/lifecycle/certificate_watch.h"
 #include "proxy/lifecycle/memo.h"
 #include "proxy/lifecycle/signals.h"
@@ -54,7 +55,9 @@ class Server {
         state_(std::move(holdings.state)),
         control_(loop_, options_, state_, holdings.saved, std::move(holdings.pd_listening),
                  [this] { ReportSoon(); }),
-        admin_(control_, std::move(holdings.admin_listening)) {
+        admin_(control_, {options_, [this] { return AskForReload(); }},
+               std::move(holdings.admin_listening)) {
+    if (launch_.after_crash) RecallOrigins(supervisor_.estate().memo, options_);
     Apply(launch_.credentials);
     control_.Restore(holdings.inherited);
     ApplyMemo(supervisor_.estate().memo, control_, options_);
@@ -65,6 +68,8 @@ class Server {
  private:
   void Apply(const Credentials::Shared& credentials);
   void Obey(const std::string& order);
+  // Returns the number of reloads that will have ended once this one has.
+  uint64_t AskForReload();
   void Reload();
   void FinishReload(absl::StatusOr<std::pair<Options, Credentials::Shared>> read);
   void Drain();
@@ -113,7 +118,7 @@ void Server::Apply(const Credentials::Shared& credentials) {
   certificates_.Use(credentials);
   admin_.SetAccess(
       {.only_on_loopback = IsLoopback(options_.admin.host), .open_to_all = options_.remote_admin});
-  supervisor_.SetSettings(launch_.config_text_of(options_));
+  supervisor_.SetSettings(options_.ConfigText());
   estate_changed_ = true;
 }
 
@@ -121,7 +126,7 @@ void Server::Obey(const std::string& order) {
   if (order == "quit" || order.empty()) loop_.Stop();
   if (control_.draining()) return;
   if (order == "reload") {
-    if (++reloads_asked_ == 1) Reload();
+    AskForReload();
   } else if (order == "freeze") {
     control_.Freeze([this] { Report("frozen"); });
   } else if (order == "thaw") {
@@ -135,14 +140,26 @@ void Server::Obey(const std::string& order) {
   }
 }
 
+uint64_t Server::AskForReload() {
+  if (++reloads_asked_ == 1) Reload();
+  return control_.metrics().config_reloads.ended() + std::min(reloads_asked_, 2);
+}
+
 void Server::Reload() {
   using Read = absl::StatusOr<std::pair<Options, Credentials::Shared>>;
   chores_.Run(
-      [this, in_force = options_]() -> Read {
+      [this, in_force = options_, cluster = control_.directory().cluster()]() -> Read {
         absl::StatusOr<Options> options = launch_.reload(in_force);
         const absl::StatusOr<Credentials::Shared> credentials =
             options.ok() ? Credentials::Load(*options) : options.status();
         if (!credentials.ok()) return credentials.status();
+        // A sidecar that took this up would serve on, and exit at its next start.
+        if (cluster != 0 && (options->pd != in_force.pd ||
+                             options->address_map.Entries() != in_force.address_map.Entries())) {
+          absl::Status same =
+              CheckSameCluster(options->pd, {*credentials, options->address_map}, cluster);
+          if (!same.ok()) return same;
+        }
         return std::pair(*std::move(options), *credentials);
       },
       std::bind_front(&Server::FinishReload, this));
@@ -161,7 +178,7 @@ void Server::FinishReload(absl::StatusOr<std::pair<Options, Credentials::Shared>
   } else {
     spdlog::error("reload refused, and nothing changed: {}", MessageOf(read.status()));
   }
-  control_.metrics().config_reloads.Count(read.ok());
+  control_.metrics().config_reloads.Count(read.status());
   Report("reloaded");
   reloads_asked_ = std::min(reloads_asked_ - 1, 1);  // One more reading serves all later signals.
   if (reloads_asked_ > 0) Reload();

@@ -15,7 +15,7 @@ struct Launch {
   std::shared_ptr<const Credentials> credentials;
   // Reads the settings anew. It fails if one has changed that cannot while the sidecar runs.
   absl::AnyInvocable<absl::StatusOr<Options>(const Options& in_force)> reload;
-  std::string (*config_text_of)(const Options&);
+  bool after_crash = false;  // `options` were read from the supervisor's copy.
 };
 
 // Runs until it has drained. An error says why it could not start, or had to stop.

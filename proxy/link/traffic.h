@@ -1,11 +1,13 @@
-// What one worker has counted of one store's requests. No two workers write to the same memory, so
-// counting takes no lock and no atomic addition. A scrape sums them.
+// What one worker has counted of the requests to one store, or to PD. No two workers write to the
+// same memory, so counting takes no lock and no atomic addition. A scrape sums them.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <functional>
+#include <mutex>
+#include <utility>
 #include <vector>
 
 #include "health/evidence.h"
@@ -31,20 +33,86 @@ inline constexpr auto kReplyNames =
     std::to_array<std::string_view>({"ok", "not_leader", "region_not_found", "stale_range", "busy",
                                      "throttled", "wrong_store", "other_region_error"});
 
+// The requests that clients are waiting for.
+struct Backlog {
+  void operator+=(const Backlog& other) {
+    open += other.open;
+    overdue += other.overdue;
+    oldest = std::min(oldest, other.oldest);
+    oldest_overdue = std::min(oldest_overdue, other.oldest_overdue);
+  }
+
+  size_t open = 0;
+  size_t overdue = 0;
+  Instant oldest = kNever;
+  Instant oldest_overdue = kNever;
+};
+
+// What clients get of one kind of request, from a store or from PD.
+class Experience {
+ public:
+  void CountLatency(Duration latency) {
+    latencies[std::ranges::lower_bound(kLatencyBounds, latency) - kLatencyBounds.begin()].Add();
+    latency_ns.Add(static_cast<uint64_t>(latency / 1ns));
+  }
+
+  void CountOutcome(Outcome outcome, Duration wait, uint64_t count = 1) {
+    // A wait that the control loop takes just now is merely counted in its next look too.
+    longest_wait_ = std::max(longest_wait_.load(), wait);
+    outcomes.at(static_cast<size_t>(outcome)).Add(count);
+  }
+  // For the control loop: that of the affected requests since its last call.
+  Duration TakeLongestWait() { return longest_wait_.exchange({}); }
+
+  // A worker counts its open requests from time to time, and then publishes the sum.
+  void CountOpen(Instant since, bool overdue, size_t count = 1) {
+    counted_ += {count, overdue ? count : 0, since, overdue ? since : kNever};
+  }
+  void PublishBacklog() {
+    const std::lock_guard lock(mutex_);
+    published_ = std::exchange(counted_, {});
+  }
+  Backlog backlog() const {
+    const std::lock_guard lock(mutex_);
+    return published_;
+  }
+
+  Tally requests;
+  std::array<Tally, kLatencyBounds.size() + 1> latencies;
+  Tally latency_ns;
+  std::array<Tally, kOutcomeNames.size()> outcomes;
+
+ private:
+  std::atomic<Duration> longest_wait_{};
+  Backlog counted_;
+  mutable std::mutex mutex_;
+  Backlog published_;
+};
+
+struct alignas(64) PdTraffic {
+  struct OfKind : Experience {
+    std::atomic<Instant> answered_at{kLongAgo};
+    std::atomic<Instant> lost_at{kLongAgo};
+  };
+
+  std::array<Experience*, 2> kinds() { return {&timestamps, &calls}; }
+
+  OfKind timestamps;  // One request may be for many.
+  OfKind calls;
+};
+
 struct alignas(64) Traffic {
-  struct OfKind {
+  struct OfKind : Experience {
     void CountReply(ReplyKind reply, Duration latency) {
       replies[static_cast<size_t>(reply)].Add();
-      latencies[std::ranges::lower_bound(kLatencyBounds, latency) - kLatencyBounds.begin()].Add();
-      latency_ns.Add(static_cast<uint64_t>(latency / 1ns));
+      CountLatency(latency);
     }
 
-    Tally requests;
     Tally lost;  // The connection or the stream broke before the reply.
     std::array<Tally, kReplyNames.size()> replies;
-    std::array<Tally, kLatencyBounds.size() + 1> latencies;
-    Tally latency_ns;
   };
+
+  std::array<Experience*, 3> kinds() { return {&reads, &writes, &store_commands}; }
 
   OfKind& of(const Command& command) {
     if (command.is_read()) return reads;
@@ -78,9 +146,18 @@ struct alignas(64) Traffic {
 };
 
 // Over all workers, of the tally that `pick` finds in each one's Traffic.
-uint64_t Sum(const std::vector<Traffic>& workers, auto pick) {
+uint64_t Sum(const auto& workers, auto pick) {
   uint64_t sum = 0;
-  for (const Traffic& traffic : workers) sum += std::invoke(pick, traffic).get();
+  for (const auto& traffic : workers) sum += std::invoke(pick, traffic).get();
+  return sum;
+}
+
+// Over all workers and kinds.
+Backlog BacklogOf(auto& workers) {
+  Backlog sum;
+  for (auto& traffic : workers) {
+    for (const Experience* kind : traffic.kinds()) sum += kind->backlog();
+  }
   return sum;
 }
 

@@ -33,6 +33,7 @@ struct PdView {
   bool at_leader = false;
   bool etcd_reachable = false;
   uint64_t confirmations = 0;  // Times that the leader was found again after a client had trouble.
+  bool asked = false;
   std::string problem = "no member has been asked yet";  // Empty while a member answers.
 
   bool operator==(const PdView&) const = default;

@@ -8,7 +8,6 @@
 #include <iostream>
 
 #include "conf/command_line.h"
-#include "conf/config_file.h"
 #include "conf/rules.h"
 #include "proxy/lifecycle/server.h"
 #include "proxy/lifecycle/signals.h"
@@ -62,8 +61,9 @@ int RunServer(std::span<const char* const> arguments, SupervisorLink& supervisor
     if (!status.ok()) return status;
     return std::move(anew->options);
   };
-  const absl::Status outcome = Serve(
-      {std::move(invocation->options), *std::move(credentials), reload, ConfigTextOf}, supervisor);
+  const absl::Status outcome =
+      Serve({std::move(invocation->options), *std::move(credentials), reload, settings.has_value()},
+            supervisor);
   if (outcome.ok()) return EXIT_SUCCESS;
   spdlog::error("{}", MessageOf(outcome));
   return kExitFailure;
@@ -72,6 +72,7 @@ int RunServer(std::span<const char* const> arguments, SupervisorLink& supervisor
 int RunCommand(std::span<const char* const> arguments) {
   using Name = OperatorCommand::Name;
   absl::StatusOr<Invocation> invocation = ParseCommandLine(arguments);
+  if (absl::IsAborted(invocation.status())) return Complain(invocation.status(), kExitFailure);
   if (!invocation.ok()) {
     std::cerr << "tikv-sidecar: " << invocation.status().message()
               << "\nSee tikv-sidecar --help.\n";
@@ -82,11 +83,9 @@ int RunCommand(std::span<const char* const> arguments) {
     spdlog::set_level(spdlog::level::off);
     return RunDoctor(command, options) ? EXIT_SUCCESS : kExitFailure;
   }
-  if (command.name == Name::kRelease)
-    return Complain(ReleaseClients(command, options), kExitFailure);
-  if (command.name != Name::kRun && command.name != Name::kCheck) {
-    return Complain(AskSidecar(command, options), kExitFailure);
-  }
+  if (command.name == Name::kRelease) return Complain(ReleaseClients(command), kExitFailure);
+  if (command.name == Name::kReload) return Complain(ReloadSidecar(command), kExitFailure);
+  if (command.asks_a_sidecar()) return Complain(AskSidecars(command), kExitFailure);
   absl::StatusOr<Credentials::Shared> credentials = Credentials::Load(options);
   if (!credentials.ok()) return Complain(credentials.status(), kExitUsage);
   if (!text_to_print.empty()) {

@@ -39,7 +39,9 @@ void LeaderCall::OnPdChanged(bool new_route) {
 }
 
 void LeaderCall::OnRequestData(std::string_view data) {
-  unanswered_ += requests_.Pass(data);
+  const int count = requests_.Pass(data);
+  unanswered_ += count;
+  if (AwaitedAnswers* awaited = awaited_messages()) awaited->OnAsked(count, loop().Now());
   PdCall::OnRequestData(data);
 }
 
@@ -53,7 +55,9 @@ void LeaderCall::OnRequestEnd() {
 
 void LeaderCall::OnResponseData(std::string_view data) {
   PdCall::OnResponseData(data);
-  unanswered_ -= responses_.Pass(data);
+  const int count = responses_.Pass(data);
+  unanswered_ -= count;
+  if (AwaitedAnswers* awaited = awaited_messages()) awaited->OnAnswered(count, loop().Now());
   if (end_withheld_) OnRequestEnd();
   if (!overhear_) return;
   for (Message message; answers_.Next(data, message);) {

@@ -26,10 +26,47 @@ void SetForwarding(Headers& request, const PdRoute& route) {
   }
 }
 
+// Not a watch, a split or a scattering, whose time says nothing of PD.
+bool IsQuickCall(std::string_view path) {
+  return std::ranges::any_of(
+      std::array{"/pdpb.PD/Get", "/pdpb.PD/Scan", "/pdpb.PD/BatchScan", "/pdpb.PD/Update"},
+      [&](std::string_view prefix) { return path.starts_with(prefix); });
+}
+
 }  // namespace
 
 PdCall::PdCall(CallStart start, PdService& pd)
-    : Call(std::move(start)), pd_(pd), waits_(MayWait(request_headers())), keeps_request_(waits_) {}
+    : Call(std::move(start)),
+      pd_(pd),
+      waits_(MayWait(request_headers())),
+      streams_(path() == kTso || path() == kQueryRegion),
+      keeps_request_(waits_) {
+  if (streams_) {
+    awaited_.emplace(path() == kTso ? pd.traffic().timestamps : pd.traffic().calls);
+  } else if (IsQuickCall(path())) {
+    awaited_.emplace(pd.traffic().calls).OnAsked(1, loop().Now());
+  }
+}
+
+PdCall::~PdCall() {
+  StopKeeping();
+  if (awaited_) awaited_->OnClientLeft(deadline(), loop().Now());
+}
+
+void PdCall::CountOpenRequests() {
+  if (awaited_) awaited_->CountOpen(loop().Now());
+}
+
+// PD fails a timestamp under UNKNOWN, and under the same code tells other calls what it lacks.
+void PdCall::OnFinished(absl::StatusCode code) {
+  if (!awaited_) return;
+  if (IsFailure(code) || (streams_ && code == absl::StatusCode::kUnknown)) {
+    awaited_->OnFailed(loop().Now());
+  } else if (!streams_) {
+    awaited_->OnAnswered(1, loop().Now());
+  }
+  awaited_.reset();
+}
 
 void PdCall::Start() {
   if (pd_.view().route.known()) {

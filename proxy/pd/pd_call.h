@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "proxy/pd/awaited_answers.h"
 #include "proxy/relay/call.h"
 
 namespace sidecar {
@@ -22,16 +23,20 @@ inline constexpr size_t kMaxWaitingPdBytes = size_t{64} << 20U;
 class PdCall : public Call {
  public:
   PdCall(CallStart start, PdService& pd);
-  ~PdCall() override { StopKeeping(); }
+  ~PdCall() override;
 
   void Start() override;
+  void CountOpenRequests() override;
 
  protected:
   void OnRequestData(std::string_view data) override;
   void OnRequestEnd() override;
   void OnResponseEnd(Headers trailers) override;
   void OnUpstreamLost(const StreamLoss& loss) override;
+  void OnFinished(absl::StatusCode code) override;
 
+  // Null unless each of the call's messages is a request, or the answer to one.
+  AwaitedAnswers* awaited_messages() { return streams_ && awaited_ ? &*awaited_ : nullptr; }
   void ReviewStatus(Headers& trailers);
   PdService& pd() const { return pd_; }
 
@@ -45,6 +50,8 @@ class PdCall : public Call {
 
   PdService& pd_;
   const bool waits_;
+  const bool streams_;
+  std::optional<AwaitedAnswers> awaited_;
   bool keeps_request_;
   bool request_ended_ = false;
   std::string unsent_;  // The request so far, for as long as it may have to wait.

@@ -15,6 +15,7 @@ namespace sidecar {
 inline constexpr std::string_view kPdForwardedHost = "pd-forwarded-host";
 inline constexpr std::string_view kGetMembers = "/pdpb.PD/GetMembers";
 inline constexpr std::string_view kTso = "/pdpb.PD/Tso";
+inline constexpr std::string_view kQueryRegion = "/pdpb.PD/QueryRegion";
 inline constexpr std::string_view kGetAllStores = "/pdpb.PD/GetAllStores";
 inline constexpr std::string_view kGetRegionById = "/pdpb.PD/GetRegionByID";
 inline constexpr std::string_view kScanRegions = "/pdpb.PD/ScanRegions";

@@ -12,10 +12,12 @@ constexpr Duration kDoubtAfterTrouble = 2s;
 
 }  // namespace
 
-PdService::PdService(Loop& loop, ControlLink& control, Dispatch dispatch, const Options& options)
+PdService::PdService(Loop& loop, ControlLink& control, Dispatch dispatch, const Options& options,
+                     PdTraffic& traffic)
     : Service(loop),
       dispatch_(std::move(dispatch)),
       control_(control),
+      traffic_(traffic),
       advertised_(options.advertised()),
       url_(options.advertised_url()) {}
 

@@ -19,7 +19,8 @@ class PdService final : public Service {
  public:
   using Dispatch = std::function<std::unique_ptr<Call>(CallStart, PdService&)>;
 
-  PdService(Loop& loop, ControlLink& control, Dispatch dispatch, const Options& options);
+  PdService(Loop& loop, ControlLink& control, Dispatch dispatch, const Options& options,
+            PdTraffic& traffic);
 
   void Update(const PdView& view);
 
@@ -36,6 +37,7 @@ class PdService final : public Service {
   void Unregister(LeaderCall& call) { leader_calls_.erase(&call); }
 
   size_t& waiting_bytes() { return waiting_bytes_; }
+  PdTraffic& traffic() const { return traffic_; }
   ControlLink& control() const { return control_; }
   const PdView& view() const { return view_; }
   const Address& advertised() const { return advertised_; }
@@ -52,6 +54,7 @@ class PdService final : public Service {
 
   Dispatch dispatch_;
   ControlLink& control_;
+  PdTraffic& traffic_;
   Address advertised_;
   std::string url_;
   PdView view_;

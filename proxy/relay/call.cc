@@ -41,11 +41,16 @@ void Call::Finish(const absl::Status& status) {
   if (relayed_.mid_message() && !finished_) {
     // After half a message, gRPC reports any status as INTERNAL, which clients do not retry.
     // They only see UNAVAILABLE if the connection breaks, as it would have directly.
-    finished_ = true;
-    DropUpstream();
+    Abort();
     client_.BreakConnection();
   }
   FinishWithTrailers(WithStatus(client_.responded() ? Headers() : ResponseHeaders(), status));
+}
+
+void Call::Abort() {
+  finished_ = true;
+  DropUpstream();
+  OnFinished(absl::StatusCode::kUnavailable);
 }
 
 // Such a client reads no gRPC status, and would take the 200 before it for success.
@@ -113,8 +118,7 @@ void Call::Shed(const Stream& stream) {
   warning.Log(fmt::format("ended {}, whose {} does not keep up: {}", Printable(path()),
                           &stream == &client_ ? "client" : "server", BuffersAreFullText()));
   if (&stream == &client_ || relayed_.mid_message()) {
-    finished_ = true;
-    DropUpstream();
+    Abort();
     client_.Shed();  // A status would queue behind what the client is not reading.
   } else {
     Finish(absl::ResourceExhaustedError(BuffersAreFullText()));
@@ -161,6 +165,7 @@ void Call::SendToClient(const Bytes& data) {
 void Call::FinishWithTrailers(Headers trailers) {
   if (std::exchange(finished_, true)) return;
   DropUpstream();
+  OnFinished(StatusCodeOf(trailers));
   // Whether these are a whole response or only its end need not match what the client has had.
   const bool whole = !trailers.empty() && (*trailers.begin()).name == ":status";
   if (whole && !client_.responded()) {
@@ -185,10 +190,10 @@ void Call::FinishWithGathered(UnaryReply reply) {
 void Call::FinishAfterLoss(const StreamLoss& loss) {
   if (finished_) return;
   if (loss.unprocessed && !loss.connection_failed && !client_.responded()) {
-    finished_ = true;
+    Abort();
     client_.Refuse();
   } else if (relayed_.mid_message() && !loss.connection_failed) {
-    finished_ = true;
+    Abort();
     client_.ResetLike(loss);  // As it would have been directly, and the other calls go on.
   } else if (loop().Now() >= deadline()) {
     Finish(absl::DeadlineExceededError(loss.cause));

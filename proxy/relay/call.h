@@ -39,6 +39,8 @@ class Call : public StreamHandler, WindDown::Subject {
   bool IsAwaited() const;
   // Call once a second while buffers are tight. Ends it if nothing was taken of its backlog since.
   void ShedIfStalled();
+  // Counts the requests that its client is waiting for.
+  virtual void CountOpenRequests() {}
   std::string_view path() const { return PathOf(request_); }
 
  protected:
@@ -49,6 +51,8 @@ class Call : public StreamHandler, WindDown::Subject {
   // The upstream is gone by the time of these two.
   virtual void OnResponseEnd(Headers trailers) { FinishWithTrailers(std::move(trailers)); }
   virtual void OnUpstreamLost(const StreamLoss& loss) { FinishAfterLoss(loss); }
+  // The client is getting this status. A call that its client has left gets none.
+  virtual void OnFinished(absl::StatusCode /*code*/) {}
   // Whether the client has to wait before it sends more.
   virtual bool MustPauseClient() const { return upstream_ != nullptr && upstream_->backlogged(); }
   // Whether a request may have reached the server, and has had no answer.
@@ -98,6 +102,8 @@ class Call : public StreamHandler, WindDown::Subject {
   bool IsQuiet(bool urgent) const final { return !relayed_.mid_message() && !OwesAnswer(urgent); }
   void EndQuietly() final;
   void OnGateOpened(std::string_view withheld) final;
+  // Ends it without a status.
+  void Abort();
   bool gate_closed() const { return wind_down_ && wind_down_->gate_closed(); }
   void FailAsHttp(const absl::Status& status);
   // False, with the call ended, if there is no room.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "proto/ids.h"
@@ -13,5 +14,8 @@ struct ClientConnection {
   std::string user_agent;
   std::string last_path;
 };
+
+// Connections, by host and user agent.
+using ClientCounts = std::map<std::pair<std::string, std::string>, size_t>;
 
 }  // namespace sidecar

@@ -28,6 +28,13 @@ inline bool IsLossOfServer(const Headers& trailers) {
   return code == absl::StatusCode::kUnavailable || code == absl::StatusCode::kCancelled;
 }
 
+// Any other status says that the request was wrong, or asked for what is not there.
+inline bool IsFailure(absl::StatusCode code) {
+  using enum absl::StatusCode;
+  return code == kUnavailable || code == kDeadlineExceeded || code == kCancelled ||
+         code == kInternal || code == kResourceExhausted;
+}
+
 bool IsGrpc(const Headers& request);
 std::string_view PathOf(const Headers& request);
 

@@ -60,6 +60,7 @@ class Service::Session final : public Connection::Owner {
 
   Upstream& upstream() { return upstream_; }
   Connection& client() { return client_; }
+  const std::string& user_agent() const { return user_agent_; }
 
  private:
   Service& service_;
@@ -83,11 +84,9 @@ void Service::ServeHttp2(std::unique_ptr<Socket> client, std::shared_ptr<void> s
 }
 
 void Service::RenewStreams(Duration patience, std::string_view only_path) {
-  for (const auto& [key, session] : sessions_) {
-    session->ForEachCall([&](Call& call) {
-      if (only_path.empty() || call.path() == only_path) call.Renew(patience);
-    });
-  }
+  ForEachCall([&](Call& call) {
+    if (only_path.empty() || call.path() == only_path) call.Renew(patience);
+  });
 }
 
 void Service::Drain(Duration patience) {
@@ -96,9 +95,15 @@ void Service::Drain(Duration patience) {
   door_.Drain();
 }
 
-void Service::ShedStalledCalls() {
-  for (const auto& [key, session] : sessions_)
-    session->ForEachCall([](Call& call) { call.ShedIfStalled(); });
+void Service::ForEachCall(absl::FunctionRef<void(Call&)> visit) {
+  for (const auto& [key, session] : sessions_) session->ForEachCall(visit);
+}
+
+void Service::CountClients(ClientCounts& clients) {
+  for (const auto& [key, session] : sessions_) {
+    const std::string peer = session->client().PeerName();
+    ++clients[{peer.substr(0, peer.rfind(':')), session->user_agent()}];
+  }
 }
 
 void Service::Survey(std::vector<ClientConnection>& connections) {

@@ -35,7 +35,9 @@ class Service : FrontDoor::Owner {
   void DisconnectClients();
   // Closes the HTTP/1.1 tunnels too.
   void DisconnectUpstreams(std::string_view cause);
-  void ShedStalledCalls();
+  void ForEachCall(absl::FunctionRef<void(Call&)> visit);
+  // Counts its connections by the client's host and name.
+  void CountClients(ClientCounts& clients);
   // Adds the connections that clients still rely on.
   void Survey(std::vector<ClientConnection>& connections);
   void CloseTunnels() { door_.CloseTunnels(); }

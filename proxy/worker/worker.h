@@ -12,9 +12,9 @@ namespace sidecar {
 // Other threads only post to its loop.
 class Worker {
  public:
-  Worker(size_t index, const Options& options, SharedParts shared)
+  Worker(size_t index, const Options& options, SharedParts shared, PdTraffic& pd_traffic)
       : kv_(loop_, shared.control, std::bind_front(NewStoreCall, shared), index),
-        pd_(loop_, shared.control, std::bind_front(NewPdCall, shared), options) {
+        pd_(loop_, shared.control, std::bind_front(NewPdCall, shared), options, pd_traffic) {
     pthread_setname_np(thread_.native_handle(), ("worker-" + std::to_string(index)).c_str());
   }
 
@@ -26,6 +26,10 @@ class Worker {
   void ForEachService(absl::FunctionRef<void(Service&)> visit) {
     visit(pd_);
     kv_.ForEachStore(visit);
+  }
+
+  void ForEachCall(absl::FunctionRef<void(Call&)> visit) {
+    ForEachService([&](Service& service) { service.ForEachCall(visit); });
   }
 
   Loop& loop() { return loop_; }

@@ -4,9 +4,10 @@
 
 namespace sidecar {
 
-WorkerPool::WorkerPool(const Options& options, SharedParts shared) {
+WorkerPool::WorkerPool(const Options& options, SharedParts shared)
+    : pd_traffic_(std::make_shared<std::vector<PdTraffic>>(options.workers)) {
   for (size_t index = 0; index < options.workers; ++index) {
-    workers_.push_back(std::make_unique<Worker>(index, options, shared));
+    workers_.push_back(std::make_unique<Worker>(index, options, shared, pd_traffic_->at(index)));
   }
 }
 
@@ -35,14 +36,24 @@ double WorkerPool::follower_reads_left() const {
   return least;
 }
 
+void WorkerPool::CountOpenRequests() {
+  if (!census_.expired()) return;
+  const auto token = std::make_shared<bool>();
+  census_ = token;
+  Tell([token](Worker& worker) {
+    worker.ForEachCall([](Call& call) { call.CountOpenRequests(); });
+    worker.kv().PublishBacklogs();
+    for (Experience* kind : worker.pd().traffic().kinds()) kind->PublishBacklog();
+  });
+}
+
 bool WorkerPool::AnsweredLastPing() {
   if (!ping_.expired()) return false;
   const auto token = std::make_shared<bool>();
   ping_ = token;
   Tell([token](Worker& worker) {
     worker.follower_reads_left() = worker.kv().context().point_hedges.share_left();
-    if (BuffersAreTight())
-      worker.ForEachService([](Service& service) { service.ShedStalledCalls(); });
+    if (BuffersAreTight()) worker.ForEachCall([](Call& call) { call.ShedIfStalled(); });
   });
   return true;
 }

@@ -27,6 +27,9 @@ class WorkerPool {
       worker->loop().Post([task, &worker = *worker] { task(worker); });
   }
 
+  // Has each worker publish its backlogs, soon.
+  void CountOpenRequests();
+  const std::shared_ptr<std::vector<PdTraffic>>& pd_traffic() const { return pd_traffic_; }
   double follower_reads_left() const;
   size_t size() const { return workers_.size(); }
   // Whether every worker has run since the last call that returned true.
@@ -37,7 +40,9 @@ class WorkerPool {
 
  private:
   std::shared_ptr<std::atomic<size_t>> connections_ = std::make_shared<std::atomic<size_t>>(0);
+  std::shared_ptr<std::vector<PdTraffic>> pd_traffic_;
   std::weak_ptr<void> ping_;
+  std::weak_ptr<void> census_;
   absl::flat_hash_map<StoreId, size_t> turns_;
   std::vector<std::unique_ptr<Worker>> workers_;
 };

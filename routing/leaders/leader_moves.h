@@ -14,15 +14,15 @@ inline constexpr Budget kLeaderMoves{10, 20};
 
 class LeaderMoves {
  public:
+  using Heirs = decltype(Whereabouts::neighbours);
+
   // The target, or 0 if the region is not to be moved now. It depends on nothing but the region and
   // PD's word on its replicas, so all sidecars choose the same.
-  StoreId Begin(RegionId region, const Whereabouts& where, Instant now) {
+  StoreId Begin(RegionId region, Heirs heirs, Instant now) {
     const Instant* asked_at = asked_at_.Find(region);
-    if (where.neighbours.empty() || (asked_at != nullptr && now < *asked_at + kPatience) ||
-        !budget_.Take(now))
+    if (heirs.empty() || (asked_at != nullptr && now < *asked_at + kPatience) || !budget_.Take(now))
       return 0;
     asked_at_.Write(region) = now;
-    auto heirs = where.neighbours;
     std::ranges::sort(heirs, {}, &Peer::store);
     return heirs[region % heirs.size()].store;
   }

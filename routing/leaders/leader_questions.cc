@@ -70,11 +70,10 @@ bool LeaderQuestions::Review(Ticket ticket, const Open& open, Instant now) {
     where.sought_since = finder_.Seek(region, store, known.has_value(), now);
     if (treatment.unreachable) stores_.OnAwaited(store, now);
     if (known && finder_.StillLeads(region, store, now) && stores_.MayLoseLeaders(store, now)) {
-      Whereabouts heirs = where;
-      heirs.neighbours.clear();
-      std::ranges::copy_if(where.neighbours, std::back_inserter(heirs.neighbours),
+      LeaderMoves::Heirs heirs;
+      std::ranges::copy_if(where.neighbours, std::back_inserter(heirs),
                            [&](Peer peer) { return !stores_.StatusOf(peer.store).evicted; });
-      if (const StoreId heir = moves_.Begin(region, heirs, now))
+      if (const StoreId heir = moves_.Begin(region, std::move(heirs), now))
         lookups_.MoveLeader(region, store, heir);
     }
   }

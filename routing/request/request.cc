@@ -65,6 +65,7 @@ Request::Request(StoreContext& store, const Command& command, const RequestFacts
       command_(&command),
       facts_(facts),
       deadline_(call_deadline),
+      arrived_at_(now),
       sent_at_(now),
       may_detour_(batched || command.forwardable) {
   // It could land after its client has given up, and written again.
@@ -131,6 +132,8 @@ Actions Request::OnReply(const std::optional<Reply>& reply, bool can_keep, Insta
   Enter(Stage::kRejected);
   Actions actions;
   if (answered_) return actions;
+  if (reply && (reply->kind == ReplyKind::kBusyNoWait || reply->kind == ReplyKind::kBusyWithWait))
+    outcome_ = Outcome::kBusy;
   const bool rejected = reply && reply->kind == ReplyKind::kBusyNoWait && facts_.for_leader &&
                         (command_->is_read() || store_->treatment().doubted);
   if (rejected && can_keep) {
@@ -153,6 +156,7 @@ Actions Request::OnPathLost(bool connection_failed, bool unprocessed, Instant no
     return actions;
   }
   if (steerable) Observe(now, actions);
+  outcome_ = Outcome::kFailed;
   Answer({Kind::kPassLoss}, actions);
   return actions;
 }
@@ -204,6 +208,23 @@ Actions Request::OnTimer(Instant now) {
   Actions actions;
   Advance(now, actions);
   return actions;
+}
+
+std::optional<Outcome> Request::TakeOutcome(Instant now) {
+  if ((!answered_ && now < deadline_) || std::exchange(settled_, true)) return std::nullopt;
+  if (now >= deadline_) return Outcome::kAbandoned;
+  if (outcome_) return outcome_;
+  if (IsOverdue(now)) return Outcome::kDelayed;
+  return path_ == 0 ? std::nullopt : std::optional(Outcome::kDetoured);
+}
+
+// A client cancels the scans that it no longer needs, and its clock starts before the sidecar's.
+std::optional<Outcome> Request::TakeOutcomeOfEnd(bool failed, Instant now) {
+  if (answered_ || now >= deadline_) return TakeOutcome(now);
+  if (std::exchange(settled_, true)) return std::nullopt;
+  if (failed) return Outcome::kFailed;
+  const bool timed_out = now - arrived_at_ >= (deadline_ - arrived_at_) / 10 * 9;
+  return timed_out || IsOverdue(now) ? std::optional(Outcome::kAbandoned) : std::nullopt;
 }
 
 Question Request::question() const {
@@ -468,6 +489,7 @@ void Request::Send(Instant now, Actions& actions) {
   if (stage_ != Stage::kUnsent) may_send_ = false;
   if (!command_->is_read()) has_copy_ = false;
   answered_ = is_shadow_;
+  outcome_.reset();
   Enter(Stage::kSent);
   sent_at_ = now;
   // At an abandoned store it may never come back, so it is watched from the start.
@@ -503,6 +525,7 @@ void Request::Answer(const Action& answer, Actions& actions) {
 
 void Request::Intervene(const Action& answer, Actions& actions) {
   Record(answer.reason, answer.peer.store);
+  outcome_ = TextOf(answer.reason).outcome;
   Answer(answer, actions);
 }
 

@@ -66,6 +66,19 @@ class Request {
   // Its client is not reading, so its time says nothing of the store.
   void Excuse() { timed_ = hedging_ended_ = true; }
 
+  // At most once, as soon as it is answered or its time is up. Nothing if it fared well.
+  std::optional<Outcome> TakeOutcome(Instant now);
+  // The same, when its call ends first.
+  std::optional<Outcome> TakeOutcomeOfEnd(bool failed, Instant now);
+  // Its client still waits.
+  bool awaited() const { return !settled_; }
+  // A scan or a wait for a lock may well be long.
+  bool IsOverdue(Instant now) const {
+    return now >= arrived_at_ + kLongWait &&
+           (command_->gauge != Gauge::kNone || store_->treatment().abandoned);
+  }
+  Instant arrived_at() const { return arrived_at_; }
+
   Question question() const;
   Instant wake_at() const { return wake_at_; }
   // The store has it, and owes a reply.
@@ -117,11 +130,14 @@ class Request {
   const Command* command_;
   RequestFacts facts_;
   Instant deadline_;
+  Instant arrived_at_;
   Instant sent_at_;  // Or when it arrived, if it is unsent.
   Instant wake_at_ = kNever;
   std::unique_ptr<Trouble> trouble_;
   StoreId path_ = 0;  // The neighbour that it was sent through.
   Stage stage_ = Stage::kUnsent;
+  std::optional<Outcome> outcome_;
+  bool settled_ = false;
   bool may_detour_;
   bool timed_ = false;  // It has been counted as late or on time.
   bool hedging_ended_ = false;

@@ -42,7 +42,9 @@ func (m *PDMember) httpHandler() http.Handler {
 	route("stores", func() any {
 		var stores []map[string]any
 		for _, store := range m.cluster.Stores() {
-			stores = append(stores, map[string]any{"store": store.Meta()})
+			stores = append(stores, map[string]any{
+				"store": store.Meta(), "status": map[string]int{"leader_count": len(store.LedRegions())},
+			})
 		}
 		return map[string]any{"count": len(stores), "stores": stores}
 	})

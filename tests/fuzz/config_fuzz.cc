@@ -9,6 +9,16 @@
 namespace sidecar::fuzz {
 namespace {
 
+absl::Status Read(std::string_view text, const std::filesystem::path& path, Options& options) {
+  Origins origins;
+  return ApplyConfigText(text, path, options, origins);
+}
+
+std::string Printed(Options options) {
+  options.shown = ShownSettings(options, {});
+  return options.ConfigText();
+}
+
 // It is only named in errors, and never opened.
 constexpr std::string_view kFile = "/etc/sidecar.toml";
 
@@ -30,15 +40,15 @@ void CheckGuards(const Options& options) {
 
 void CheckFile(std::string_view text) {
   Options options = Defaults();
-  if (const absl::Status status = ApplyConfigText(text, kFile, options); !status.ok()) {
+  if (const absl::Status status = Read(text, kFile, options); !status.ok()) {
     CheckRefusal(status, kFile);
     return;
   }
   CheckGuards(options);
 
-  const std::string printed = ConfigTextOf(options);
+  const std::string printed = Printed(options);
   Options again;
-  const absl::Status status = ApplyConfigText(printed, "/elsewhere/sidecar.toml", again);
+  const absl::Status status = Read(printed, "/elsewhere/sidecar.toml", again);
   Require(status.ok(), "what `check` prints is a config file: " + status.ToString());
   for (const Setting& setting : AllSettings()) {
     Require(setting.show(again) == setting.show(options),

@@ -1,4 +1,4 @@
-// The input is a state file.
+// The input is either of the state files.
 #include <set>
 
 #include "proto/address.h"
@@ -21,6 +21,10 @@ void CheckSound(const PortMap& map) {
 }  // namespace
 
 void TestOneInput(std::string_view input) {
+  if (const auto incidents = DecodeIncidents(input); incidents.ok()) {
+    const std::string saved = EncodeIncidents(*incidents);
+    Require(EncodeIncidents(DecodeIncidents(saved).value()) == saved, "incidents load as saved");
+  }
   const absl::StatusOr<PortMap> map = DecodePortMap(input);
   if (!map.ok()) {
     const std::string cause(map.status().message());

@@ -15,12 +15,38 @@ type Store struct {
 	Slow               string `json:"slow"`
 	ViaStore           uint64 `json:"via_store"`
 	Evicted            bool   `json:"evicted"`
+
+	Trouble  Trouble  `json:"trouble"`
+	Leaders  *int     `json:"leaders"`
+	Requests Requests `json:"requests"`
+}
+
+// Trouble is what was last wrong in an open incident. It is empty without one.
+type Trouble struct{ Cause, Evidence string }
+
+// Requests is what clients get of a store or of PD.
+type Requests struct {
+	Total, Open, Overdue, Failed, Abandoned, Answered int
+	OldestMS                                          int64 `json:"oldest_ms"`
+}
+
+// Incident is one entry of /v1/incidents. Its store is 0 for PD, and its end while it is open.
+type Incident struct {
+	ID, Store                      uint64
+	Address, Cause, Evidence, Mode string
+	Requests, Would                map[string]int
+
+	StartUnixMS        int64 `json:"start_unix_ms"`
+	EndUnixMS          int64 `json:"end_unix_ms"`
+	LeadersMovedUnixMS int64 `json:"leaders_moved_unix_ms"`
+	LongestWaitMS      int64 `json:"longest_wait_ms"`
 }
 
 // Pin is an operator's verdict on a store.
 type Pin struct {
 	As          string `json:"as"`
 	UntilUnixMS int64  `json:"until_unix_ms"`
+	JudgedState string `json:"judged_state"`
 }
 
 // Status is /v1/status.
@@ -36,6 +62,9 @@ type Status struct {
 		Address   string `json:"address"`
 		Reachable bool   `json:"reachable"`
 		Problem   string `json:"problem"`
+
+		Trouble           Trouble
+		Timestamps, Calls Requests
 	} `json:"pd"`
 }
 
@@ -66,6 +95,13 @@ func (s *Sidecar) Stores() (map[uint64]Store, error) {
 	var answer struct{ Stores []Store }
 	err := s.getJSON("/v1/stores", &answer)
 	return indexBy(answer.Stores, func(store Store) uint64 { return store.ID }), err
+}
+
+// Incidents returns /v1/incidents.
+func (s *Sidecar) Incidents() ([]Incident, error) {
+	var answer struct{ Incidents []Incident }
+	err := s.getJSON("/v1/incidents", &answer)
+	return answer.Incidents, err
 }
 
 // Captures returns /v1/captures by key.

@@ -20,12 +20,11 @@ func (e *env) levelsOfJSON(log string) []string {
 	e.t.Helper()
 	levels := map[string]bool{}
 	for line := range strings.Lines(log) {
-		record := decode[map[string]string](e, line)
-		e.ElementsMatch([]string{"time", "level", "message"}, slices.Collect(maps.Keys(record)), line)
-		_, err := time.Parse(time.RFC3339, record["time"])
+		record := decode[struct{ Time, Level, Message string }](e, line)
+		_, err := time.Parse(time.RFC3339, record.Time)
 		e.NoError(err)
-		e.NotEmpty(record["message"])
-		levels[record["level"]] = true
+		e.NotEmpty(record.Message)
+		levels[record.Level] = true
 	}
 	return slices.Sorted(maps.Keys(levels))
 }
@@ -58,6 +57,7 @@ func TestEveryLineOfTheJSONLogParses(t *testing.T) {
 	log := e.finalLog()
 	e.Equal([]string{"info", "warning"}, e.levelsOfJSON(log))
 	e.requireInert(log)
+	e.NotEmpty(linesMatching(log, `-> down: .*","store":1,"state":"down"}$`), log)
 }
 
 func TestAFailureToStartIsInTheJSONLog(t *testing.T) {

@@ -45,7 +45,7 @@ func TestStatusDescribesTheSidecarAndEveryStore(t *testing.T) {
 	table := e.succeeded(e.ask("status"))
 	e.Contains(linesOf(table)[0], "observe")
 	e.Contains(linesOf(table)[0], e.pd[0])
-	e.Len(linesMatching(table, `^STORE\s+ADDRESS\s+STATE\s+SINCE\s+WHY$`), 1, table)
+	e.Len(linesMatching(table, `^STORE\s+ADDRESS\s+STATE\s+SINCE\s+OPEN\s+OVERDUE\s+OLDEST\s+ABANDONED\s+WHY$`), 1, table)
 }
 
 func TestStatusSaysSinceWhenAndWhyAStoreIsIll(t *testing.T) {

@@ -11,6 +11,16 @@
 namespace sidecar {
 namespace {
 
+absl::Status Read(std::string_view text, const std::filesystem::path& path, Options& options) {
+  Origins origins;
+  return ApplyConfigText(text, path, options, origins);
+}
+
+std::string Printed(Options options) {
+  options.shown = ShownSettings(options, {});
+  return options.ConfigText();
+}
+
 using testing::ElementsAre;
 using testing::HasSubstr;
 
@@ -25,7 +35,7 @@ TEST(ConfigFile, WorksAsPeopleSaveIt) {
   for (const char* text : {"pd = ['a:1', 'http://b:2/']", "\xEF\xBB\xBFpd = \"a:1,b:2\"\r\n",
                            "pd = ' HTTP://A:1 , b:2, '", "pd = ['a:1,b:2', 'a:1']"}) {
     Options options;
-    ASSERT_TRUE(ApplyConfigText(text, "f", options).ok()) << text;
+    ASSERT_TRUE(Read(text, "f", options).ok()) << text;
     EXPECT_THAT(options.pd, ElementsAre(Address{"a", 1}, Address{"b", 2}));
   }
 }
@@ -45,20 +55,20 @@ TEST(ConfigFile, AnErrorNamesTheLineAndTheCause) {
         {"\n\npd = a:1", "f:3: not valid TOML"},
         {"mode = 'observe'\nmode = 'enforce'", "f:2: not valid TOML"}}) {
     Options options;
-    EXPECT_THAT(std::string(ApplyConfigText(text, "f", options).message()), HasSubstr(cause));
+    EXPECT_THAT(std::string(Read(text, "f", options).message()), HasSubstr(cause));
   }
 }
 
 TEST(ConfigFile, ARelativeStateDirectoryIsBesideTheFile) {
   Options options;
-  ASSERT_TRUE(ApplyConfigText("state-dir = 'state'", "/etc/x/f.toml", options).ok());
+  ASSERT_TRUE(Read("state-dir = 'state'", "/etc/x/f.toml", options).ok());
   EXPECT_EQ(options.state_dir, "/etc/x/state");
 }
 
 TEST(ConfigFile, ANameInAListMayHoldAComma) {
   Options options{.pd = {{"a", 1}}, .state_dir = "/state"};
-  ASSERT_TRUE(ApplyConfigText("cert-allowed-cn = ['Acme, Inc.', 'b']", "f", options).ok());
-  ASSERT_TRUE(ApplyConfigText(ConfigTextOf(options), "f", options).ok());
+  ASSERT_TRUE(Read("cert-allowed-cn = ['Acme, Inc.', 'b']", "f", options).ok());
+  ASSERT_TRUE(Read(Printed(options), "f", options).ok());
   EXPECT_THAT(options.tls.allowed_names.common, ElementsAre("Acme, Inc.", "b"));
 }
 
@@ -75,8 +85,8 @@ TEST(CommandLine, CheckPrintsAFileThatMeansTheSame) {
   const std::string text =
       Parse({"check", "--pd", "[::1]:1,b:2", "--state-dir", "/it's"}).value().text_to_print;
   Options options;
-  ASSERT_TRUE(ApplyConfigText(text, "f", options).ok()) << text;
-  EXPECT_EQ(ConfigTextOf(options), text);
+  ASSERT_TRUE(Read(text, "f", options).ok()) << text;
+  EXPECT_EQ(Printed(options), text);
   EXPECT_EQ(options.state_dir, "/it's");
 }
 
@@ -111,7 +121,7 @@ TEST(Units, AreReadAsTikvReadsThem) {
 
 TEST(AddressMap, AnEntryWithThePortWins) {
   Options options;
-  ASSERT_TRUE(ApplyConfigText("[address-map]\nA = '[::1]'\n'a:2' = 'b:3'", "f", options).ok());
+  ASSERT_TRUE(Read("[address-map]\nA = '[::1]'\n'a:2' = 'b:3'", "f", options).ok());
   EXPECT_EQ(options.address_map.Apply({"a", 1}), (Address{"::1", 1}));
   EXPECT_EQ(options.address_map.Apply({"a", 2}), (Address{"b", 3}));
   EXPECT_EQ(options.address_map.Apply({"b", 2}), (Address{"b", 2}));
