@@ -1,21 +1,16 @@
 package monitoring
 
 import (
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"tikv-sidecar/tests/harness/ports"
+	"tikv-sidecar/tests/harness/prometheus"
 )
 
 const (
@@ -23,55 +18,33 @@ const (
 	job        = "tikv-sidecar"
 )
 
-const prometheusConfig = `
-global: {scrape_interval: 1s, evaluation_interval: 1s}
-rule_files: [%q]
-scrape_configs:
-  - job_name: %s
-    static_configs:
-      - targets: [%s]
-`
-
-// prometheus is a real server that scrapes sidecars and evaluates the alert rules.
-type prometheus struct {
-	addr    string
+// monitor is a real Prometheus that scrapes sidecars and evaluates the alert rules.
+type monitor struct {
+	*prometheus.Server
 	started time.Time
 }
 
-// The transport is our own so that no proxy from the environment is used.
-var prometheusClient = &http.Client{Timeout: patience, Transport: &http.Transport{}}
-
-func startPrometheus(t *testing.T, targets ...string) *prometheus {
-	block, err := ports.Reserve()
+func startPrometheus(t *testing.T, targets ...string) *monitor {
+	program(t, "prometheus")
+	rules, err := os.ReadFile(alertsFile)
 	require.NoError(t, err)
-	t.Cleanup(block.Release)
-	rules, err := filepath.Abs(alertsFile)
+	server, err := prometheus.Start(string(rules), map[string][]string{job: targets})
 	require.NoError(t, err)
-	dir := t.TempDir()
-	config := filepath.Join(dir, "prometheus.yml")
-	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, prometheusConfig, rules, job, strings.Join(targets, ", ")), 0o600))
-	p := &prometheus{addr: block.Addr(0), started: time.Now()}
-	start(t, exec.Command(program(t, "prometheus"),
-		"--config.file", config, "--storage.tsdb.path", filepath.Join(dir, "data"), "--web.listen-address", p.addr))
-	return p
+	t.Cleanup(func() {
+		server.Close()
+		if t.Failed() {
+			t.Logf("the output of Prometheus:\n%s", server.Log())
+		}
+	})
+	return &monitor{server, time.Now()}
 }
 
-func (p *prometheus) get(t assert.TestingT, path string, query url.Values, data any) {
-	response, err := prometheusClient.Get("http://" + p.addr + "/api/v1/" + path + "?" + query.Encode())
-	if !assert.NoError(t, err) {
-		return
-	}
-	defer response.Body.Close()
-	answer := struct {
-		Error string
-		Data  any
-	}{Data: data}
-	assert.NoError(t, json.NewDecoder(response.Body).Decode(&answer))
-	assert.Empty(t, answer.Error, query)
+func (p *monitor) get(t assert.TestingT, path string, query url.Values, data any) {
+	assert.NoError(t, p.Get(path, query, data))
 }
 
 // hasData reports whether a graph of the query since the server's start would show a point.
-func (p *prometheus) hasData(t assert.TestingT, query string) bool {
+func (p *monitor) hasData(t assert.TestingT, query string) bool {
 	var data struct{ Result []struct{ Values [][2]any } }
 	p.get(t, "query_range", url.Values{
 		"query": {query}, "step": {"1"}, "start": {fmt.Sprint(p.started.Unix())}, "end": {fmt.Sprint(time.Now().Unix())},
@@ -86,18 +59,13 @@ func (p *prometheus) hasData(t assert.TestingT, query string) bool {
 	return false
 }
 
-func (p *prometheus) labelValues(t assert.TestingT, selector, label string) (values []string) {
+func (p *monitor) labelValues(t assert.TestingT, selector, label string) (values []string) {
 	p.get(t, "label/"+label+"/values", url.Values{"match[]": {selector}}, &values)
 	return values
 }
 
-type rule struct{ Name, Query, Health, LastError string }
-
-func (p *prometheus) rules(t assert.TestingT) (rules []rule) {
-	var data struct{ Groups []struct{ Rules []rule } }
-	p.get(t, "rules", nil, &data)
-	for _, group := range data.Groups {
-		rules = append(rules, group.Rules...)
-	}
+func (p *monitor) rules(t assert.TestingT) []prometheus.Rule {
+	rules, err := p.Rules()
+	assert.NoError(t, err)
 	return rules
 }

@@ -50,14 +50,22 @@ func TestQueriesOnARealPrometheus(t *testing.T) {
 		assert.Equal(t, []string{"1", "2", "3", "4", "5"}, choices["store"])
 	})
 	t.Run("every selector of the alerts matches, and every rule evaluates", func(t *testing.T) {
-		var selectors []string
+		var selectors, recorded []string
 		for _, rule := range server.rules(t) {
-			found := selectorPattern.FindAllString(rule.Query, -1)
+			found := selectorPattern.FindAllStringSubmatch(rule.Query, -1)
 			assert.NotEmpty(t, found, rule.Name)
-			selectors = append(selectors, found...)
+			for _, selector := range found {
+				// Most recorded series exist only during a fault.
+				if name := selector[1]; strings.Contains(name, ":") {
+					assert.Contains(t, recorded, name, "%s uses it before it is recorded", rule.Name)
+				} else {
+					selectors = append(selectors, selector[0])
+				}
+			}
+			recorded = append(recorded, rule.Name)
 		}
 		server.waitForData(t, selectors)
-		server.waitForData(t, []string{`ALERTS{alertname="TikvSidecarStoreHalfDead", store="1"}`})
+		server.waitForData(t, []string{`ALERTS{alertname="TikvSidecarStoreHalfDead", store="1", address=~"127.0.0.1:.+"}`})
 		eventually(t, func(t *assert.CollectT) {
 			for _, rule := range server.rules(t) {
 				assert.Equal(t, "ok", rule.Health, "%s: %s", rule.Name, rule.LastError)
@@ -74,10 +82,10 @@ func TestQueriesOnARealPrometheus(t *testing.T) {
 
 var (
 	labelValuesPattern = regexp.MustCompile(`^label_values\((.+), (\w+)\)$`)
-	selectorPattern    = regexp.MustCompile(`\b(tikv_sidecar_\w+|process_\w+|up\b)(\{[^}]*\})?`)
+	selectorPattern    = regexp.MustCompile(`\b([\w:]*tikv_sidecar_[\w:]+|process_\w+|up\b)(\{[^}]*\})?`)
 )
 
-func (p *prometheus) waitForData(t *testing.T, queries []string) {
+func (p *monitor) waitForData(t *testing.T, queries []string) {
 	require.NotEmpty(t, queries)
 	answered := map[string]bool{}
 	eventually(t, func(t *assert.CollectT) {
