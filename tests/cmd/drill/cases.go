@@ -51,7 +51,7 @@ var (
 	}
 )
 
-var simulatorCases = slices.Concat(kvCases, restartCases, feedCases, captureCases)
+var simulatorCases = slices.Concat(kvCases, restartCases, feedCases, captureCases, []drillCase{alertsCase})
 
 var kvCases = []drillCase{
 	{

@@ -89,6 +89,7 @@ func printUsage() {
   --rate NUMBER    operations a second of each kind side by side, in place of 12
   --seed NUMBER    for the case history, in place of a random one
   --duration TIME  for the case soak, in place of 30m
+  --faults REGEXP  for the case alerts, only the faults that match
 
 It exits with 1 if a target is missed. All cases but the soak run by default.`)
 	for _, group := range []struct {
