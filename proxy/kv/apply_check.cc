@@ -128,7 +128,7 @@ void ApplyCheck::EndRound() {
   unanswered_ = 0;
   if (leader_connection_ != leader_.apply_checks().identified_connection)
     findings_.leader_applied = 0;
-  answers_.EndRound(findings_, loop().Now());
+  answers_.EndRound(findings_, leader_.apply_checks().lag, loop().Now());
   while (const auto outcome = answers_.TakeOutcome())
     waiters_.extract(outcome->id).mapped()(outcome->safe);
   plan_.Schedule();

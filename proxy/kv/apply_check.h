@@ -21,6 +21,7 @@ struct ApplyChecks {
   // The debug service does not check whom a call was meant for, so each connection is asked once.
   uint64_t identified_connection = 0;
   bool api_v2 = false;
+  ApplyLag lag;
 };
 
 // Its waiters own it together.

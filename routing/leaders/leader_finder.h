@@ -26,7 +26,7 @@ inline constexpr Budget kPatientPdLookups{2, 4};
 inline constexpr Budget kFirstReplicaLookups{2000, 512};
 inline constexpr int kMostRepeatsPerSecond = 200;
 inline constexpr Budget kRepeatedReplicaLookups{kMostRepeatsPerSecond, 32};
-inline constexpr Budget kPatientReplicaLookups{10, 20};
+inline constexpr Budget kPatientReplicaLookups{10, 10};
 
 // None may call back before it returns. Each lookup leads to one call of the method for its result.
 class LeaderLookups {

@@ -165,6 +165,7 @@ Actions Request::OnFollowerReply(StoreId follower, ReplyKind reply, Instant now)
   Attempt* attempt = FindAttempt(follower);
   if (attempt == nullptr || !attempt->open || answered_) return {};
   if (reply == ReplyKind::kServed) {
+    attempt->proving = store_->treatment().abandoned;
     // A client that asked for a replica read has allowed any replica's answer.
     return facts_.for_leader ? Actions{{Kind::kProve, {}, attempt->target}}
                              : OnProof(follower, true, now);
@@ -352,11 +353,14 @@ void Request::WatchFollowers(Instant now) {
   const Duration late_after = command_->gauge == Gauge::kRead ? kLatePointRead : kLateScan;
   for (Attempt& attempt : trouble_->attempts) {
     if (!attempt.open) continue;
-    if (now >= attempt.sent_at + late_after && !std::exchange(attempt.late, true))
+    if (!attempt.proving && now >= attempt.sent_at + late_after &&
+        !std::exchange(attempt.late, true))
       store_->RecordOf(attempt.target.store).OnLetDown(now);
     const Instant limit = std::min(deadline_, attempt.sent_at + kFollowerReadLimit);
     attempt.open = now < limit;
-    if (attempt.open) WakeBy(attempt.late ? limit : std::min(limit, attempt.sent_at + late_after));
+    if (attempt.open)
+      WakeBy(attempt.late || attempt.proving ? limit
+                                             : std::min(limit, attempt.sent_at + late_after));
   }
 }
 

@@ -97,6 +97,8 @@ class Request {
     Instant sent_at;
     bool open = true;
     bool late = false;
+    // It only waits for an abandoned leader to catch up, as any other follower's answer would.
+    bool proving = false;
     HedgeBudget* paid_by = nullptr;
   };
   struct Trouble;  // A request to a sound store never has one.

@@ -25,14 +25,16 @@ bool WithheldAnswers::StartRound() {
   return std::exchange(last_in_round_, last_id_) != last_id_;
 }
 
-void WithheldAnswers::EndRound(const Findings& findings, Instant now) {
+void WithheldAnswers::EndRound(const Findings& findings, ApplyLag& lag, Instant now) {
   in_round_ = false;
   Duration waited{};
   for (auto& [id, answer] : answers_) {
     if (id > last_in_round_) break;  // The follower may have spoken before it gave this one.
+    const bool had_to_wait = answer.index != 0;
     if (answer.index == 0 && findings.follows_leader) answer.index = findings.follower_index;
     if (answer.index != 0 && findings.leader_applied >= answer.index) {
       answer.safe = true;
+      if (had_to_wait) lag.OnCaughtUp(now - answer.came_at, now);
     } else if (answer.index == 0 || findings.leader_applied == 0 ||
                now >= answer.came_at + kPatience) {
       answer.safe = false;
@@ -41,6 +43,8 @@ void WithheldAnswers::EndRound(const Findings& findings, Instant now) {
     }
   }
   look_again_at_ = now + waited;
+  if (waited > Duration())
+    look_again_at_ = std::max(look_again_at_, now - waited + lag.Expected(now));
 }
 
 std::optional<WithheldAnswers::Outcome> WithheldAnswers::TakeOutcome() {

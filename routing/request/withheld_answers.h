@@ -15,6 +15,24 @@
 
 namespace sidecar {
 
+// How long one leader has lately taken to catch up with its followers, in any region. Without it
+// each answer would cost a leader that lags many questions, and a fleet's could keep it ill.
+class ApplyLag {
+ public:
+  // It is guessed a little short each time, so that it follows a recovery.
+  void OnCaughtUp(Duration waited, Instant now) {
+    lag_ = waited * 3 / 4;
+    noted_at_ = now;
+  }
+  Duration Expected(Instant now) const { return now < noted_at_ + kMemory ? lag_ : Duration(); }
+
+ private:
+  static constexpr Duration kMemory = 5s;
+
+  Duration lag_{};
+  Instant noted_at_ = kLongAgo;
+};
+
 class WithheldAnswers {
  public:
   using Id = uint64_t;
@@ -41,7 +59,7 @@ class WithheldAnswers {
   Instant next_round() const;
   // Whether the follower has to be asked too, and not only the leader.
   bool StartRound();
-  void EndRound(const Findings& findings, Instant now);
+  void EndRound(const Findings& findings, ApplyLag& lag, Instant now);
   // Call after each round, until it gives nothing.
   std::optional<Outcome> TakeOutcome();
 

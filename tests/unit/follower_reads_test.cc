@@ -24,7 +24,7 @@ class WithheldAnswersTest : public testing::Test {
  protected:
   // "1 safe, 2 dropped", for the answers that the round settles.
   std::string EndRound(const WithheldAnswers::Findings& findings) {
-    answers_.EndRound(findings, now_);
+    answers_.EndRound(findings, lag_, now_);
     std::string told;
     while (const auto outcome = answers_.TakeOutcome()) {
       told += (told.empty() ? "" : ", ") + std::to_string(outcome->id) +
@@ -34,6 +34,7 @@ class WithheldAnswersTest : public testing::Test {
   }
 
   Instant now_;
+  ApplyLag lag_;
   WithheldAnswers answers_;
 };
 
@@ -71,6 +72,26 @@ TEST_F(WithheldAnswersTest, AnAnswerIsDroppedIfAnyPartOfTheProofIsMissing) {
     answers_.StartRound();
     EXPECT_EQ(EndRound(findings), std::to_string(id) + " dropped");
   }
+}
+
+TEST_F(WithheldAnswersTest, ALeaderThatIsKnownToLagIsAskedAboutTwiceAndItsRecoveryIsFollowed) {
+  const auto looks_for = [&](Duration lag) {
+    answers_.Add(now_);
+    const Instant caught_up = now_ + lag;
+    int looks = 0;
+    for (std::string told; told.empty(); ++looks) {
+      now_ = std::max(now_, answers_.next_round());
+      answers_.StartRound();
+      told = EndRound({true, 40, now_ >= caught_up ? 40U : 39U});
+    }
+    return looks;
+  };
+  EXPECT_GE(looks_for(200ms), 9);
+  int looks = 0;
+  for (int answer = 0; answer < 100; ++answer) looks += looks_for(200ms);
+  EXPECT_LE(looks, 250);
+  for (int answer = 0; answer < 25; ++answer) looks_for(1ms);
+  EXPECT_LE(lag_.Expected(now_), 2ms);
 }
 
 TEST_F(WithheldAnswersTest, ALeaderThatStaysBehindIsAskedAFewDozenTimes) {

@@ -26,6 +26,10 @@ class LeadersTest : public testing::Test {
   void SetUp() override {
     ON_CALL(orders_, Answer).WillByDefault(testing::SaveArg<1>(&answer_));
     for (StoreId store = 1; store <= 3; ++store) stores_.Watch(store, "8.5.0", now_);
+    EXPECT_EQ(stores_.StatusOf(2).state, StoreState::kNotJudged);
+    Wake();
+    for (StoreId store = 1; store <= 3; ++store)
+      stores_.OnProbeResult(store, 0, ProbeOutcome::kAnswered, now_);
     PdSays({.id = 7, .replicas = {.voters = {{71, 1}, {72, 2}, {73, 3}}}});
     Refuses(1);
   }

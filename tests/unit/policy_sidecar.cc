@@ -184,7 +184,7 @@ void Sidecar::PlanRound(const ProofKey& key) {
 
 void Sidecar::EndRound(const ProofKey& key, const WithheldAnswers::Findings& findings) {
   Proof& proof = proofs_[key];
-  proof.answers.EndRound(findings, world_.now());
+  proof.answers.EndRound(findings, lags_[std::get<1>(key)], world_.now());
   while (const auto outcome = proof.answers.TakeOutcome()) {
     Tell(proof.requests.extract(outcome->id).mapped(), [&](Open& open, Instant now) {
       return open.machine.OnProof(std::get<2>(key), outcome->safe, now);

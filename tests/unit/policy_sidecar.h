@@ -121,6 +121,7 @@ class Sidecar final : StoreChecks, LeaderLookups, Reports {
   std::map<uint64_t, Open> requests_;
   std::map<Ticket, uint64_t> askers_;
   std::map<ProofKey, Proof> proofs_;
+  std::map<StoreId, ApplyLag> lags_;
 
   OwnTraffic traffic_;
   std::map<std::string, int> recorded_;

@@ -126,6 +126,14 @@ TEST_F(RequestTest, AFollowersAnswerIsUsedOnlyOnceItIsProved) {
   EXPECT_THAT(recorded_, testing::ElementsAre("still_leads"));
 }
 
+TEST_F(RequestTest, AnAnswerThatWaitsForItsLeaderIsNotAskedOfAnotherFollower) {
+  Treat(1, kHalfDeadStore);
+  EXPECT_EQ(Arrive("KvGet"), "follower 2");
+  EXPECT_EQ(FollowerServes(2), "prove 2");
+  EXPECT_EQ(Wait(900ms), "");
+  EXPECT_EQ(Proved(2, true), "follower's reply 2");
+}
+
 TEST_F(RequestTest, AReadThatHangsAtTheFollowersIsHintedOnceTheLeaderMoves) {
   Treat(1, kHalfDeadStore);
   EXPECT_EQ(Arrive("KvGet"), "follower 2");
