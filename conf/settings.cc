@@ -105,6 +105,9 @@ constexpr auto kSettings = std::to_array<Setting>({
     Row<values::Switch, &Options::cures, &Cures::move_leaders>(
         "move-leaders", "", kSwitch, kOnReload,
         "Ask PD to move the leaders that clients wait for off a half-dead store"),
+    Row<values::Switch, &Options::cures, &Cures::folding>(
+        "folding", "", kSwitch, kOnReload,
+        "Send concurrent unary point reads in batches (on; off with =false)"),
     Row<values::GhostRuleOf, &Options::ghost_rule>(
         "ghost-captures", "revoke|wait", kText, kOnReload,
         "revoke a dead TiCDC capture's lease, or only wait for it (revoke)"),

@@ -84,6 +84,7 @@ Treatment Diagnosis::Prescribe(const Circumstances& all) const {
           .cut_off = link.cut() && (state == kDown || via != 0),
           .silent = health.silent(),
           .hedged = hedged,
+          .folded = all.cures.folding && Enforces(all.mode) && IsServing(state) && via == 0,
           .guards_latest = sound_follower,
           .serves_as_follower = IsServing(state) && sound_follower && in_touch,
           .has_room = sound && !reads.late && !writes.slow && !scored_slow && !evicted && !was_busy,

@@ -37,6 +37,7 @@ struct Cures {
   bool hedging = true;
   bool detours = true;
   bool move_leaders = false;
+  bool folding = true;
 };
 
 // What becomes of a TiCDC capture's entry when a successor registers.

@@ -26,6 +26,7 @@ struct Treatment {
   bool cut_off = false;             // Only from this host, so no election will come.
   bool silent = false;              // It hands over no leader, and its followers may be asleep.
   bool hedged = false;              // A read that is late there may be tried at a follower too.
+  bool folded = false;              // Point reads that come as calls may go to it in batches.
   bool guards_latest = false;       // It tells a follower of its locks at the maximum timestamp.
   bool serves_as_follower = false;
   bool has_room = false;  // For the reads of a store that could also serve them itself.

@@ -105,6 +105,17 @@ std::string BuildBatch(std::span<const BatchEntry> entries, std::string_view env
   return batch;
 }
 
+void AppendToBatch(std::string& batch, uint64_t id, uint32_t tag, std::string_view body) {
+  // Each of these is short enough to need no allocation.
+  std::string head;
+  AppendBytesHead(head, tag, body.size());
+  AppendBytesHead(batch, kEntriesField, head.size() + body.size());
+  batch.append(head).append(body);
+  std::string packed_id;
+  AppendVarint(packed_id, id);
+  AppendBytesField(batch, kIdsField, packed_id);
+}
+
 std::string EncodeBatchEntry(uint32_t tag, std::string_view body) {
   std::string encoded;
   AppendBytesField(encoded, tag, body);

@@ -28,6 +28,9 @@ absl::Status ParseBatch(std::string_view batch, std::vector<BatchEntry>& entries
 // A batch of `entries`, with every other field of `envelope` (load, health feedback, send time).
 std::string BuildBatch(std::span<const BatchEntry> entries, std::string_view envelope = {});
 
+// Adds one command to the end of `batch`.
+void AppendToBatch(std::string& batch, uint64_t id, uint32_t tag, std::string_view body);
+
 // What BatchEntry::encoded is for `body`. An empty `encoded` fails its one request at the client.
 std::string EncodeBatchEntry(uint32_t tag, std::string_view body);
 

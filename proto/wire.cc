@@ -54,9 +54,13 @@ void AppendVarintField(std::string& out, uint32_t number, uint64_t value) {
   AppendVarint(out, value);
 }
 
-void AppendBytesField(std::string& out, uint32_t number, std::string_view bytes) {
+void AppendBytesHead(std::string& out, uint32_t number, size_t size) {
   AppendTag(out, number, WireType::kBytes);
-  AppendVarint(out, bytes.size());
+  AppendVarint(out, size);
+}
+
+void AppendBytesField(std::string& out, uint32_t number, std::string_view bytes) {
+  AppendBytesHead(out, number, bytes.size());
   out.append(bytes);
 }
 

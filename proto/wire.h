@@ -122,6 +122,8 @@ uint64_t FindVarint(std::string_view message, uint32_t number);
 
 void AppendVarint(std::string& out, uint64_t value);
 void AppendVarintField(std::string& out, uint32_t number, uint64_t value);
+// All of such a field but its bytes.
+void AppendBytesHead(std::string& out, uint32_t number, size_t size);
 void AppendBytesField(std::string& out, uint32_t number, std::string_view bytes);
 
 }  // namespace sidecar

@@ -123,6 +123,8 @@ void AddTraffic(Exposition& out, std::string_view id, const std::vector<Traffic>
                             kAbandoned});
     if (kind != &Traffic::store_commands) AddReplies(out, labels, workers, kind);
   }
+  out.Add("folded_reads_total", "Point reads that were sent in a batch, and not as calls.", store,
+          Sum(workers, &Traffic::folded_reads));
   out.Add("apply_check_calls_total",
           "The sidecar's own calls that compare a follower's progress with its leader's.", store,
           Sum(workers, &Traffic::apply_check_calls));

@@ -21,15 +21,26 @@ FollowerRead::FollowerRead(StoreService& leader, StoreService& follower, const O
     : leader_(leader),
       follower_(follower),
       at_follower_(order.at_follower),
-      call_(follower.side_upstream(), HeadersOf(order), AsFollowerRead(order.request, peer()),
-            [this, &command = order.command, on_reply = std::move(on_reply)](
-                const absl::StatusOr<std::string_view>& response) mutable {
-              const ReplyKind reply = response.ok() ? ClassifyReply(command, *response).kind
-                                                    : ReplyKind::kOtherRejection;
-              if (reply == ReplyKind::kServed) response_ = Bytes{*response}.Owned();
-              if (reply == ReplyKind::kWrongStore) follower_.side_upstream().Redial();
-              on_reply(reply);
-            }) {}
+      command_(order.command),
+      on_reply_(std::move(on_reply)) {
+  const std::string request = AsFollowerRead(order.request, peer());
+  Upstream& upstream = follower.side_upstream();
+  if (order.foldable &&
+      seat_.Take(follower, upstream, order.client_headers, command_, request, *this))
+    return;
+  call_.emplace(upstream, HeadersOf(order), request,
+                [this](const absl::StatusOr<std::string_view>& response) {
+                  OnResponse(response.ok() ? std::optional(*response) : std::nullopt);
+                });
+}
+
+void FollowerRead::OnResponse(std::optional<std::string_view> response) {
+  const ReplyKind reply =
+      response ? ClassifyReply(command_, *response).kind : ReplyKind::kOtherRejection;
+  if (response && reply == ReplyKind::kServed) response_ = Bytes{*response}.Owned();
+  if (reply == ReplyKind::kWrongStore) follower_.side_upstream().Redial();
+  std::exchange(on_reply_, nullptr)(reply);
+}
 
 FollowerRead::~FollowerRead() {
   if (check_) check_->Cancel(withheld_as_);

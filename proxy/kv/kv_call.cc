@@ -55,6 +55,11 @@ bool KvCall::OnReply(const BatchEntry& entry, const Way& way) {
                   Action::Kind::kPassReply);
 }
 
+std::string_view KvCall::CopyOf(uint64_t id) const {
+  const auto request = requests_.find(id);
+  return request == requests_.end() ? "" : request->second.bytes.encoded();
+}
+
 void KvCall::UseWay(StoreId via) {
   if (via == way_.via) return;
   if (upstream() != nullptr) LeaveUpstream();
@@ -150,8 +155,8 @@ Instant KvCall::Sweep(bool all) {
     const auto request = next++;
     Request& machine = request->second.machine;
     if (client().backlogged()) machine.Excuse();
-    if (machine.wake_at() <= now && way_.via == 0 && upstream() != nullptr &&
-        upstream()->LosesPackets())
+    if (machine.wake_at() <= now && way_.via == 0 && carrier() != nullptr &&
+        carrier()->LosesPackets())
       store_.context().NoteLossyLink(now);
     if (all || machine.wake_at() <= now) CarryOut(request, machine.OnTimer(now));
   }
@@ -219,7 +224,7 @@ void KvCall::CarryOut(uint64_t id, Open& open, const Action& action, const Strea
       });
       return;
     case kNudge:
-      if (upstream() != nullptr) upstream()->Nudge();
+      if (carrier() != nullptr) carrier()->Nudge();
       return;
     case kObserve:
       return store_.adapter().Observe(open.machine.TakeShadow());
@@ -248,17 +253,18 @@ void KvCall::AskFollower(uint64_t id, Open& open, const Action& action) {
   Traffic& traffic = store.traffic();
   (action.reason == Reason::kLate ? traffic.follower_reads_hedged : traffic.follower_reads_moved)
       .Add();
-  open.followers.push_back(
-      std::make_unique<FollowerRead>(store_, store,
-                                     FollowerRead::Order{open.machine.command(),
-                                                         open.bytes.body(),
-                                                         request_headers(),
-                                                         {route.region, route.epoch, follower}},
-                                     [this, id, asked = follower.store](ReplyKind reply) {
-                                       Tell(id, [&](Request& request, Instant now) {
-                                         return request.OnFollowerReply(asked, reply, now);
-                                       });
-                                     }));
+  open.followers.push_back(std::make_unique<FollowerRead>(
+      store_, store,
+      FollowerRead::Order{open.machine.command(),
+                          open.bytes.body(),
+                          request_headers(),
+                          batched_ || HasPlainHeaders(request_headers()),
+                          {route.region, route.epoch, follower}},
+      [this, id, asked = follower.store](ReplyKind reply) {
+        Tell(id, [&](Request& request, Instant now) {
+          return request.OnFollowerReply(asked, reply, now);
+        });
+      }));
 }
 
 void KvCall::FailBecause(uint64_t id, Reason reason, bool unprocessed, std::string_view detail) {

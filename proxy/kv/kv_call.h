@@ -50,7 +50,11 @@ class KvCall : public Call, protected Swept {
   virtual void OnRequestMoved() {}
   // The upstream leads the wrong way now, and the call is to be without one.
   virtual void LeaveUpstream() { DropUpstream(); }
+  // The stream that its requests are on.
+  virtual const Stream* carrier() const { return upstream(); }
 
+  // Empty if the request is gone, or could not be kept.
+  std::string_view CopyOf(uint64_t id) const;
   void UseWay(StoreId via);
   void OpenWay();
   const Way& way() const { return way_; }

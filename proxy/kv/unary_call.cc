@@ -10,7 +10,7 @@ void UnaryCall::OnRequestData(std::string_view data) {
     if (!head.ok()) {
       FinishMalformed("a client", head.status());
     } else if (OnRequest(EntryOf(*head), command_, deadline())) {
-      Send(message.frame);
+      if (message.compressed() || !Fold(head->fields)) Send(message.frame);
     }
   }
   if (!reader_.status().ok()) FinishMalformed("a client", reader_.status());
@@ -50,16 +50,43 @@ void UnaryCall::OnResponseEnd(Headers trailers) {
 
 void UnaryCall::Forward(const BatchEntry& entry) {
   reply_ = {};
+  seat_.Leave();
   Send(Framed(entry.encoded));
 }
 
-void UnaryCall::PassOn(const BatchEntry& /*entry*/) { FinishWithGathered(std::move(reply_)); }
+void UnaryCall::PassOn(const BatchEntry& entry) {
+  reply_.message ? FinishWithGathered(std::move(reply_)) : FinishWithReply(entry.encoded);
+}
 
 void UnaryCall::Answer(uint64_t /*id*/, const Command& /*command*/, std::string_view response) {
   FinishWithReply(response);
 }
 
 void UnaryCall::Fail(uint64_t /*id*/, const StreamLoss& loss) { FinishAfterLoss(loss); }
+
+// Its copy is what lets it go as a call after all.
+bool UnaryCall::Fold(std::string_view request) {
+  return way().via == 0 && !CopyOf(0).empty() && HasPlainHeaders(request_headers()) &&
+         seat_.Take(store(), server(), request_headers(), command_, request, *this);
+}
+
+void UnaryCall::OnFoldedReply(std::string_view response) {
+  if (OnReply(EntryOf({response}), way())) FinishWithReply(response);
+}
+
+void UnaryCall::OnFinished(absl::StatusCode code) {
+  seat_.Leave();
+  KvCall::OnFinished(code);
+}
+
+// The store does not know a folded read's deadline.
+Instant UnaryCall::Sweep(bool all) {
+  const Instant due = KvCall::Sweep(all);
+  if (seat_.stream() == nullptr) return due;
+  if (loop().Now() < deadline()) return std::min(due, deadline());
+  Finish(absl::DeadlineExceededError("the store has not answered in time"));
+  return kNever;
+}
 
 void UnaryCall::Send(const Bytes& frame) {
   OpenWay();

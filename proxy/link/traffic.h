@@ -131,6 +131,7 @@ struct alignas(64) Traffic {
   // Interventions, by Reason.
   std::array<Tally, kReasonTexts.size()> enforced;
   std::array<Tally, kReasonTexts.size()> observed;
+  Tally folded_reads;
   Tally apply_check_calls;     // That this store has got.
   Tally follower_reads_moved;  // These two have been sent to it as a follower.
   Tally follower_reads_hedged;

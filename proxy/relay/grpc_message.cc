@@ -12,8 +12,6 @@
 namespace sidecar {
 namespace {
 
-constexpr size_t kPrefixBytes = 5;
-
 // A length is only a claim, so past this the buffer grows with what really arrives.
 constexpr size_t kTrustedBytes = size_t{4} << 20U;
 
@@ -80,13 +78,17 @@ absl::StatusOr<Message::Head> Message::Beginning(Block& scratch) const {
   return Head{WireReader(*start).Next(first) ? first.encoded : std::string_view(), false};
 }
 
+void WritePrefix(char* frame, size_t payload_size) {
+  frame[0] = 0;
+  for (size_t i = 1; i < kPrefixBytes; ++i) {
+    frame[i] = static_cast<char>(payload_size >> (8 * (kPrefixBytes - 1 - i)));
+  }
+}
+
 Bytes Framed(std::string_view payload) {
   Block block = NewBlock(kPrefixBytes + payload.size());
   char* const frame = block.get();
-  frame[0] = 0;
-  for (size_t i = 1; i < kPrefixBytes; ++i) {
-    frame[i] = static_cast<char>(payload.size() >> (8 * (kPrefixBytes - 1 - i)));
-  }
+  WritePrefix(frame, payload.size());
   std::ranges::copy(payload, frame + kPrefixBytes);
   return {{frame, kPrefixBytes + payload.size()}, std::move(block)};
 }

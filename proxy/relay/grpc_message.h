@@ -10,6 +10,7 @@
 
 namespace sidecar {
 
+inline constexpr size_t kPrefixBytes = 5;
 inline constexpr size_t kMaxMessageBytes = (size_t{1} << 31U) - 1;  // Protobuf's own limit.
 inline constexpr size_t kMaxInflatedBytes = size_t{1} << 30U;
 
@@ -33,6 +34,7 @@ struct Message {
 
 // `payload` as an uncompressed message, which is valid under any `grpc-encoding`.
 Bytes Framed(std::string_view payload);
+void WritePrefix(char* frame, size_t payload_size);
 
 // Each side of a unary call has exactly one message.
 absl::Status SecondMessageError();

@@ -33,6 +33,14 @@ class Upstream final : Connection::Owner {
   // Fails all open streams. Must not be called from a stream's callback.
   void Disconnect(std::string_view cause);
 
+  // For a stream that many calls share. It goes before the connections do.
+  std::unique_ptr<StreamHandler>& standing_handler() { return standing_handler_; }
+  // Whether a new stream would join this one on its connection.
+  bool Carries(const Stream& stream) const {
+    return &stream.connection() == current_ && is_current();
+  }
+  bool has_calls() const { return connected() && !current_->idle(); }
+  bool has_room() const { return connected() && is_current() && !current_->IsFull(); }
   bool connected() const { return current_ != nullptr && current_->established(); }
   bool connecting() const { return current_ != nullptr && !current_->established(); }
   Loop& loop() const { return loop_; }
@@ -42,6 +50,7 @@ class Upstream final : Connection::Owner {
  private:
   std::unique_ptr<StreamHandler> OnRequest(Stream& stream, Headers headers) override;
   void OnClosed(Connection& connection) override;
+  bool is_current() const { return dialled_ == server_ && current_->TakesStreams(); }
 
   Loop& loop_;
   const Address& server_;
@@ -53,6 +62,7 @@ class Upstream final : Connection::Owner {
   uint64_t connections_dialled_ = 0;
   Connection* current_ = nullptr;
   std::vector<std::shared_ptr<Connection>> connections_;  // The others only finish their streams.
+  std::unique_ptr<StreamHandler> standing_handler_;
 };
 
 }  // namespace sidecar

@@ -56,7 +56,7 @@ Connection::Connection(Loop& loop, Owner& owner, const Address& server, Duration
 }
 
 Stream* Connection::Open(const Headers& request, StreamHandler& handler) {
-  if (closed_ || nghttp2_session_check_request_allowed(session()) == 0) return nullptr;
+  if (!TakesStreams()) return nullptr;
   // Streams that are cancelled while they queue for the server's limit stay until their turn.
   if (streams_.size() >= size_t{2} * kMaxStreamsPerConnection) return nullptr;
   auto stream = std::make_unique<Stream>(*this, 0);

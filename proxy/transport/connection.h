@@ -70,6 +70,8 @@ class Connection {
 
   // A further stream would have to wait for one of these to end.
   bool IsFull();
+  bool TakesStreams() { return !closed_ && nghttp2_session_check_request_allowed(session()) != 0; }
+  bool idle() const { return streams_.empty(); }
   bool established() const { return established_; }
   // What the peer lets a new stream send.
   uint32_t PeerWindow();

@@ -81,6 +81,7 @@ class Stream {
 
   // True if it had bytes waiting at the last call, and has sent none since.
   bool CheckStalled() { return std::exchange(stalled_, !outgoing_.empty()) && !outgoing_.empty(); }
+  const Connection& connection() const { return connection_; }
   BufferAccount* account() const { return claim_.account(); }
   size_t queued_bytes() const { return outgoing_.size(); }
   bool backlogged() const { return backlogged_; }

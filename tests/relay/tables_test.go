@@ -13,6 +13,9 @@ import (
 	"github.com/pingcap/kvproto/pkg/tikvpb"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 
 	"tikv-sidecar/tests/stub"
 )
@@ -71,6 +74,14 @@ func withEndlessRegions() grpc.ServerOption {
 	})
 }
 
+// failForwardedCalls is a neighbour that cannot reach the dead store either.
+func failForwardedCalls(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, serve grpc.StreamHandler) error {
+	if len(metadata.ValueFromIncomingContext(stream.Context(), "tikv-forwarded-host")) > 0 {
+		return status.Error(codes.Unavailable, "connection refused")
+	}
+	return serve(server, stream)
+}
+
 // The sidecar asks PD about a region only if it does not remember the replicas.
 func TestRegionThatWasForgottenIsLookedUpAgain(t *testing.T) {
 	const limit, perPage = 220_000, 10_000
@@ -82,7 +93,7 @@ func TestRegionThatWasForgottenIsLookedUpAgain(t *testing.T) {
 			listener, refusing := listen(t), reservePorts(t).Addr(0)
 			stores := []string{refusing}
 			for range 2 {
-				replica := startBackend(t, listen(t), nil)
+				replica := startBackend(t, listen(t), nil, grpc.StreamInterceptor(failForwardedCalls))
 				replica.handle(batchMethod, answerKeysAsValues) // Serving a lookup shows that it leads.
 				stores = append(stores, replica.ownAddress())
 			}
