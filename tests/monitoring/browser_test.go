@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -26,6 +27,14 @@ type browser struct {
 }
 
 type object = map[string]any
+
+// screen is a viewport, in CSS pixels.
+type screen struct{ width, height int }
+
+var (
+	laptop = screen{1280, 800}
+	phone  = screen{390, 844}
+)
 
 func openBrowser(t *testing.T) *browser {
 	command := exec.Command(program(t, "chromium-headless-shell", "chromium"),
@@ -57,6 +66,9 @@ func openBrowser(t *testing.T) *browser {
 	b.session = tab.SessionID
 	require.NoError(t, b.call("Runtime.enable", nil, nil))
 	require.NoError(t, b.call("Log.enable", nil, nil))
+	require.NoError(t, b.call("Emulation.setFocusEmulationEnabled", object{"enabled": true}, nil))
+	require.NoError(t, b.call("Emulation.setTimezoneOverride", object{"timezoneId": "UTC"}, nil))
+	b.resize(t, laptop)
 	return b
 }
 
@@ -154,4 +166,38 @@ func (b *browser) click(t *testing.T, selector string) {
 func (b *browser) typeInto(t *testing.T, selector, text string) {
 	require.Len(t, b.each(t, selector, "(e.focus(), e.select())"), 1, selector)
 	require.NoError(t, b.call("Input.insertText", object{"text": text}, nil))
+}
+
+func (b *browser) resize(t *testing.T, to screen) {
+	require.NoError(t, b.call("Emulation.setDeviceMetricsOverride",
+		object{"width": to.width, "height": to.height, "deviceScaleFactor": 1, "mobile": false}, nil))
+}
+
+// prefer sets the reader's colour scheme: "light" or "dark".
+func (b *browser) prefer(t *testing.T, scheme string) {
+	require.NoError(t, b.call("Emulation.setEmulatedMedia",
+		object{"features": []object{{"name": "prefers-color-scheme", "value": scheme}}}, nil))
+}
+
+// press sends "Tab" or "Enter" as the keyboard would.
+func (b *browser) press(t *testing.T, key string) {
+	for _, kind := range []string{"keyDown", "keyUp"} {
+		require.NoError(t, b.call("Input.dispatchKeyEvent",
+			object{"type": kind, "key": key, "windowsVirtualKeyCode": map[string]int{"Tab": 9, "Enter": 13}[key]}, nil))
+	}
+}
+
+// inView reports whether something matches, and all that does is wholly within the viewport.
+func (b *browser) inView(t assert.TestingT, selector string) bool {
+	verdicts := b.each(t, selector,
+		"(r => r.top > -1 && r.left > -1 && r.bottom < innerHeight + 1 && r.right < innerWidth + 1)(e.getBoundingClientRect())")
+	return len(verdicts) > 0 && !slices.Contains(verdicts, "false")
+}
+
+// measure is each for one element and a number.
+func (b *browser) measure(t assert.TestingT, selector, expression string) (value float64) {
+	if values := b.each(t, selector, expression); assert.Len(t, values, 1, selector) {
+		assert.NoError(t, json.Unmarshal([]byte(values[0]), &value))
+	}
+	return value
 }
