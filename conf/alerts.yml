@@ -170,6 +170,7 @@ groups:
             sum by (job, instance, store) (
               max_over_time(tikv_sidecar_overdue_requests[2m]) or max_over_time(tikv_sidecar_pd_overdue_requests[2m])
             ) > 0
+            or sum by (job, instance, store) (increase(tikv_sidecar_long_waits_total[2m])) > 0
             or instance:tikv_sidecar_delayed_requests:increase2m
             or instance:tikv_sidecar_lost_requests:increase2m > 2
           ) and on (job, instance, store) (

@@ -10,6 +10,8 @@ namespace {
 constexpr Duration kTimeToResume = 15s;
 // Throttling that has gone on for longer is not how an illness began.
 constexpr Duration kLongestPrelude = 10s;
+// A brief one does not explain why requests went unanswered for minutes.
+constexpr int kWeightOfDiagnosis = 10;
 
 uint64_t Milliseconds(Duration duration) { return static_cast<uint64_t>(duration / 1ms); }
 
@@ -81,7 +83,7 @@ void Incidents::Note(const Sighting& sighting, Moment now) {
   if (sighting.leaders_moved && incident.leaders_moved_ms == 0)
     incident.leaders_moved_ms = now.unix_ms;
 
-  const bool lasted = std::exchange(open.lasting, sighting.ailment.has_value());
+  const bool lasted = std::exchange(open.lasting, sighting.ailment || sighting.overdue > 0);
   const Duration since = now.steady - std::exchange(open.noted_at, now.steady);
   if (lasted) {
     open.lasted.at(static_cast<size_t>(open.latest.cause)) += since;
@@ -130,9 +132,12 @@ Incidents::Open& Incidents::Begin(const Sighting& sighting, const Ailment& ailme
 
 void Incidents::Weigh(Open& open, const Ailment& ailment) {
   Incident& incident = RecordOf(open);
-  const auto lasted = [&](Cause cause) { return open.lasted.at(static_cast<size_t>(cause)); };
-  const bool outweighs = IsDiagnosis(ailment.cause) && IsDiagnosis(incident.cause)
-                             ? lasted(ailment.cause) > lasted(incident.cause)
+  const auto weight = [&](Cause cause) {
+    const Duration lasted = open.lasted.at(static_cast<size_t>(cause));
+    return IsDiagnosis(cause) ? (lasted + 1s) * kWeightOfDiagnosis : lasted;
+  };
+  const bool outweighs = IsDiagnosis(ailment.cause) || IsDiagnosis(incident.cause)
+                             ? weight(ailment.cause) > weight(incident.cause)
                              : ailment.cause > incident.cause;
   if (!outweighs) return;
   incident.cause = ailment.cause;

@@ -27,7 +27,7 @@ struct Incident {
   uint64_t start_ms = 0;
   uint64_t last_ms = 0;  // When it was last seen, which becomes its end.
   bool open = true;
-  // The diagnosis that lasted longest, or else the most telling symptom.
+  // What lasted longest, with a diagnosis before a symptom.
   Cause cause = Cause::kSuspect;
   std::string evidence;
   Mode mode = Mode::kEnforce;     // When it was last seen.

@@ -19,7 +19,7 @@ enum class Outcome : uint8_t {
   kDetoured,
   kDelayed,  // It was overdue when the server's own answer came.
   kBusy,
-  kFailed,
+  kFailed,     // In transport, or for want of any leader after its store was lost.
   kAbandoned,  // Its client gave up.
 };
 

@@ -48,8 +48,10 @@ void AddSuffering(Exposition& out, const std::string& prefix, const Exposition::
                   const auto& workers, auto kind, std::span<const Outcome> outcomes) {
   Backlog backlog;
   Metrics::Counts affected;
+  uint64_t long_waits = 0;
   for (const auto& traffic : workers) {
     backlog += (traffic.*kind).backlog();
+    long_waits += (traffic.*kind).long_waits.get();
     for (const Outcome outcome : outcomes) {
       const auto index = static_cast<size_t>(outcome);
       affected[kOutcomeNames.at(index)] += (traffic.*kind).outcomes.at(index).get();
@@ -61,6 +63,8 @@ void AddSuffering(Exposition& out, const std::string& prefix, const Exposition::
   out.Add(
       prefix + "oldest_request_age_seconds", "How long the oldest open request has waited.", labels,
       backlog.open == 0 ? 0 : Seconds(std::chrono::steady_clock::now() - backlog.oldest).count());
+  out.Add(prefix + "long_waits_total",
+          "Affected requests that waited over a second, however they ended.", labels, long_waits);
   out.AddEach(prefix + "affected_requests_total",
               "Requests that did not simply get a timely answer, each once, by how they ended.",
               labels, "outcome", affected);

@@ -60,6 +60,7 @@ class Experience {
     // A wait that the control loop takes just now is merely counted in its next look too.
     longest_wait_ = std::max(longest_wait_.load(), wait);
     outcomes.at(static_cast<size_t>(outcome)).Add(count);
+    if (wait >= kLongWait) long_waits.Add(count);
   }
   // For the control loop: that of the affected requests since its last call.
   Duration TakeLongestWait() { return longest_wait_.exchange({}); }
@@ -81,6 +82,7 @@ class Experience {
   std::array<Tally, kLatencyBounds.size() + 1> latencies;
   Tally latency_ns;
   std::array<Tally, kOutcomeNames.size()> outcomes;
+  Tally long_waits;  // Of any outcome.
 
  private:
   std::atomic<Duration> longest_wait_{};

@@ -134,6 +134,9 @@ Actions Request::OnReply(const std::optional<Reply>& reply, bool can_keep, Insta
   if (answered_) return actions;
   if (reply && (reply->kind == ReplyKind::kBusyNoWait || reply->kind == ReplyKind::kBusyWithWait))
     outcome_ = Outcome::kBusy;
+  // A store that is back at once has no leaders until the election. Any other says this in passing.
+  if (reply && reply->kind == ReplyKind::kNotLeader && !reply->leader && store_->WasJustLost(now))
+    outcome_ = Outcome::kFailed;
   const bool rejected = reply && reply->kind == ReplyKind::kBusyNoWait && facts_.for_leader &&
                         (command_->is_read() || store_->treatment().doubted);
   if (rejected && can_keep) {

@@ -37,8 +37,14 @@ bool IsNews(Signal signal, Instant sent_at, const Treatment& store) {
 
 void StoreContext::SetTreatment(const Treatment& treatment) {
   owes_trial_ = treatment.trials != treatment_.trials || (owes_trial_ && treatment.doubted);
+  if (treatment_.unreachable && !treatment.unreachable) lost_at_ = treatment.since;
   treatment_ = treatment;
   next_report_ = {};
+}
+
+void StoreContext::Note(Signal signal, Instant now) {
+  if (signal == Signal::kTransportFailed) lost_at_ = now;
+  Report({.signal = signal, .sent_at = now}, now);
 }
 
 void StoreContext::NoteReply(const Command& command, const RequestFacts& facts, Instant sent_at,

@@ -61,7 +61,9 @@ class StoreContext {
   // Ignored if the store has since answered others of its kind: then this one is merely long.
   void NoteOverdue(const Command& command, const RequestFacts& facts, Instant sent_at, Instant now);
   // For a signal that stems from no one request.
-  void Note(Signal signal, Instant now) { Report({.signal = signal, .sent_at = now}, now); }
+  void Note(Signal signal, Instant now);
+  // Whether its regions may still be electing, since it was lost.
+  bool WasJustLost(Instant now) const { return now < lost_at_ + kElectionWindow; }
   void NoteRawWrite(Instant now) { last_raw_write_ = now; }
   void NoteLossyLink(Instant now) { lossy_at_ = now; }
   void NoteSlowScore(uint64_t score, Instant now);
@@ -101,6 +103,7 @@ class StoreContext {
   StoreId id_;
   Treatment treatment_;
   bool owes_trial_ = false;
+  Instant lost_at_ = kLongAgo;
   Instant lossy_at_ = kLongAgo;
   Instant throttled_at_ = kLongAgo;
   Instant next_trickle_ = kLongAgo;

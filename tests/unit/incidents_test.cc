@@ -78,6 +78,8 @@ TEST_F(IncidentsTest, TheCauseIsTheDiagnosisThatLastedLongest) {
   See(Ill(Cause::kCutLink), 4s);
   See(Ill(Cause::kSlowReads), 2s);
   EXPECT_EQ(incidents_.all().at(0).cause, Cause::kCutLink);
+  See({.store = 1, .overdue = 5}, 90s);
+  EXPECT_EQ(incidents_.all().at(0).cause, Cause::kUnanswered);
 }
 
 TEST_F(IncidentsTest, EndlessThrottlingHidesNeitherAnIllnessesStartNorItsEnd) {

@@ -126,6 +126,34 @@ TEST_F(RequestTest, AFollowersAnswerIsUsedOnlyOnceItIsProved) {
   EXPECT_THAT(recorded_, testing::ElementsAre("still_leads"));
 }
 
+TEST_F(RequestTest, EachRequestHasAtMostOneOutcome) {
+  const auto outcome = [&] {
+    const std::optional<Outcome> first = request_->TakeOutcome(now_);
+    EXPECT_EQ(request_->TakeOutcomeOfEnd(true, now_), std::nullopt);
+    return first;
+  };
+  const auto no_leader = [&] {
+    Arrive("RawPut");
+    Follow(request_->OnReply(Reply{ReplyKind::kNotLeader}, true, now_));
+    return outcome();
+  };
+  for (const char* method : {"RawGet", "Coprocessor", "KvPessimisticLock"}) {
+    Arrive(method);
+    now_ += 2s;
+    Served();
+    EXPECT_EQ(outcome(), method[0] == 'R' ? std::optional(Outcome::kDelayed) : std::nullopt);
+  }
+  Arrive("RawPut", 100);
+  now_ += 100ms;
+  EXPECT_EQ(outcome(), Outcome::kAbandoned);
+
+  EXPECT_EQ(no_leader(), std::nullopt) << "a transfer";
+  stores_[0].Note(Signal::kTransportFailed, now_);
+  EXPECT_EQ(no_leader(), Outcome::kFailed) << "a restart";
+  now_ += kElectionWindow;
+  EXPECT_EQ(no_leader(), std::nullopt);
+}
+
 TEST_F(RequestTest, AnAnswerThatWaitsForItsLeaderIsNotAskedOfAnotherFollower) {
   Treat(1, kHalfDeadStore);
   EXPECT_EQ(Arrive("KvGet"), "follower 2");
