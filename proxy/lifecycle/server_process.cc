@@ -23,6 +23,10 @@ pid_t Spawn(int program, std::vector<std::string> arguments, const Fd& channel) 
   std::string variable = fmt::format("{}={}", kChannelVariable, channel.get());
   std::vector<char*> environment = {variable.data()};
   for (char** each = environ; *each != nullptr; ++each) environment.push_back(*each);
+  // glibc keeps 7 free blocks of a size at hand, and a turn frees those of dozens of calls. It
+  // reads this only as a program starts.
+  std::string tuning = "GLIBC_TUNABLES=glibc.malloc.tcache_count=128";
+  if (std::getenv("GLIBC_TUNABLES") == nullptr) environment.push_back(tuning.data());
   environment.push_back(nullptr);
   std::vector<char*> words(arguments.size() + 1);
   std::ranges::transform(arguments, words.begin(), [](std::string& word) { return word.data(); });

@@ -67,8 +67,11 @@ void Call::FailAsHttp(const absl::Status& status) {
 }
 
 void Call::FinishWithReply(std::string_view payload) {
-  SendToClient(Framed(payload));
-  Finish(absl::OkStatus());
+  std::array<char, kPrefixBytes> prefix{};
+  WritePrefix(prefix.data(), payload.size());
+  SendToClient({{prefix.data(), prefix.size()}});
+  SendToClient({payload});
+  FinishWithTrailers({{"grpc-status", "0"}});
 }
 
 void Call::Renew(Duration patience) {

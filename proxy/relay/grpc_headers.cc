@@ -54,7 +54,10 @@ std::optional<Duration> TimeoutUnit(char unit) {
 
 }  // namespace
 
-Headers ResponseHeaders() { return {{":status", "200"}, {"content-type", "application/grpc"}}; }
+const Headers& ResponseHeaders() {
+  static const Headers kHeaders{{":status", "200"}, {"content-type", "application/grpc"}};
+  return kHeaders;
+}
 
 Headers OwnRequestHeaders(std::string_view path) {
   return {{":method", "POST"},

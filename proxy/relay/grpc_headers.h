@@ -12,7 +12,7 @@ namespace sidecar {
 
 inline constexpr std::string_view kHealthCheckPath = "/grpc.health.v1.Health/Check";
 
-Headers ResponseHeaders();
+const Headers& ResponseHeaders();
 // For a call that the sidecar makes on its own account.
 Headers OwnRequestHeaders(std::string_view path);
 
