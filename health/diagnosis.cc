@@ -4,6 +4,7 @@ namespace sidecar {
 namespace {
 
 constexpr std::string_view kCutOff = "other stores reach it, but this host does not";
+constexpr Duration kTimeToCatchUp = 30s;
 
 }  // namespace
 
@@ -31,11 +32,20 @@ std::optional<Cause> Diagnosis::CauseOfIllness() const {
 
 void Diagnosis::Conclude(Instant now) {
   using enum StoreState;
+  if (now >= pin.until) pin = {};
+  for (Memory* memory : {&catching_up, &scored_slow, &was_busy}) memory->Fade(now);
   const bool slow = health.state() == kHealthy && WhatIsSlow().first != Slowness::kNone;
+  if (judged.state == kDown && health.state() != kDown) catching_up = {now + kTimeToCatchUp};
+  if (health.state() == kHealthy) catching_up = {};
   judged.Enter(slow ? kSlow : health.state(), now);
   const bool avoided = pin.as == Pin::As::kAvoided && !IsIll(judged.state);
   treated_as.Enter(pin.as == Pin::As::kTrusted ? kHealthy : (avoided ? kHalfDead : judged.state),
                    now);
+}
+
+Instant Diagnosis::next_wake() const {
+  return std::min({health.next_wake(), link.next_wake(), pin.until, catching_up.until,
+                   scored_slow.until, was_busy.until});
 }
 
 StoreStatus Diagnosis::Status(const Circumstances& all) const {
@@ -71,7 +81,7 @@ Treatment Diagnosis::Prescribe(const Circumstances& all) const {
   // A follower's answer is proved at both stores, by a call that no neighbour passes on.
   const bool in_touch = trusted || !link.bad();
   const bool hedged = all.cures.hedging && !all.overloaded && !trusted && in_touch &&
-                      !health.silent() && state != kDown;
+                      !health.silent() && state != kDown && !catching_up;
   const bool sound = state == kHealthy || state == kSlow;
   return {.since = treated_as.since,
           .inspected = Inspects(all.mode),
@@ -79,7 +89,8 @@ Treatment Diagnosis::Prescribe(const Circumstances& all) const {
           .doubted = !IsServing(state),
           .abandoned = IsIll(state),
           .reads_at_followers =
-              (state == kHalfDead && via == 0) || (hedged && reads.slow && link.checked()),
+              (state == kHalfDead && via == 0 && (!catching_up || pin.as == Pin::As::kAvoided)) ||
+              (hedged && reads.slow && link.checked()),
           .unreachable = state == kDown,
           .cut_off = link.cut() && (state == kDown || via != 0),
           .silent = health.silent(),

@@ -71,8 +71,9 @@ struct Diagnosis {
   Diagnosis(Instant now, Jitter& jitter)
       : health(now, jitter), judged{.since = now}, treated_as{.since = now} {}
 
-  // Call after any change, and before the next two.
+  // Call after any change, and at next_wake().
   void Conclude(Instant now);
+  Instant next_wake() const;
   StoreStatus Status(const Circumstances& all) const;
   Treatment Prescribe(const Circumstances& all) const;
   // The neighbour that its requests should go through, or 0.
@@ -87,6 +88,9 @@ struct Diagnosis {
   Spell judged;
   Spell treated_as;  // With the pin.
   bool heard_from = false;
+  // It has just come back, with all that its clients sent meanwhile. Each follower's answer would
+  // cost it a proof that it cannot refuse, and a fleet's would keep it from catching up.
+  Memory catching_up;
   // Advisories: the cluster's own word on it.
   Memory scored_slow;
   Memory was_busy;  // To a read.

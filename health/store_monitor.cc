@@ -40,11 +40,9 @@ void StoreMonitor::Update(StoreId store, Instant now, Change change) {
     diagnosis.latency = latencies_.FindingsOf(store);
     diagnosis.link.SetDoubt(diagnosis.LinkDoubt());
     if (diagnosis.health.TakeTrial() && diagnosis.pin == Pin()) ++diagnosis.trials;
-    schedule_.Set(store, std::min({diagnosis.health.next_wake(), diagnosis.link.next_wake(),
-                                   diagnosis.pin.until, diagnosis.was_busy.until,
-                                   diagnosis.scored_slow.until}));
+    diagnosis.Conclude(now);
+    schedule_.Set(store, diagnosis.next_wake());
   }
-  diagnosis.Conclude(now);
   const StoreStatus previous = std::exchange(status, diagnosis.Status(all_));
   const Treatment before = std::exchange(treatment, diagnosis.Prescribe(all_));
   if (before == treatment && previous == status) return;
@@ -166,10 +164,6 @@ void StoreMonitor::Wake(Instant now) {
 }
 
 void StoreMonitor::RunChecks(StoreId store, Diagnosis& diagnosis, Instant now) {
-  if (now >= diagnosis.pin.until) diagnosis.pin = {};
-  diagnosis.was_busy.Fade(now);
-  diagnosis.scored_slow.Fade(now);
-
   const StoreId path = TreatmentOf(store).path();
   const StoreHealth::Check check = diagnosis.health.Wake(now);
   if (check == StoreHealth::Check::kProbe) {

@@ -84,6 +84,16 @@ TEST_F(LeadersTest, AStoreIsDownWhenItsDetourFailsWhileItsLinkIsCut) {
   EXPECT_TRUE(stores_.TreatmentOf(1).unreachable);
 }
 
+TEST_F(LeadersTest, AStoreThatComesBackBusyIsLeftToCatchUp) {
+  Wake(1s);
+  stores_.OnProbeResult(1, 0, ProbeOutcome::kRejected, now_);
+  ASSERT_EQ(stores_.StatusOf(1).state, StoreState::kHalfDead);
+  EXPECT_FALSE(stores_.TreatmentOf(1).reads_at_followers);
+  EXPECT_FALSE(stores_.TreatmentOf(1).hedged);
+  Wake(30s);
+  EXPECT_TRUE(stores_.TreatmentOf(1).reads_at_followers);
+}
+
 TEST_F(LeadersTest, AStoreThatHasLatelyBeenBusyHasNoRoomForOthersReads) {
   stores_.OnEvidence(2, {Signal::kReadBusy, now_}, now_);
   stores_.OnEvidence(2, {Signal::kReadServed, now_}, now_);

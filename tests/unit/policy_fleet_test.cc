@@ -18,8 +18,8 @@ constexpr int kLoadPercent = 70;
 // In seconds.
 constexpr int kFaultBegins = 2;
 constexpr int kFaultEnds = 8;
-constexpr int kCalmAgain = 38;  // A store that comes back leading must first work off its backlog.
-constexpr int kRunEnds = 39;
+constexpr int kCalmAgain = 47;  // A store that comes back leading must first work off its backlog.
+constexpr int kRunEnds = 48;
 
 struct FleetRun {
   std::vector<int> at_sound_stores;  // During the fault, as are the next three.

@@ -55,8 +55,8 @@ struct Layout {
   size_t regions = 10;
   Duration work_per_message{};  // A store does one at a time.
   // To save time, only one in so many operations is simulated in the regions that store 1 does not
-  // lead at first, and in only one for each store. Every message about such a region costs and
-  // counts as that many.
+  // lead at first, and in only one for each pair of stores. Every message about such a region
+  // costs and counts as that many.
   int sampling = 1;
 };
 
@@ -80,7 +80,8 @@ class World {
     return region == 0 || (region - 1) % layout_.stores == 0 ? 1 : layout_.sampling;
   }
   RegionId StandIn(RegionId region) const {
-    return WeightOf(region) == 1 ? region : (region - 1) % layout_.stores + 1;
+    return WeightOf(region) == 1 ? region
+                                 : (region - 1) % (layout_.stores * (layout_.stores - 1)) + 1;
   }
   // Whether PD or a replica has said, within `period`, that `store` leads.
   bool WasNamedLeader(RegionId region, StoreId store, Duration period) const;

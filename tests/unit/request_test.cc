@@ -134,7 +134,7 @@ TEST_F(RequestTest, EachRequestHasAtMostOneOutcome) {
   };
   const auto no_leader = [&] {
     Arrive("RawPut");
-    Follow(request_->OnReply(Reply{ReplyKind::kNotLeader}, true, now_));
+    request_->OnReply(Reply{ReplyKind::kNotLeader}, true, now_);
     return outcome();
   };
   for (const char* method : {"RawGet", "Coprocessor", "KvPessimisticLock"}) {
