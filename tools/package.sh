@@ -1,6 +1,26 @@
 # shellcheck shell=bash
 # Builds the Debian package. Sourced by ./dev, which sets ROOT, BUILD_DIR and SIDECAR_BIN.
 
+# compile_with FLAGS
+compile_with() {
+  cmake -S "$ROOT" -B "$BUILD_DIR" -G Ninja --log-level=WARNING -DCMAKE_CXX_FLAGS="-flto=auto $1"
+  cmake --build "$BUILD_DIR" --target tikv-sidecar
+}
+
+# Compiles the sidecar, profiles it under the benchmark, and compiles it again by that profile. Code
+# that the benchmark does not reach, which is all steering, is optimised as usual.
+build_by_profile() {
+  local bench=$BUILD_DIR/bench
+  need_packages "${BUILD_PACKAGES[@]}"
+  need_go
+  compile_with -fprofile-generate
+  find "$BUILD_DIR" -name '*.gcda' -delete
+  go -C "$ROOT/tests" build -o "$bench" ./cmd/bench
+  "$bench" --paths sidecar --rounds 2 unary-1 unary-64 stream-16 stream-large tls-stream-16 tso \
+    cdc-feed client-go >/dev/null || die "the benchmark could not profile the sidecar"
+  compile_with "-fprofile-use -fprofile-correction -fprofile-partial-training -Wno-missing-profile"
+}
+
 # from_help FORMAT FILE
 from_help() {
   mkdir -p "$(dirname "$2")"
@@ -46,7 +66,7 @@ stage_control() {
   (cd "$tree" && find lib usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
 }
 
-# SIDECAR_PACKAGE_REVISION numbers the packages of one version.
+# build_package [DIRECTORY]: SIDECAR_PACKAGE_REVISION numbers the packages of one version.
 build_package() {
   has_apt || die "the package can only be built on Debian or a system derived from it"
   need_packages dpkg-dev
@@ -55,7 +75,7 @@ build_package() {
     usage_error "SIDECAR_PACKAGE_REVISION must be a Debian revision, such as 2"
   version=$("$SIDECAR_BIN" --version | cut -d' ' -f2)-$revision
   architecture=$(dpkg --print-architecture)
-  archive=$BUILD_DIR/tikv-sidecar_${version}_$architecture.deb
+  archive=${1:-$BUILD_DIR}/tikv-sidecar_${version}_$architecture.deb
   rm -rf "$tree"
   stage_files "$tree"
   stage_control "$tree" "$version" "$architecture"
