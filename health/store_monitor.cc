@@ -215,7 +215,8 @@ bool StoreMonitor::MayLoseLeaders(StoreId store, Instant now) const {
   return ill.health.state() == StoreState::kHalfDead &&
          now >= ill.health.since() + kIllnessBeforeMoves && !ill.link.bad() &&
          std::ranges::all_of(stores_, [&](const auto& each) {
-           return each.first == store || each.second.status.state == StoreState::kHealthy;
+           return each.first == store ||
+                  each.second.diagnosis.treated_as.state == StoreState::kHealthy;
          });
 }
 

@@ -46,11 +46,10 @@ void ApplyCheck::Cancel(WithheldAnswers::Id id) {
 
 void ApplyCheck::Plan() {
   if (!calls_.empty()) return;
-  if (answers_.next_round() <= loop().Now()) {
-    StartRound();
-  } else {
-    timer_.FireAt(answers_.next_round());
-  }
+  const Instant now = loop().Now();
+  Instant next = answers_.next_round();
+  if (next <= now) next = leader_.apply_checks().pacer.Admit(at_follower_.peer.id, now);
+  next <= now ? StartRound() : timer_.FireAt(next);
 }
 
 void ApplyCheck::StartRound() {

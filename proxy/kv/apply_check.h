@@ -8,6 +8,7 @@
 
 #include "proto/ids.h"
 #include "proxy/relay/side_call.h"
+#include "routing/request/round_pacer.h"
 #include "routing/request/withheld_answers.h"
 
 namespace sidecar {
@@ -22,6 +23,7 @@ struct ApplyChecks {
   uint64_t identified_connection = 0;
   bool api_v2 = false;
   ApplyLag lag;
+  RoundPacer pacer;
 };
 
 // Its waiters own it together.
@@ -67,7 +69,7 @@ class ApplyCheck : public std::enable_shared_from_this<ApplyCheck> {
   WithheldAnswers::Findings findings_;
 
   Deferred plan_{loop(), [this] { Plan(); }};
-  Timer timer_{loop(), [this] { calls_.empty() ? StartRound() : EndRound(); }};
+  Timer timer_{loop(), [this] { calls_.empty() ? Plan() : EndRound(); }};
 };
 
 }  // namespace sidecar

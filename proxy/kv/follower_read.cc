@@ -25,9 +25,7 @@ FollowerRead::FollowerRead(StoreService& leader, StoreService& follower, const O
       on_reply_(std::move(on_reply)) {
   const std::string request = AsFollowerRead(order.request, peer());
   Upstream& upstream = follower.side_upstream();
-  if (order.foldable &&
-      seat_.Take(follower, upstream, order.client_headers, command_, request, *this))
-    return;
+  if (seat_.Take(follower, upstream, order.client_headers, command_, request, *this)) return;
   call_.emplace(upstream, HeadersOf(order), request,
                 [this](const absl::StatusOr<std::string_view>& response) {
                   OnResponse(response.ok() ? std::optional(*response) : std::nullopt);

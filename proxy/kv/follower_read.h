@@ -17,7 +17,6 @@ class FollowerRead final : ReadFold::Reader {
     const Command& command;
     std::string_view request;  // As it was addressed to the leader.
     const Headers& client_headers;
-    bool foldable = false;  // Those headers say nothing about this read.
     Route at_follower;
   };
 

@@ -68,6 +68,11 @@ void KvCall::UseWay(StoreId via) {
 
 void KvCall::OpenWay() {
   StoreService* neighbour = way_.via == 0 ? nullptr : store_.adapter().FindStore(way_.via);
+  static const bool kMerge = getenv("MERGE") != nullptr;  // EXP
+  if (kMerge && batched_ && neighbour == nullptr) {
+    OpenUpstream(store_.side_upstream(), request_headers());
+    return;
+  }  // EXP
   if (neighbour == nullptr) {
     OpenUpstream();
     return;
@@ -110,7 +115,11 @@ void KvCall::CountOpenRequests() {
   const Instant now = loop().Now();
   for (auto& [id, open] : requests_) {
     Request& request = open.machine;
-    Count(request, request.TakeOutcome(now));
+    // A batched request is given up without a word, and one lost reply must not count for ever.
+    const bool forgotten =
+        batched_ && request.facts().time_limit_ms == 0 && now >= request.arrived_at() + 1min;
+    Count(request, forgotten && request.IsOverdue(now) ? request.TakeOutcomeOfEnd(false, now)
+                                                       : request.TakeOutcome(now));
     if (request.awaited())
       store_.traffic()
           .of(request.command())
@@ -253,18 +262,17 @@ void KvCall::AskFollower(uint64_t id, Open& open, const Action& action) {
   Traffic& traffic = store.traffic();
   (action.reason == Reason::kLate ? traffic.follower_reads_hedged : traffic.follower_reads_moved)
       .Add();
-  open.followers.push_back(std::make_unique<FollowerRead>(
-      store_, store,
-      FollowerRead::Order{open.machine.command(),
-                          open.bytes.body(),
-                          request_headers(),
-                          batched_ || HasPlainHeaders(request_headers()),
-                          {route.region, route.epoch, follower}},
-      [this, id, asked = follower.store](ReplyKind reply) {
-        Tell(id, [&](Request& request, Instant now) {
-          return request.OnFollowerReply(asked, reply, now);
-        });
-      }));
+  open.followers.push_back(
+      std::make_unique<FollowerRead>(store_, store,
+                                     FollowerRead::Order{open.machine.command(),
+                                                         open.bytes.body(),
+                                                         request_headers(),
+                                                         {route.region, route.epoch, follower}},
+                                     [this, id, asked = follower.store](ReplyKind reply) {
+                                       Tell(id, [&](Request& request, Instant now) {
+                                         return request.OnFollowerReply(asked, reply, now);
+                                       });
+                                     }));
 }
 
 void KvCall::FailBecause(uint64_t id, Reason reason, bool unprocessed, std::string_view detail) {

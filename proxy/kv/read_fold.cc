@@ -22,11 +22,11 @@ bool IsPlain(const Header& header) {
   if (name == "content-type")
     return value == "application/grpc" || value == "application/grpc+proto";
   return name.starts_with(':') || name == "te" || name == "user-agent" || name == "grpc-timeout" ||
-         name == "grpc-accept-encoding" || name == "accept-encoding" || name == "grpc-encoding";
+         name == "grpc-accept-encoding" || name == "accept-encoding" || name == "grpc-encoding" ||
+         name == "tikv-batch-conn-index";  // It only numbers a client's streams.
 }
 
-}  // namespace
-
+// Whether a call's headers say nothing that a batch would lose.
 bool HasPlainHeaders(const Headers& request) {
   for (const Header& header : request) {  // NOLINT(readability-use-anyofallof): it is no range.
     if (!IsPlain(header)) return false;
@@ -34,10 +34,12 @@ bool HasPlainHeaders(const Headers& request) {
   return true;
 }
 
+}  // namespace
+
 bool ReadFold::Seat::Take(StoreService& store, Upstream& upstream, const Headers& client,
                           const Command& command, std::string_view request, Reader& reader) {
   if (!store.treatment().folded || command.gauge != Gauge::kRead ||
-      request.size() > kMaxFoldedRequestBytes || !upstream.has_calls())
+      request.size() > kMaxFoldedRequestBytes || !upstream.has_calls() || !HasPlainHeaders(client))
     return false;
   std::unique_ptr<StreamHandler>& standing = upstream.standing_handler();
   if (!standing) standing = std::make_unique<ReadFold>(store, upstream);
@@ -68,8 +70,7 @@ bool ReadFold::MakeRoom(const Headers& client) {
   if (!upstream_.has_room()) return false;
   Headers request{{":path", std::string(kKvServicePrefix).append(kBatchMethod)}};
   for (const Header& header : client) {
-    if (IsPlain(header) && header.name != ":path" && header.name != "grpc-timeout")
-      request.Add(header);
+    if (header.name != ":path" && header.name != "grpc-timeout") request.Add(header);
   }
   stream_ = &upstream_.Open(request, *this);
   replies_ = std::make_shared<MessageReader>();

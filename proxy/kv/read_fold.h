@@ -13,9 +13,6 @@ namespace sidecar {
 inline constexpr size_t kMaxFoldedReads = 1024;
 inline constexpr size_t kMaxFoldedRequestBytes = 4096;
 
-// Whether a call's headers say nothing that a batch would lose.
-bool HasPlainHeaders(const Headers& request);
-
 class ReadFold final : public StreamHandler {
  public:
   // It hears once, and may then be destroyed.

@@ -66,7 +66,7 @@ void UnaryCall::Fail(uint64_t /*id*/, const StreamLoss& loss) { FinishAfterLoss(
 
 // Its copy is what lets it go as a call after all.
 bool UnaryCall::Fold(std::string_view request) {
-  return way().via == 0 && !CopyOf(0).empty() && HasPlainHeaders(request_headers()) &&
+  return way().via == 0 && !CopyOf(0).empty() &&
          seat_.Take(store(), server(), request_headers(), command_, request, *this);
 }
 

@@ -19,6 +19,7 @@ SideCall::~SideCall() {
 void SideCall::SetTimeout(Duration timeout) {
   timeout_.emplace(loop_, [this] { Finish(absl::DeadlineExceededError("no answer in time")); });
   timeout_->FireIn(timeout);
+  deadline_ = loop_.Now() + timeout;
 }
 
 void SideCall::OnHeaders(Stream& /*stream*/, Headers headers, bool end) {
@@ -44,7 +45,10 @@ void SideCall::OnLost(const StreamLoss& loss) {
                            : absl::UnavailableError(loss.cause));
 }
 
-void SideCall::Finish(const absl::Status& status) {
+void SideCall::Finish(absl::Status status) {
+  // The server ends the call at its deadline too, and on a busy loop that can be heard first.
+  if ((absl::IsUnavailable(status) || absl::IsCancelled(status)) && loop_.Now() >= deadline_)
+    status = absl::DeadlineExceededError("no answer in time");
   if (stream_ != nullptr) std::exchange(stream_, nullptr)->Release();
   if (timeout_) timeout_->Cancel();
   const UnaryReply reply = std::move(reply_);

@@ -30,13 +30,14 @@ class SideCall final : StreamHandler {
   void OnEnd(Stream& stream) override { OnHeaders(stream, {}, true); }
   void OnDrained(Stream& /*stream*/) override {}
   void OnLost(const StreamLoss& loss) override;
-  void Finish(const absl::Status& status);
+  void Finish(absl::Status status);
 
   Loop& loop_;
   Stream* stream_;
   UnaryReply reply_;
   OnDone on_done_;
   OnMessage on_message_;
+  Instant deadline_ = kNever;
   std::optional<Timer> timeout_;
 };
 

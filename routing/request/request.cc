@@ -216,7 +216,7 @@ Actions Request::OnTimer(Instant now) {
 
 std::optional<Outcome> Request::TakeOutcome(Instant now) {
   if ((!answered_ && now < deadline_) || std::exchange(settled_, true)) return std::nullopt;
-  if (now >= deadline_) return Outcome::kAbandoned;
+  if (now >= deadline_ && !excused_) return Outcome::kAbandoned;
   if (outcome_) return outcome_;
   if (IsOverdue(now)) return Outcome::kDelayed;
   return path_ == 0 ? std::nullopt : std::optional(Outcome::kDetoured);
@@ -228,7 +228,8 @@ std::optional<Outcome> Request::TakeOutcomeOfEnd(bool failed, Instant now) {
   if (std::exchange(settled_, true)) return std::nullopt;
   if (failed) return Outcome::kFailed;
   const bool timed_out = now - arrived_at_ >= (deadline_ - arrived_at_) / 10 * 9;
-  return timed_out || IsOverdue(now) ? std::optional(Outcome::kAbandoned) : std::nullopt;
+  return (timed_out && !excused_) || IsOverdue(now) ? std::optional(Outcome::kAbandoned)
+                                                    : std::nullopt;
 }
 
 Question Request::question() const {
@@ -307,11 +308,18 @@ bool Request::IsShort() const {
 }
 
 bool Request::MayHedge(Instant now) const {
-  if (!in_store() || hedging_ended_ || !store_->treatment().hedged || !MayGoToFollower())
-    return false;
+  if (!in_store() || excused_ || !store_->treatment().hedged || !MayGoToFollower()) return false;
   const Duration limit = store_->LateAfter(*command_);
   return limit > Duration() && now >= sent_at_ + limit &&
-         (is_trickle_ || BudgetThatAllows(now) != nullptr);
+         (IsStranded(now) ||
+          (!hedging_ended_ && (is_trickle_ || BudgetThatAllows(now) != nullptr)));
+}
+
+// A slow store that answers no read at all is about to be found half-dead, and then all that are
+// inside it move anyway. At a high rate no budget would cover them meanwhile.
+bool Request::IsStranded(Instant now) const {
+  return store_->treatment().reads_at_followers && command_->gauge == Gauge::kRead &&
+         now >= sent_at_ + kOverdue && store_->HasStoppedReading(facts_.read_class, now);
 }
 
 HedgeBudget* Request::BudgetThatAllows(Instant now) const {
@@ -439,8 +447,9 @@ void Request::CarryOut(const Verdict& verdict, const Situation& situation, Insta
       Intervene({Kind::kRegionNotFound, verdict.reason}, actions);
       break;
     case Step::kAskFollower: {
-      HedgeBudget* budget =
-          verdict.reason == Reason::kLate && !is_trickle_ ? BudgetThatAllows(now) : nullptr;
+      HedgeBudget* budget = verdict.reason == Reason::kLate && !is_trickle_ && !IsStranded(now)
+                                ? BudgetThatAllows(now)
+                                : nullptr;
       if (budget != nullptr) budget->Spend(1);
       if (is_shadow_) {
         Intervene({Kind::kPassFollowerReply, verdict.reason, verdict.peer}, actions);

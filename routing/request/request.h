@@ -64,7 +64,7 @@ class Request {
   // Its client has said all, so it cannot go to the store a second time.
   void ForbidSending() { may_send_ = false; }
   // Its client is not reading, so its time says nothing of the store.
-  void Excuse() { timed_ = hedging_ended_ = true; }
+  void Excuse() { timed_ = excused_ = true; }
 
   // At most once, as soon as it is answered or its time is up. Nothing if it fared well.
   std::optional<Outcome> TakeOutcome(Instant now);
@@ -74,7 +74,7 @@ class Request {
   bool awaited() const { return !settled_; }
   // A scan or a wait for a lock may well be long.
   bool IsOverdue(Instant now) const {
-    return now >= arrived_at_ + kLongWait &&
+    return now >= arrived_at_ + kLongWait && !excused_ &&
            (command_->gauge != Gauge::kNone || store_->treatment().abandoned);
   }
   Instant arrived_at() const { return arrived_at_; }
@@ -109,6 +109,7 @@ class Request {
   bool MayGoToFollower() const;
   bool IsShort() const;
   bool MayHedge(Instant now) const;
+  bool IsStranded(Instant now) const;
   HedgeBudget* BudgetThatAllows(Instant now) const;
   StoreId BestPath() const { return may_detour_ ? store_->treatment().path() : 0; }
   void WatchStore(Instant now, Actions& actions);
@@ -142,8 +143,9 @@ class Request {
   bool settled_ = false;
   bool may_detour_;
   bool timed_ = false;  // It has been counted as late or on time.
-  bool hedging_ended_ = false;
-  bool is_trickle_ = false;  // It tries a slow store, so its hedge is free.
+  bool excused_ = false;
+  bool hedging_ended_ = false;  // Unless it is stranded.
+  bool is_trickle_ = false;     // It tries a slow store, so its hedge is free.
   bool has_copy_ = true;
   bool may_send_ = true;
   bool answered_ = false;  // So the store's reply is dropped.

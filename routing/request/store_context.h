@@ -75,6 +75,9 @@ class StoreContext {
     return RecordOf(follower).ExpectedDelay(now) <=
            std::max(slow_read_time_, treatment_.late_after[0]);
   }
+  bool HasStoppedReading(const ReadClass& read_class, Instant now) const {
+    return last_read_reply_.at(read_class.pool()) + kOverdue <= now;
+  }
   // Zero if that is not known of such a command.
   Duration LateAfter(const Command& command) const;
   HedgeBudget& BudgetFor(const Command& command) const {

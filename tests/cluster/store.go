@@ -102,6 +102,7 @@ func (s *Store) Start() error {
 		grpc.UnaryInterceptor(service.serveUnary),
 		grpc.MaxRecvMsgSize(math.MaxInt32),
 		grpc.MaxConcurrentStreams(1024),
+		grpc.NumStreamWorkers(32), // They keep their stacks. Further calls get goroutines of their own.
 		grpc.InitialWindowSize(streamWindow),
 		grpc.InitialConnWindowSize(streamWindow),
 		// TiKV pings its callers, and does not limit their pings.

@@ -71,6 +71,7 @@ func (p *storeProcess) serveBatches(ctx context.Context, from caller, stream tik
 		}
 		for i := range min(len(batch.Requests), len(batch.RequestIds)) {
 			running.Go(func() {
+				growStack(0)
 				response, err := p.serve(from, unwrapFromBatch(batch.Requests[i]))
 				if err != nil {
 					return
@@ -82,6 +83,15 @@ func (p *storeProcess) serveBatches(ctx context.Context, from caller, stream tik
 			})
 		}
 	}
+}
+
+// growStack has a new goroutine's stack copied once, while it is shallow. Growing it step by step
+// took a quarter of a busy cluster's time.
+//
+//go:noinline
+func growStack(index int) byte {
+	var room [10 << 10]byte
+	return room[index]
 }
 
 // gatherReplies packs the replies that are ready, last first, so that a relay which relies on

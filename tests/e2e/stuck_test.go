@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"syscall"
 	"testing"
 	"time"
 
@@ -19,6 +20,23 @@ func (e *env) healAndDrain() {
 	e.t.Helper()
 	e.NoError(e.cluster.Store(illStore).Heal())
 	e.waitUntilInside(0)
+}
+
+// The store resets the probe at its deadline, and a sidecar that was stalled hears that before its own timer.
+func TestAProbeThatTheStoreTimesOutIsNoSignOfALostStore(t *testing.T) {
+	t.Parallel()
+	const probeTimeout = 5 * time.Second
+	e := newSidecarEnv(t, cluster.Config{}, "enforce")
+	e.cluster.Store(illStore).SetFaults(hungReads)
+	e.waitForVerdict("half-dead")
+	server := e.sidecar.PID()
+	e.NoError(syscall.Kill(server, syscall.SIGSTOP))
+	e.pause(probeTimeout)
+	e.NoError(syscall.Kill(server, syscall.SIGCONT))
+	e.waitUntil("the probe has ended", func() bool {
+		return e.metric("probes_total", "result", "unanswered")+e.metric("probes_total", "result", "unreachable") > 0
+	})
+	e.Zero(e.metric("probes_total", "result", "unreachable"))
 }
 
 func TestStuckReadIsHintedAndItsLateReplyDropped(t *testing.T) {

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "proto/versions.h"
+#include "routing/request/round_pacer.h"
 #include "routing/request/withheld_answers.h"
 
 namespace sidecar {
@@ -18,6 +19,16 @@ TEST(Versions, OnlyThoseWithTheFixHaveSoundFollowerReads) {
         "None",   "8.5",    "8.5.0x", "8.5.0.1",     "-9.0.0", "99999999999.0.0"}) {
     EXPECT_FALSE(HasSoundFollowerReads(version)) << version;
   }
+}
+
+TEST(RoundPacer, OnlyARegionThatIsBusyAtABusyLeaderWaits) {
+  RoundPacer pacer;
+  const Instant now{1h};
+  int begun = 0;
+  while (pacer.Admit(1, now) == now) ++begun;
+  EXPECT_EQ(begun, 200);
+  EXPECT_EQ(pacer.Admit(1, now), now + 50ms);
+  EXPECT_EQ(pacer.Admit(2, now), now);
 }
 
 class WithheldAnswersTest : public testing::Test {

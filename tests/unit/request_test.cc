@@ -147,6 +147,12 @@ TEST_F(RequestTest, EachRequestHasAtMostOneOutcome) {
   now_ += 100ms;
   EXPECT_EQ(outcome(), Outcome::kAbandoned);
 
+  Arrive("RawGet");
+  request_->Excuse();
+  now_ += 2s;
+  Served();
+  EXPECT_EQ(outcome(), std::nullopt) << "its client was not reading";
+
   EXPECT_EQ(no_leader(), std::nullopt) << "a transfer";
   stores_[0].Note(Signal::kTransportFailed, now_);
   EXPECT_EQ(no_leader(), Outcome::kFailed) << "a restart";
@@ -316,6 +322,18 @@ TEST_F(RequestTest, AScanIsLateOnlyBesideOtherScans) {
   Arrive("KvScan");
   EXPECT_EQ(Wait(799ms), "");
   EXPECT_EQ(Wait(1ms), "follower 2");
+}
+
+TEST_F(RequestTest, ReadsInsideASlowStoreThatHasStoppedReadingNeedNoBudget) {
+  stores_[0].worker().point_hedges.Spend(1000);
+  stores_[0].worker().overdue_hedges.Spend(1000);
+  Treat(1, kTimedStore);
+  EXPECT_EQ(Arrive("KvGet"), "send");
+  EXPECT_EQ(Wait(500ms), "");
+  Treatment slow = kTimedStore;
+  slow.reads_at_followers = true;
+  Treat(1, slow);
+  EXPECT_EQ(Wait(100ms), "follower 2");
 }
 
 TEST_F(RequestTest, ASlowStoreGetsOnlyATrickleOfTheReadsThatFollowersCanTake) {
