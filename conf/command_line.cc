@@ -165,18 +165,21 @@ bool MeansPackagedService(const CLI::App& app, const OperatorCommand& command) {
          access(kPackagedConfig, R_OK) == 0;
 }
 
-absl::StatusOr<Options> OptionsOf(const CLI::App& app, const OperatorCommand& command) {
+absl::StatusOr<Options> OptionsOf(const CLI::App& app, OperatorCommand& command) {
   Options options = DefaultOptions();
   Origins origins;
   absl::Status status;
-  if (app.count("--config") > 0) {
-    status = ApplyConfigFile(app["--config"]->as<std::string>(), options, origins);
+  const bool named = app.count("--config") > 0;
+  if (named) {
+    command.file = app["--config"]->as<std::string>();
   } else if (MeansPackagedService(app, command)) {
+    command.file = kPackagedConfig;
     options.state_dir = kPackagedState;
-    status = ApplyConfigFile(kPackagedConfig, options, origins);
   }
-  if (!status.ok() && command.name == Name::kReload)
-    return absl::AbortedError("nothing was reloaded: " + MessageOf(status));
+  if (named || !command.file.empty()) status = ApplyConfigFile(command.file, options, origins);
+  // A slip in the file must not keep an operator from the sidecar that runs.
+  if (command.name == Name::kReload || (command.asks_a_sidecar() && !named))
+    command.file_status = std::exchange(status, {});
   for (const Setting& setting : AllSettings()) {
     const std::string flag = FlagOf(setting);
     if (app.count(flag) == 0 || (flag == "--admin" && command.asks_a_sidecar())) continue;

@@ -16,7 +16,7 @@ struct Invocation {
 };
 
 // `arguments` begin with the program's name. A flag wins over the file, and the file over a
-// default. The error is Aborted where `reload` was given a wrong file.
+// default.
 absl::StatusOr<Invocation> ParseCommandLine(std::span<const char* const> arguments);
 
 }  // namespace sidecar

@@ -19,8 +19,10 @@ uint64_t Milliseconds(Duration duration) { return static_cast<uint64_t>(duration
 std::optional<Ailment> SymptomOf(const Sighting& seen) {
   using enum Outcome;
   const OutcomeCounts& requests = seen.requests;
-  if (seen.overdue + requests[kDelayed] + requests[kAbandoned] > 0)
+  if (seen.overdue + requests[kDelayed] > 0)
     return Ailment{Cause::kUnanswered, "requests wait over a second for its answer"};
+  if (requests[kAbandoned] > 0)
+    return Ailment{Cause::kUnanswered, "clients give up before it answers"};
   if (requests[kFailed] > 0) return Ailment{Cause::kFailing, "requests to it fail"};
   for (const Outcome steered : {kRedirected, kFollower, kDetoured, kFailed}) {
     if (requests[steered] + seen.would[steered] > 0)

@@ -2,6 +2,7 @@
 
 #include <event2/buffer.h>
 #include <event2/http.h>
+#include <netdb.h>
 
 #include <nlohmann/json.hpp>
 
@@ -32,14 +33,25 @@ void OnAnswer(evhttp_request* request, void* argument) {
   evbuffer_remove(body, exchange.body.data(), exchange.body.size());
 }
 
-}  // namespace
+// libevent would try only the first, though a sidecar listens on one of them.
+std::vector<std::string> IpAddressesOf(const std::string& host) {
+  const addrinfo wanted{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(host.c_str(), nullptr, &wanted, &found) != 0) return {};
+  const std::unique_ptr<addrinfo, FreeWith<freeaddrinfo>> owned(found);
+  std::vector<std::string> addresses;
+  for (std::array<char, NI_MAXHOST> text{}; found != nullptr; found = found->ai_next) {
+    if (getnameinfo(found->ai_addr, found->ai_addrlen, text.data(), text.size(), nullptr, 0,
+                    NI_NUMERICHOST) == 0)
+      addresses.emplace_back(text.data());
+  }
+  return addresses;
+}
 
-absl::StatusOr<Json> CallAdmin(Address admin, const std::string& path, const char* expected_key,
-                               const std::string& body) {
-  if (IsWildcard(admin.host)) admin.host = admin.host == "::" ? "::1" : "127.0.0.1";
-  Exchange exchange;
+void Send(const Address& admin, const std::string& ip, const std::string& path,
+          const std::string& body, Exchange& exchange) {
   const std::unique_ptr<evhttp_connection, FreeWith<evhttp_connection_free>> connection(
-      evhttp_connection_base_new(exchange.loop.base(), nullptr, admin.host.c_str(), admin.port));
+      evhttp_connection_base_new(exchange.loop.base(), nullptr, ip.c_str(), admin.port));
   evhttp_connection_set_timeout(connection.get(), kTimeoutSeconds);
   evhttp_connection_set_max_body_size(connection.get(), kMaxAnswerBytes);
   evhttp_request* request = evhttp_request_new(OnAnswer, &exchange);
@@ -56,7 +68,21 @@ absl::StatusOr<Json> CallAdmin(Address admin, const std::string& path, const cha
                           body.empty() ? EVHTTP_REQ_GET : EVHTTP_REQ_POST, path.c_str()) == 0) {
     exchange.loop.Run();
   }
+}
 
+}  // namespace
+
+absl::StatusOr<Json> CallAdmin(Address admin, const std::string& path, const char* expected_key,
+                               const std::string& body) {
+  if (IsWildcard(admin.host)) admin.host = admin.host == "::" ? "::1" : "127.0.0.1";
+  std::unique_ptr<Exchange> last;
+  for (const std::string& ip : IpAddressesOf(admin.host)) {
+    last = std::make_unique<Exchange>();
+    Send(admin, ip, path, body, *last);
+    if (last->status != 0 || last->timed_out) break;
+  }
+  if (!last) return absl::UnavailableError("cannot resolve " + admin.host);
+  const Exchange& exchange = *last;
   if (exchange.timed_out) {
     return absl::UnavailableError(
         fmt::format("no sidecar answers at {} within {} s; it may be stalled", admin.ToString(),

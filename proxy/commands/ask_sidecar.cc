@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <iostream>
+#include <set>
 #include <thread>
 
 #include "proxy/commands/admin_client.h"
@@ -85,6 +86,19 @@ std::vector<HostAnswer> AskAll(const OperatorCommand& command) {
   return hosts;
 }
 
+// An earlier version names no cluster, and nor does a sidecar that has never reached PD.
+void AssumeOneCluster(std::vector<HostAnswer>& hosts) {
+  std::set<std::string> clusters;
+  for (const auto& [admin, answer] : hosts) {
+    if (answer.ok()) clusters.insert(TextAt(*answer, "cluster_id"));
+  }
+  std::erase_if(clusters, [](const std::string& id) { return id.empty() || id == "0"; });
+  for (auto& [admin, answer] : hosts) {
+    if (answer.ok() && clusters.size() <= 1)
+      (*answer)["cluster_id"] = clusters.empty() ? "0" : *clusters.begin();
+  }
+}
+
 }  // namespace
 
 absl::Status AskSidecars(const OperatorCommand& command) {
@@ -94,7 +108,8 @@ absl::Status AskSidecars(const OperatorCommand& command) {
       std::cout << (command.json ? JsonText(*answer) + "\n" : TextOf(command.name, *answer));
     return answer.status();
   }
-  const std::vector<HostAnswer> hosts = AskAll(command);
+  std::vector<HostAnswer> hosts = AskAll(command);
+  AssumeOneCluster(hosts);
   const FleetReport report =
       command.name == Name::kStatus ? FleetStatus(hosts) : FleetIncidents(hosts);
   std::cout << (command.json ? JsonText(report.json) + "\n" : report.text);

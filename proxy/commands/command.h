@@ -32,6 +32,9 @@ struct OperatorCommand {
 
   Name name = Name::kRun;
   std::vector<Address> admins;  // Only status and incidents take several.
+  // The config file that was to name the sidecar, and what is wrong with it, if anything is.
+  std::string file;
+  absl::Status file_status;
   bool json = false;
   StoreId store = 0;
   RegionId region = 0;

@@ -11,10 +11,20 @@ namespace {
 
 constexpr Duration kReloadPatience = 30s;
 
+// A wrong file may have led to another sidecar's address.
+bool ReadsFile(const Address& admin, const std::string& file) {
+  const Json page = CallAdmin(admin, "/v1/settings", "settings").value_or(Json());
+  return std::ranges::any_of(At(page, "settings"), [&](const Json& setting) {
+    return TextAt(setting, "origin").starts_with(file + ":");
+  });
+}
+
 }  // namespace
 
 absl::Status ReloadSidecar(const OperatorCommand& command) {
   const Address& admin = command.admins.front();
+  // The sidecar is to refuse it too, so that its status and its alert say so.
+  if (!command.file_status.ok() && !ReadsFile(admin, command.file)) return command.file_status;
   const absl::StatusOr<Json> asked = CallAdmin(admin, "/v1/reload", "awaited", "{}");
   if (!asked.ok()) return asked.status();
   for (const Instant end = std::chrono::steady_clock::now() + kReloadPatience;

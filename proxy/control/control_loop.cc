@@ -101,8 +101,7 @@ absl::Status ControlLoop::SetReleased(bool released) {
 
 void ControlLoop::Drain(Duration patience) {
   draining_ = true;
-  Freeze([] {});
-  witness_.Retire();
+  directory_.Freeze([] {});
   pd_listener_.reset();
   pd_listening_ = Fd();
   directory_.CloseListeners();

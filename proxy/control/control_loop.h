@@ -51,6 +51,7 @@ class ControlLoop final : ControlLink, PdClient::Observer, StoreDirectory::Obser
   const Release& release() const { return release_; }
   const Journal& journal() const { return journal_; }
   const History& history() const { return history_; }
+  Witness& witness() { return witness_; }
   Metrics& metrics() { return metrics_; }
   WorkerPool& workers() { return workers_; }
   SharedCaptures& captures() { return captures_; }

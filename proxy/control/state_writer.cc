@@ -27,7 +27,13 @@ void StateWriter::Save() {
 void StateWriter::Save(std::vector<Incident> incidents) {
   if (frozen_) return;
   incidents_ = std::move(incidents);
+  incidents_wanted_ = true;
   Continue();
+}
+
+void StateWriter::SaveLast(std::vector<Incident> incidents) {
+  incidents_ = std::move(incidents);
+  WriteIncidents();
 }
 
 void StateWriter::Freeze(Task on_frozen) {
@@ -50,6 +56,7 @@ void StateWriter::Check() {
             [this](bool intact) {
               busy_ = false;
               wanted_ |= !intact || map_ != on_disk_;
+              incidents_wanted_ |= !frozen_ && (!intact || incidents_failed_);
               Continue();
             });
 }
@@ -58,7 +65,7 @@ void StateWriter::Continue() {
   if (busy_) return;
   if (!frozen_ && std::exchange(wanted_, false)) {
     WritePortMap();
-  } else if (incidents_) {
+  } else if (std::exchange(incidents_wanted_, false)) {
     WriteIncidents();
   } else if (on_frozen_) {
     std::exchange(on_frozen_, nullptr)();
@@ -67,16 +74,13 @@ void StateWriter::Continue() {
 
 void StateWriter::WriteIncidents() {
   busy_ = true;
-  disk_.Run(
-      [this, all = std::exchange(incidents_, {}).value_or(std::vector<Incident>())] {
-        return state_.Save(all);
-      },
-      [this](const absl::Status& status) {
-        busy_ = false;
-        static ThrottledWarning warning;
-        if (!status.ok()) warning.Log(MessageOf(status));
-        Continue();
-      });
+  disk_.Run([this, all = incidents_] { return all.empty() ? absl::OkStatus() : state_.Save(all); },
+            [this](const absl::Status& status) {
+              busy_ = false;
+              if (!std::exchange(incidents_failed_, !status.ok()) && !status.ok())
+                spdlog::warn("{}", MessageOf(status));
+              Continue();
+            });
 }
 
 void StateWriter::WritePortMap() {

@@ -17,6 +17,8 @@ class StateWriter {
   void Save();
   // The port map goes first. What is given before Freeze is written before `on_frozen`.
   void Save(std::vector<Incident> incidents);
+  // At the exit, frozen or not. It is on disk once this has been destroyed.
+  void SaveLast(std::vector<Incident> incidents);
   const PortMap& on_disk() const { return on_disk_; }
 
   // Nothing is written after `on_frozen`, until Thaw.
@@ -34,7 +36,9 @@ class StateWriter {
   const PortMap& map_;
   absl::AnyInvocable<void(const absl::Status&)> on_saved_;
   PortMap on_disk_ = map_;
-  std::optional<std::vector<Incident>> incidents_;  // Still to be written.
+  std::vector<Incident> incidents_;
+  bool incidents_wanted_ = false;
+  bool incidents_failed_ = false;
   bool wanted_ = false;
   bool busy_ = false;
   bool frozen_ = false;

@@ -41,6 +41,11 @@ std::string NameWithAddress(const Incident& incident) {
 
 Witness::Witness(Parts parts) : parts_(parts) { timer_.FireIn(kLookPeriod); }
 
+void Witness::Restore(std::vector<Incident> saved) {
+  incidents_.Restore(std::move(saved), Now());
+  save_at_ = kLongAgo;  // The writer restores what it has been given, if the file is lost.
+}
+
 Sighting Witness::Sight(StoreId store, auto& workers) {
   const Backlog backlog = BacklogOf(workers);
   Sighting sighting{.store = store, .mode = parts_.metrics.mode, .overdue = backlog.overdue};
@@ -125,10 +130,14 @@ void Witness::Tick() {
 }
 
 void Witness::Save() {
-  if (save_at_ == kNever && !incidents_.any_open()) return;
   if (parts_.writer.frozen()) return;
   save_at_ = incidents_.any_open() ? parts_.loop.Now() + kOpenSavePeriod : kNever;
   parts_.writer.Save(incidents_.all());
+}
+
+void Witness::SaveLast() {
+  LookAtAll();
+  if (!retired_) parts_.writer.SaveLast(incidents_.all());
 }
 
 // A store's diagnosis, and a PD that is out of reach, have lines of their own.

@@ -21,7 +21,7 @@ class Witness final : Incidents::Observer {
 
   explicit Witness(Parts parts);
 
-  void Restore(std::vector<Incident> saved) { incidents_.Restore(std::move(saved), Now()); }
+  void Restore(std::vector<Incident> saved);
   // Its status has changed.
   void LookAt(StoreId store);
   void LookAtAll();
@@ -30,6 +30,7 @@ class Witness final : Incidents::Observer {
   void Forget(StoreId store);
   // For the next process.
   void Save();
+  void SaveLast();
   // The next process carries on with the open incidents.
   void Retire() { retired_ = true; }
 

@@ -109,6 +109,8 @@ absl::Status Server::Run() {
   Beat();
   trim_.FireIn(kTrimPeriod);
   loop_.Run();
+  // While it is frozen for an upgrade, the next server may be writing.
+  if (control_.draining() || !control_.frozen()) control_.witness().SaveLast();
   spdlog::info("stopping");
   return control_.outcome();
 }
@@ -133,6 +135,7 @@ void Server::Obey(const std::string& order) {
     control_.Thaw();
   } else if (order == "retire") {
     admin_.StopAccepting();
+    control_.witness().Retire();
     state_.Release();
     Drain();
   } else if (order == "drain") {

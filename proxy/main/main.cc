@@ -72,7 +72,6 @@ int RunServer(std::span<const char* const> arguments, SupervisorLink& supervisor
 int RunCommand(std::span<const char* const> arguments) {
   using Name = OperatorCommand::Name;
   absl::StatusOr<Invocation> invocation = ParseCommandLine(arguments);
-  if (absl::IsAborted(invocation.status())) return Complain(invocation.status(), kExitFailure);
   if (!invocation.ok()) {
     std::cerr << "tikv-sidecar: " << invocation.status().message()
               << "\nSee tikv-sidecar --help.\n";
@@ -83,8 +82,9 @@ int RunCommand(std::span<const char* const> arguments) {
     spdlog::set_level(spdlog::level::off);
     return RunDoctor(command, options) ? EXIT_SUCCESS : kExitFailure;
   }
-  if (command.name == Name::kRelease) return Complain(ReleaseClients(command), kExitFailure);
   if (command.name == Name::kReload) return Complain(ReloadSidecar(command), kExitFailure);
+  Complain(command.file_status, kExitUsage);
+  if (command.name == Name::kRelease) return Complain(ReleaseClients(command), kExitFailure);
   if (command.asks_a_sidecar()) return Complain(AskSidecars(command), kExitFailure);
   absl::StatusOr<Credentials::Shared> credentials = Credentials::Load(options);
   if (!credentials.ok()) return Complain(credentials.status(), kExitUsage);

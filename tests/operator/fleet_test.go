@@ -53,6 +53,13 @@ func TestAFleetTellsAnIllStoreFromOneHostsBadWayToIt(t *testing.T) {
 	e.Equal(map[uint64][]string{2: {named}, 3: {near.sidecar.AdminAddr, named}}, seenBy)
 	e.Len(linesMatching(e.succeeded(e.run(append([]string{"incidents"}, both...)...)), `Seen by\s+all 2 hosts$`), 1)
 
+	cutOff := e.in(t)
+	cutOff.pd = []string{e.unusedAddr()}
+	cutOff.launchSidecar()
+	e.NoError(cutOff.sidecar.WaitAlive())
+	e.Contains(e.succeeded(e.run(append([]string{"status", "--admin", cutOff.sidecar.AdminAddr}, both...)...)),
+		"ill for 1 of 3 hosts: "+cutOff.sidecar.AdminAddr)
+
 	absent := e.unusedAddr()
 	got := e.run("status", "--admin", near.sidecar.AdminAddr+", "+absent)
 	e.Equal(exitFailure, got.exit, "%v", got)

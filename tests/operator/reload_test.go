@@ -35,6 +35,9 @@ func TestReloadWaitsForTheOutcomeAndStatusShowsARefusal(t *testing.T) {
 	}
 	e.NoError(e.sidecar.WriteConfig("mode = "))
 	e.requireFailure(e.ask("reload", "--config", e.sidecar.ConfigPath), exitFailure, "not valid TOML")
+	e.Contains(e.succeeded(e.ask("status")), "not valid TOML")
+	e.requireFailure(e.ask("reload", "--config", e.writeFile("other.toml", "mode = ")), exitFailure, "other.toml")
+	e.Equal(4, e.metric("reloads_total"), "another sidecar's file")
 
 	e.NoError(e.sidecar.WriteConfig(configOf(e.unusedAddr()+","+e.pd[0], "workers = 1\nmode = 'observe'")))
 	e.succeeded(e.ask("reload"))
