@@ -30,7 +30,7 @@ func TestEveryAlertIsDocumentedAndFiresInATest(t *testing.T) {
 	t.Parallel()
 	alerts := captured(t, alertsFile, `- alert: (\w+)`)
 	require.NotEmpty(t, alerts)
-	assert.ElementsMatch(t, alerts, captured(t, "../../docs/operators/operations.md", "\\| `(TikvSidecar\\w+)`"))
+	assert.ElementsMatch(t, alerts, captured(t, "../../docs/operators/operations.md", "[|,] `(TikvSidecar\\w+)`"))
 	assert.Subset(t, captured(t, alertTestsFile, `alertname: (\w+)\s+eval_time: \w+\s+exp_alerts:\s+- `), alerts)
 }
 
