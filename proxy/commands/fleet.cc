@@ -97,6 +97,7 @@ std::string ModesText(const std::vector<HostAnswer>& hosts) {
       if (!TextAt(reloads, "refusal").empty()) refused.insert(admin);
     }
   }
+  lines.reserve(modes.size() + 1);
   for (const auto& [mode, in_it] : modes)
     lines.push_back({fmt::format("Mode {} on {}.", mode, ShareText(in_it, answered))});
   if (!refused.empty())
@@ -184,6 +185,7 @@ FleetReport FleetStatus(const std::vector<HostAnswer>& hosts) {
     if (store == 0 && subjects.begin()->first.first != subjects.rbegin()->first.first)
       rows.push_back({"cluster", cluster});
     std::vector<std::string> words;
+    words.reserve(views.by_word.size());
     for (const auto& [word, saying] : views.by_word)
       words.push_back(fmt::format("{} {}", saying.size(), word));
     rows.push_back({SubjectText(store), views.address, fmt::format("{}", fmt::join(words, ", ")),

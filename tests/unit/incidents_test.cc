@@ -135,10 +135,11 @@ TEST(IncidentsFile, Format1IsReadWhole) {
   const std::string file = R"({"format":1,"incidents":[)" + entry + "]}\n";
   EXPECT_EQ(EncodeIncidents(DecodeIncidents(file).value()), file);
 
+  const std::string twice = R"({"format":1,"incidents":[)" + entry + "," + entry + "]}";
   for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
            {file.substr(0, 100), "not a whole JSON object"},
            {R"({"format":2})", "format 2"},
-           {R"({"format":1,"incidents":[)" + entry + "," + entry + "]}", "entry 2"}}) {
+           {twice, "entry 2"}}) {
     EXPECT_THAT(std::string(DecodeIncidents(text).status().message()), testing::HasSubstr(cause));
   }
 }
