@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "proxy/units.h"
@@ -90,7 +91,10 @@ std::string RequestsText(const Incident& incident) {
 
 std::string SpanText(uint64_t milliseconds) {
   const Duration span = std::min<uint64_t>(milliseconds, 24h * 36'500 / 1ms) * 1ms;
-  const Duration step = span < 1s ? 1ms : (span < 1min ? 100ms : (span < 1h ? 1s : 1min));
+  if (span >= 1s && span < 1min)
+    return fmt::format("{:g}s",
+                       std::round(span / std::chrono::duration<double, std::deci>(1)) / 10);
+  const Duration step = span < 1s ? 1ms : (span < 1h ? 1s : 1min);
   return DurationText((span + step / 2) / step * step);
 }
 

@@ -253,7 +253,7 @@ bool LeaderFinder::HasFollowerToWake(RegionId region) const {
 
 bool LeaderFinder::AskReplica(RegionId region, StoreId store, uint32_t turn) {
   const Description* description = regions_.Find(region);
-  if (description == nullptr) return false;
+  if (description == nullptr || !stores_.TreatmentOf(store).doubted) return false;
   absl::InlinedVector<Peer, 4> candidates;
   for (const Peer& voter : description->replicas.voters) {
     if (voter.store != store && !stores_.TreatmentOf(voter.store).doubted)

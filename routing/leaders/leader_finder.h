@@ -98,7 +98,7 @@ class LeaderFinder {
   bool EndSearchIfFound(RegionId region, Instant now);
   void ConsiderScan(RegionId region, Instant now);
   bool HasFollowerToWake(RegionId region) const;
-  // False if the region has no serving replica other than on `store`.
+  // False if the region has no serving replica other than on `store`, or that serves again.
   bool AskReplica(RegionId region, StoreId store, uint32_t turn);
 
   const StoreMonitor& stores_;

@@ -84,6 +84,13 @@ TEST_F(LeadersTest, AStoreIsDownWhenItsDetourFailsWhileItsLinkIsCut) {
   EXPECT_TRUE(stores_.TreatmentOf(1).unreachable);
 }
 
+TEST_F(LeadersTest, LookupsThatWerePlannedAreDroppedOnceTheStoreServesAgain) {
+  Ask();
+  stores_.OnEvidence(1, {Signal::kReadServed, now_}, now_);
+  EXPECT_CALL(orders_, AskReplica).Times(0);
+  Wake();
+}
+
 TEST_F(LeadersTest, AStoreThatComesBackBusyIsLeftToCatchUp) {
   Wake(1s);
   stores_.OnProbeResult(1, 0, ProbeOutcome::kRejected, now_);
