@@ -58,8 +58,8 @@ endfunction()
 # The JSON library is most of the build's time, so all that includes it is compiled once.
 add_library(common STATIC)
 as_one_unit(common proto/address.cc proto/address_map.cc proxy/admin/page.cc
-  proxy/control/state_dir.cc proxy/files.cc proxy/json.cc proxy/log.cc proxy/log_sink.cc
-  proxy/transport/socket_address.cc)
+  proxy/control/state_dir.cc proxy/files.cc proxy/incident_text.cc proxy/json.cc proxy/log.cc
+  proxy/log_sink.cc proxy/transport/socket_address.cc)
 add_library(buffers STATIC)
 as_one_unit(buffers proxy/transport/block.cc proxy/transport/byte_queue.cc proxy/units.cc)
 target_link_libraries(buffers PUBLIC absl::inlined_vector absl::statusor absl::strings absl::time)
