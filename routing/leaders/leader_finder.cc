@@ -21,10 +21,10 @@ constexpr Duration kLongestPeriod = 2s;
 // A silent store is called down after about 5 s, and its followers wait for 10.
 constexpr Duration kDownBeforeElection = 4s;
 
-// A direct client retries each waiting request at least every two seconds, and every other time at
-// a follower. Polling no faster than that, a thousand hosts load the sound stores little more than
+// A direct client retries each waiting request at least every two seconds, and not always at a
+// follower. Polling no faster than that, a thousand hosts load the sound stores little more than
 // their clients would.
-constexpr int kRequestsPerRepeat = 4;
+constexpr int kRequestsPerRepeat = 3;
 constexpr int kLeastRepeatsPerSecond = 20;
 
 // While there are replicas to ask, PD can only add that the region has others now.
