@@ -68,11 +68,6 @@ void KvCall::UseWay(StoreId via) {
 
 void KvCall::OpenWay() {
   StoreService* neighbour = way_.via == 0 ? nullptr : store_.adapter().FindStore(way_.via);
-  static const bool kMerge = getenv("MERGE") != nullptr;  // EXP
-  if (kMerge && batched_ && neighbour == nullptr) {
-    OpenUpstream(store_.side_upstream(), request_headers());
-    return;
-  }  // EXP
   if (neighbour == nullptr) {
     OpenUpstream();
     return;
