@@ -17,6 +17,8 @@ constexpr int kRequestsPerLateOne = 10;  // In a slot that counts as late.
 constexpr int kLateSlotsToEnter = 5;
 constexpr int kLateSlotsToStay = 2;
 constexpr int kLateSlotsOfAPeer = 3;
+// One of these must be late, or the end of an overload would leave slow those who forget it last.
+constexpr uint32_t kLastSlots = 0b111;
 // Without traffic for so long, nothing is known.
 constexpr Duration kLatencyMemory = 30s;
 
@@ -107,8 +109,9 @@ bool Latencies::Review(size_t gauge, Instant now, std::vector<StoreId>& changed)
     // Each change is told to every worker.
     if (std::chrono::abs(limit - finding.late_after) > limit / 4) finding.late_after = limit;
     finding.late = record.late_slots() >= (finding.late ? kLateSlotsToStay : kLateSlotsToEnter);
-    finding.slow = finding.late && !widespread &&
-                   (finding.slow || record.late_slots() >= std::max(kLateSlotsToEnter, telling));
+    const bool falls_behind = record.late_slots() >= std::max(kLateSlotsToEnter, telling) &&
+                              (record.slots & kLastSlots) != 0;
+    finding.slow = finding.late && !widespread && (finding.slow || falls_behind);
     if (std::exchange(record.finding, finding) != finding) changed.push_back(id);
   }
   return std::exchange(widespread_.at(gauge), widespread) != widespread;

@@ -24,6 +24,7 @@ struct LatencySample {
   uint32_t late = 0;
   Duration latest{};  // The time of one reply, if there was any.
   bool loses_packets = false;
+  Duration served_in{};  // The time of its last point read, however late, if it served any.
 };
 
 class Latencies {

@@ -17,6 +17,8 @@ constexpr int kRejectionsToCondemn = 3;
 constexpr int kRejectionsToCondemnOnePool = 12;
 constexpr int kReadsToEndProbation = 3;
 constexpr Duration kProbationProbePeriod = 400ms;
+// A store that works off a backlog would make each probe overdue, and itself suspect again.
+constexpr int kRestPerWait = 8;
 
 // A store that throttles one tenant keeps raising doubts that probes dismiss.
 constexpr Duration kFirstIgnoring = 250ms;
@@ -56,6 +58,7 @@ void StoreHealth::OnEvidence(const Evidence& evidence, Instant now) {
       OnReadServed(now);
       break;
     case Signal::kReadBusy:
+      if (probe_ && evidence.sent_at > probe_->sent_at) probe_->overtaken = true;
       Doubt(evidence.signal, "a read was busy with no wait estimate", now);
       break;
     case Signal::kOverdue:
@@ -76,6 +79,7 @@ void StoreHealth::OnProbeResult(ProbeOutcome outcome, Instant now) {
   wants_trial_ = outcome == ProbeOutcome::kQueueIsLong;
   const bool predates_doubt =
       state_ == kSuspect && doubt_ != Signal::kOverdue && probe_->sent_at < since_;
+  const Duration took = now - probe_->sent_at;
   probe_.reset();
   silent_ &= outcome == ProbeOutcome::kUnanswered;
 
@@ -121,6 +125,8 @@ void StoreHealth::OnProbeResult(ProbeOutcome outcome, Instant now) {
       return;
   }
   next_probe_ = now + Pause(outcome == ProbeOutcome::kUnanswered && ping_answered, now);
+  if (state_ == kProbation)
+    next_probe_ = std::max(next_probe_, now + std::min(kRestPerWait * took, kIdleProbePeriod));
 }
 
 void StoreHealth::OnPingResult(bool answered, Instant now) {
@@ -144,7 +150,7 @@ void StoreHealth::ProbeAfresh(Instant now) {
   ProbeBy(now);
 }
 
-void StoreHealth::OnReadsOnTime(Instant now) {
+void StoreHealth::OnReadsServed(Instant now) {
   if (state_ == kHealthy && !request_overdue_) next_probe_ = now + Pause(false, now);
 }
 
@@ -251,6 +257,11 @@ StoreHealth::Check StoreHealth::OnProbeOverdue(Probe& probe, Instant now) {
       doubt_ = Signal::kOverdue;
       Enter(kSuspect, "a probe is overdue", now);
     }
+    if (probe.overtaken) {
+      probe.ping = Ping::kAnswered;
+      probe.next_look = now + kProbeOverdue;
+      return Check::kNone;
+    }
     probe.ping = Ping::kOut;
     silent_ = true;
     probe.next_look = now + kPingOverdue;
@@ -306,7 +317,11 @@ Duration StoreHealth::Pause(bool probe_is_stuck, Instant now) {
     case kSuspect:
       return jitter_->Around(kQuickProbePeriod);
     case kProbation:
-      return jitter_->Around(kProbationProbePeriod);
+      // Once it has served enough, a relapse shows in the traffic that it would hurt.
+      return jitter_->Around(
+          served_reads_ < kReadsToEndProbation
+              ? kProbationProbePeriod
+              : std::clamp(probation_ends_ - now, kProbationProbePeriod, kIdleProbePeriod));
     case kHalfDead:
     case kDown:
       break;

@@ -13,6 +13,10 @@ constexpr Duration kCutLinkProbeTimeout = 1s;
 // A store sends its score only with replies, and an evicted one soon has none to send.
 constexpr Duration kSlowScoreMemory = 1min;
 constexpr Duration kIllnessBeforeMoves = 2s;
+// A full queue admits few of a quiet host's reads.
+constexpr Duration kServingMemory = 5s;
+constexpr int kMemoryPerReadTime = 5;
+constexpr int kLeastBusyStores = 3;  // Two may well be stuck at once.
 
 constexpr Treatment kUnknownStore{.doubted = true, .abandoned = true, .unreachable = true};
 
@@ -93,7 +97,9 @@ void StoreMonitor::SetPin(StoreId store, const Pin& pin, Instant now) {
 
 void StoreMonitor::OnEvidence(StoreId store, const Evidence& evidence, Instant now) {
   Update(store, now, [&](Diagnosis& diagnosis) {
-    if (evidence.signal == Signal::kReadBusy) diagnosis.was_busy = {now + kBusyMemory};
+    const bool busy = evidence.signal == Signal::kReadBusy;
+    if (busy) diagnosis.was_busy = {now + kBusyMemory};
+    if ((busy || evidence.signal == Signal::kOverdue) && IsOnlyOverloaded(diagnosis, now)) return;
     diagnosis.heard_from |= evidence.signal == Signal::kReadServed;
     diagnosis.health.OnEvidence(evidence, now);
   });
@@ -103,10 +109,32 @@ void StoreMonitor::OnLatency(StoreId store, const LatencySample& sample, Instant
   Update(store, now, [&](Diagnosis& diagnosis) {
     if (TreatmentOf(store).path() == 0) latencies_.Add(store, sample, now);
     if (sample.late > 0) diagnosis.loses_packets = sample.loses_packets;
-    if (sample.gauge != Gauge::kRead || sample.late > 0) return;
+    if (sample.served_in == Duration()) return;
     diagnosis.heard_from = true;
-    diagnosis.health.OnReadsOnTime(now);
+    diagnosis.served_at = now;
+    diagnosis.served_in = sample.served_in;
+    diagnosis.health.OnReadsServed(now);
   });
+}
+
+// A store that still serves is not stuck, however full its queue. It would soon be half-dead by
+// chance, and a fleet's probes, lookups and follower reads would then keep every queue full.
+bool StoreMonitor::IsOnlyOverloaded(const Diagnosis& store, Instant now) {
+  return now < store.served_at + kServingMemory &&
+         (now < store.served_at + kMemoryPerReadTime * store.served_in || AreMostBusy(now));
+}
+
+bool StoreMonitor::AreMostBusy(Instant now) {
+  if (now < counted_at_ + kLatencySlot) return most_are_busy_;
+  counted_at_ = now;
+  int serving = 0;
+  int busy = 0;
+  for (const auto& [id, entry] : stores_) {
+    if (now >= entry.diagnosis.served_at + kServingMemory) continue;
+    ++serving;
+    busy += entry.diagnosis.was_busy ? 1 : 0;
+  }
+  return most_are_busy_ = busy >= kLeastBusyStores && busy * 2 > serving;
 }
 
 void StoreMonitor::OnSlowScore(StoreId store, uint64_t score, Instant now) {
@@ -123,7 +151,9 @@ void StoreMonitor::OnProbeResult(StoreId store, StoreId via, ProbeOutcome outcom
   if (via != TreatmentOf(store).path()) return;
   Update(store, now, [&](Diagnosis& diagnosis) {
     diagnosis.heard_from |= outcome != ProbeOutcome::kNotSent;
-    diagnosis.health.OnProbeResult(outcome, now);
+    const bool says_nothing =
+        outcome == ProbeOutcome::kRejected && IsOnlyOverloaded(diagnosis, now);
+    diagnosis.health.OnProbeResult(says_nothing ? ProbeOutcome::kNotSent : outcome, now);
     if (ProbesACutLink(diagnosis, via)) diagnosis.health.ProbeAfresh(now);
   });
 }

@@ -77,6 +77,8 @@ class StoreMonitor {
   template <typename Change>
   void Update(StoreId store, Instant now, Change change);
   void RunChecks(StoreId store, Diagnosis& diagnosis, Instant now);
+  bool IsOnlyOverloaded(const Diagnosis& store, Instant now);
+  bool AreMostBusy(Instant now);
   // 0 if none is fit.
   StoreId ChooseNeighbour(StoreId store, StoreId in_use);
 
@@ -88,6 +90,8 @@ class StoreMonitor {
   EvictionPolls evictions_;
   Schedule schedule_;
   uint64_t changes_ = 0;
+  bool most_are_busy_ = false;
+  Instant counted_at_ = kLongAgo;
 };
 
 }  // namespace sidecar

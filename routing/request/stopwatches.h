@@ -20,23 +20,31 @@ class GaugeTally {
       ++sample_.late;
       late_at_ = now;
     }
-    last_was_late_ = late;
+    late_in_a_row_ = late ? std::min(late_in_a_row_ + 1, kMostDoublings) : 0;
     if (now < sampled_at_ + (now < late_at_ + kAttention ? kLatencySlot : kCalmPeriod))
       return std::nullopt;
     sampled_at_ = now;
     return std::exchange(sample_, {});
   }
 
-  bool is_late_now(Instant now) const { return last_was_late_ && now < late_at_ + kCalmPeriod; }
+  void OnServed(Duration time) { sample_.served_in = time; }
+
+  // From its last late read, before it is tried with another. Each costs the store twice, as a read
+  // and as its hedge's proof, so a fleet's trials could keep a store that is short of CPU behind.
+  bool has_rested(Instant now) const {
+    return now >= late_at_ + kLatencySlot * (1 << late_in_a_row_);
+  }
+  bool is_late_now(Instant now) const { return late_in_a_row_ > 0 && now < late_at_ + kCalmPeriod; }
 
  private:
   static constexpr Duration kCalmPeriod = 1s;
   static constexpr Duration kAttention = 10s;
+  static constexpr int kMostDoublings = 5;
 
   LatencySample sample_;
   Instant sampled_at_ = kLongAgo;
   Instant late_at_ = kLongAgo;
-  bool last_was_late_ = false;
+  int late_in_a_row_ = 0;
 };
 
 // About the 99th percentile of a kind of read whose time depends on its data, such as scans.

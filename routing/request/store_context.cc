@@ -62,6 +62,8 @@ void StoreContext::NoteReply(const Command& command, const RequestFacts& facts, 
     NoteReadTook(command, now - sent_at);
     if (command.gauge == Gauge::kNone) tails_.at(TailOf(command)).Add(now - sent_at);
   }
+  if (reply.kind == ReplyKind::kServed && command.gauge == Gauge::kRead)
+    gauges_[0].OnServed(std::max(now - sent_at, Duration(1)));
   if (command.is_read() && reply.kind == ReplyKind::kBusyWithWait) throttled_at_ = now;
   const std::optional<Signal> signal = SignalOf(command, reply);
   if (!signal) return;
@@ -89,6 +91,7 @@ void StoreContext::NoteTime(const Command& command, Duration latency, Instant no
   if (command.gauge == Gauge::kNone) return;
   const Duration limit = LateAfter(command);
   const bool late = limit > Duration() && (latency == Duration() || latency >= limit);
+  if (!late && command.gauge == Gauge::kRead) next_trickle_ = now;
   auto sample =
       gauges_.at(static_cast<size_t>(command.gauge)).Add(command.gauge, late, latency, now);
   if (!sample) return;
@@ -106,7 +109,9 @@ Duration StoreContext::LateAfter(const Command& command) const {
   return command.timestamp_field == 0 ? Duration() : tails_.at(TailOf(command)).late_after();
 }
 
-bool StoreContext::TakeTrickle(Instant now) { return IsDue(next_trickle_, kTricklePeriod, now); }
+bool StoreContext::TakeTrickle(Instant now) {
+  return gauges_[0].has_rested(now) && IsDue(next_trickle_, kTricklePeriod, now);
+}
 
 std::optional<Peer> StoreContext::BestFollower(const Whereabouts& region,
                                                absl::FunctionRef<bool(StoreId)> is_untried,

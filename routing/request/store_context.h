@@ -90,7 +90,8 @@ class StoreContext {
                                    absl::FunctionRef<bool(StoreId)> is_untried, Instant now);
   FollowerRecord& RecordOf(StoreId follower) { return followers_[follower]; }
   bool TakeTrial() { return std::exchange(owes_trial_, false); }
-  // Now and then true, so that a slow store gets enough reads to show its recovery.
+  // Whether a slow store is to get this read, to show its recovery. It gets one at a time for as
+  // long as they are on time, since a moved read costs the followers three calls.
   bool TakeTrickle(Instant now);
 
   StoreId id() const { return id_; }

@@ -1,8 +1,9 @@
-// What is called slow, and when a link is called bad.
+// What is called slow or overloaded, and when a link is called bad.
 #include <gtest/gtest.h>
 
 #include "health/latencies.h"
 #include "health/link_watch.h"
+#include "health/store_monitor.h"
 
 namespace sidecar {
 namespace {
@@ -67,6 +68,16 @@ TEST_F(LatenciesTest, PeersThatStumbleDoNotExcuseAStoreThatIsAlwaysLate) {
   EXPECT_FALSE(latencies_.overloaded());
 }
 
+TEST_F(LatenciesTest, TheEndOfAnOverloadLeavesNoStoreSlow) {
+  Run(5s, {1ms, 1ms, 1ms});
+  Run(2s, {50ms, 50ms, 50ms});
+  Run(600ms, {50ms, 1ms, 1ms});
+  for (int slot = 0; slot < 40; ++slot) {
+    Run(kLatencySlot, {1ms, 1ms, 1ms});
+    ASSERT_FALSE(Of(1).slow) << slot;
+  }
+}
+
 TEST_F(LatenciesTest, AVerdictLapsesWithoutTraffic) {
   Run(5s, {1ms, 1ms, 1ms});
   Run(1s, {50ms, 1ms, 1ms});
@@ -74,6 +85,57 @@ TEST_F(LatenciesTest, AVerdictLapsesWithoutTraffic) {
   latencies_.Wake(now_ + 30s);
   EXPECT_FALSE(Of(1).slow);
   EXPECT_EQ(latencies_.next_wake(), kNever);
+}
+
+class OverloadTest : public testing::Test, StoreChecks {
+ protected:
+  OverloadTest() {
+    for (StoreId store = 1; store <= 3; ++store) stores_.Watch(store, "8.5.0", now_);
+  }
+
+  void Serve(StoreId store, Duration time) { stores_.OnLatency(store, {.served_in = time}, now_); }
+
+  StoreState After(Duration delay, StoreId store, Signal signal) {
+    now_ += delay;
+    stores_.OnEvidence(store, {signal, now_}, now_);
+    stores_.Wake(now_);
+    return stores_.StatusOf(store).state;
+  }
+
+  Instant now_;
+  StoreMonitor stores_{*this, 1};
+  int probes_ = 0;
+
+ private:
+  void Probe(StoreId /*store*/, const ProbeOrder& /*order*/) override { ++probes_; }
+  void Ping(StoreId /*store*/, StoreId /*via*/) override {}
+  void PingLink(StoreId /*store*/, StoreId /*via*/) override {}
+  void ListEvictions() override {}
+  void OnStoreChanged(StoreId /*store*/, const StoreStatus& /*previous*/) override {}
+};
+
+TEST_F(OverloadTest, AStoreWhoseLongQueueMovesIsNeitherDoubtedNorProbedUntilItStops) {
+  for (StoreId store = 1; store <= 3; ++store) Serve(store, 400ms);
+  EXPECT_EQ(After(1s, 1, Signal::kReadBusy), StoreState::kHealthy);
+  EXPECT_EQ(After(500ms, 1, Signal::kOverdue), StoreState::kHealthy);
+  EXPECT_EQ(probes_, 0);
+  EXPECT_EQ(After(500ms, 1, Signal::kReadBusy), StoreState::kSuspect);
+}
+
+TEST_F(OverloadTest, AProbeThatAMovingQueueRejectsSaysNothing) {
+  stores_.Wake(now_);
+  Serve(1, 400ms);
+  for (const StoreId store : {1, 2}) stores_.OnProbeResult(store, 0, ProbeOutcome::kRejected, now_);
+  EXPECT_EQ(stores_.StatusOf(1).state, StoreState::kHealthy);
+  EXPECT_EQ(stores_.StatusOf(2).state, StoreState::kSuspect);
+}
+
+TEST_F(OverloadTest, ShortQueuesExcuseAStoreOnlyWhenMostAreFull) {
+  for (StoreId store = 1; store <= 3; ++store) Serve(store, 1ms);
+  EXPECT_EQ(After(100ms, 1, Signal::kReadBusy), StoreState::kSuspect);
+  EXPECT_EQ(After(100ms, 2, Signal::kReadBusy), StoreState::kSuspect);
+  EXPECT_EQ(After(100ms, 3, Signal::kReadBusy), StoreState::kHealthy);
+  EXPECT_EQ(After(5s, 3, Signal::kReadBusy), StoreState::kSuspect);
 }
 
 class LinkWatchTest : public testing::Test {

@@ -21,22 +21,20 @@ Client::Client(World& world, Mode mode, int callers, Duration period, const Cure
       arrivals_(world.Random(INT_MAX)),
       leaders_(1) {
   for (RegionId region = 1; region <= world.layout().regions; ++region)
-    leaders_.push_back(world.StandIn(region) == region ? sidecar_.LookUp(region) : 0);
+    leaders_.push_back(sidecar_.LookUp(region));
   world_.After(world_.RandomUpTo(period_), [this] { Begin(); });
 }
 
 void Client::Begin() {
   if (stopped_) return;
   world_.After(Duration(arrivals_() % (2 * period_.count())), [this] { Begin(); });
-  RegionId region = 0;
-  while (region == 0 || arrivals_() % world_.WeightOf(region) != 0)
-    region = world_.StandIn(arrivals_() % world_.layout().regions + 1);
+  const RegionId region = arrivals_() % world_.layout().regions + 1;
   const Command* command = FindCommand(kMethods.at(arrivals_() % kMethods.size()));
   const bool at_latest = command->timestamp_field != 0 && arrivals_() % 2 == 0;
   const bool at_any_replica = command->timestamp_field != 0 && arrivals_() % 10 == 0;
   if (open_ == callers_) return;
   ++open_;
-  if (command->method.starts_with("Kv") && !at_latest) world_.TakeTimestamp(region);
+  if (command->method.starts_with("Kv") && !at_latest) world_.TakeTimestamp();
   Attempt(std::make_shared<Operation>(
       Operation{region, command, at_latest, at_any_replica, world_.seen(region), world_.now()}));
 }
@@ -132,9 +130,9 @@ void Client::OnAnswer(const Running& operation, const Action& action, const Resp
     uint64_t& seen = world_.seen(operation->region);
     if (!operation->at_any_replica) seen = std::max(seen, response.applied);
     if (operation->command->timestamp_field != 0 && world_.now() > operation->began + 100ms)
-      slow_reads_[operation->began.time_since_epoch() / 1s] += world_.WeightOf(operation->region);
+      ++slow_reads_[operation->began.time_since_epoch() / 1s];
     ++operation->attempt;
-    successes_[world_.second()] += world_.WeightOf(operation->region);
+    ++successes_[world_.second()];
     --open_;
   }
 }

@@ -32,8 +32,7 @@ World::World(uint64_t seed, const Layout& layout)
     size_t turn = i / layout.stores;
     for (StoreId& voter : view.voters) {
       StoreId chosen = view.leader;
-      // A sample stands for thousands of regions, whose followers would be spread evenly.
-      if (layout.sampling > 1 && Has(view.voters, chosen))
+      if (layout.balanced && Has(view.voters, chosen))
         chosen = (view.leader + turn++ % (layout.stores - 1)) % layout.stores + 1;
       while (Has(view.voters, chosen)) chosen = Random(layout.stores) + 1;
       voter = chosen;
@@ -107,8 +106,8 @@ void World::Announce(RegionId id) {
 
 void World::Send(StoreId store, const Message& message, OnResponse on_response) {
   auto open = std::make_shared<Exchange>(Exchange{store, message, std::move(on_response)});
-  if (message.via != 0) stores_.at(message.via).messages[second()] += WeightOf(message.region);
-  stores_.at(store).messages[second()] += WeightOf(message.region);
+  if (message.via != 0) ++stores_.at(message.via).messages[second()];
+  ++stores_.at(store).messages[second()];
   After(TravelTime(*open), [this, open] { Arrive(open); });
 }
 
@@ -129,8 +128,9 @@ void World::Arrive(const Open& open) {
              (store.condition == kHalfDead || store.busy_until > now_ + kFullQueue)) {
     Respond(open, {.reply = {ReplyKind::kBusyNoWait}});
   } else {
+    const Duration work = layout_.work_per_message;
     store.busy_until =
-        std::max(store.busy_until, now_) + layout_.work_per_message * WeightOf(message.region);
+        std::max(store.busy_until, now_) + (store.condition == kStarved ? work * 3 / 2 : work);
     // TiKV answers these on threads of their own.
     const bool queues =
         message.kind != Message::Kind::kPing && message.kind != Message::Kind::kRegionInfo;

@@ -26,7 +26,8 @@ enum class Condition : uint8_t {
   kSlowLink,     // From the clients' hosts only.
   kRefusing,
   kSilent,
-  kCutOff,  // From the clients' hosts only.
+  kCutOff,   // From the clients' hosts only.
+  kStarved,  // Every message costs it half as much again.
 };
 
 struct Message {
@@ -54,10 +55,7 @@ struct Layout {
   StoreId stores = 5;
   size_t regions = 10;
   Duration work_per_message{};  // A store does one at a time.
-  // To save time, only one in so many operations is simulated in the regions that store 1 does not
-  // lead at first, and in only one for each pair of stores. Every message about such a region
-  // costs and counts as that many.
-  int sampling = 1;
+  bool balanced = false;  // Followers take turns, as PD would place them. Otherwise, at random.
 };
 
 class World {
@@ -75,14 +73,7 @@ class World {
   void Send(StoreId store, const Message& message, OnResponse on_response);
   // At most `limit` regions, and none while PD is down.
   std::vector<RegionReport> AskPd(RegionId first, size_t limit);
-  void TakeTimestamp(RegionId region) { messages_at_pd_[second()] += WeightOf(region); }
-  int WeightOf(RegionId region) const {
-    return region == 0 || (region - 1) % layout_.stores == 0 ? 1 : layout_.sampling;
-  }
-  RegionId StandIn(RegionId region) const {
-    return WeightOf(region) == 1 ? region
-                                 : (region - 1) % (layout_.stores * (layout_.stores - 1)) + 1;
-  }
+  void TakeTimestamp() { ++messages_at_pd_[second()]; }
   // Whether PD or a replica has said, within `period`, that `store` leads.
   bool WasNamedLeader(RegionId region, StoreId store, Duration period) const;
   const std::array<StoreId, 3>& VotersOf(RegionId region) const {

@@ -352,6 +352,27 @@ TEST_F(RequestTest, ASlowStoreGetsOnlyATrickleOfTheReadsThatFollowersCanTake) {
   EXPECT_EQ(Arrive("KvGet"), "follower 2");
 }
 
+TEST_F(RequestTest, TheTrickleThinsWhileItIsLateAndFlowsWhileItIsOnTime) {
+  Treatment slow = kTimedStore;
+  slow.reads_at_followers = true;
+  Treat(1, slow);
+  Treat(3, {});
+  const auto trickle_of = [&](int reads, Duration time) {
+    int sent = 0;
+    for (int read = 0; read < reads; ++read) {
+      const bool stays = Arrive("KvGet") == "send";
+      sent += stays ? 1 : 0;
+      if (!stays) Proved(2, true);
+      now_ += time;
+      if (stays) Served();
+    }
+    return sent;
+  };
+  EXPECT_EQ(trickle_of(200, 50ms), 7) << "in 10 s";
+  now_ += 4s;
+  EXPECT_EQ(trickle_of(200, 1ms), 200);
+}
+
 TEST_F(RequestTest, ASlowStoreKeepsScansThatAreLongOrOfUnknownLength) {
   Treatment slow = kTimedStore;
   slow.reads_at_followers = true;

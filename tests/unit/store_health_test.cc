@@ -220,6 +220,34 @@ TEST_F(StoreHealthTest, OnlyAProbeThatLooksIntoLateRequestsJoinsALongQueue) {
   EXPECT_EQ(health_.state(), kHalfDead);
 }
 
+TEST_F(StoreHealthTest, AReadThatIsRejectedAfterTheProbeWasSentSavesThePing) {
+  EXPECT_EQ(Wake(), Check::kProbe);
+  now_ += 1ms;
+  See(Signal::kReadBusy);
+  EXPECT_EQ(Wake(), Check::kNone);
+  EXPECT_FALSE(health_.silent());
+  EXPECT_EQ(Wake(), Check::kNone);
+  EXPECT_EQ(health_.state(), kHalfDead);
+}
+
+TEST_F(StoreHealthTest, ALongProbationTakesFewProbes) {
+  for (int relapse = 0; relapse < 4; ++relapse) {
+    ProbeUntil(kHalfDead, kRejected);
+    Probe(kAnswered);
+  }
+  int probes = 0;
+  while (probes < 100 && Probe(kAnswered) != kHealthy) ++probes;
+  EXPECT_LE(probes, 6) << "in 8 s";
+}
+
+TEST_F(StoreHealthTest, AStoreThatWorksOffABacklogIsProbedSeldom) {
+  ProbeUntil(kHalfDead, kRejected);
+  EXPECT_EQ(Wake(), Check::kProbe);
+  health_.OnProbeResult(kAnswered, now_ += 400ms);
+  EXPECT_EQ(health_.state(), kProbation);
+  EXPECT_GE(health_.next_wake(), now_ + 3s);
+}
+
 TEST_F(StoreHealthTest, ProbationGrowsWithEachRelapse) {
   const auto probation_after = [&](int relapses) {
     for (int i = 0; i <= relapses; ++i) {
