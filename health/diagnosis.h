@@ -88,8 +88,7 @@ struct Diagnosis {
   Spell judged;
   Spell treated_as;  // With the pin.
   bool heard_from = false;
-  Instant served_at = kLongAgo;  // Its last point read, and how long that took.
-  Duration served_in{};
+  LastReads last_reads;
   // It has just come back, with all that its clients sent meanwhile. Each follower's answer would
   // cost it a proof that it cannot refuse, and a fleet's would keep it from catching up.
   Memory catching_up;

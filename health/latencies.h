@@ -5,17 +5,28 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
 #include "health/time.h"
 #include "proto/commands.h"
 #include "proto/ids.h"
+#include "proto/read_class.h"
 
 namespace sidecar {
 
 // Time is judged in slots, so that a busy client and a quiet one come to the same verdict.
 inline constexpr Duration kLatencySlot = 100ms;
+
+// They show how far a store's queues still move.
+struct LastReads {
+  LastReads() { by_pool.fill(kLongAgo); }
+  Instant latest() const { return std::ranges::max(by_pool); }
+
+  std::array<Instant, ReadClass::kPools> by_pool;  // When each last served one.
+  Duration point_read_time{};                      // However late it was.
+};
 
 // What one worker has seen of one store since its last sample.
 struct LatencySample {
@@ -24,7 +35,7 @@ struct LatencySample {
   uint32_t late = 0;
   Duration latest{};  // The time of one reply, if there was any.
   bool loses_packets = false;
-  Duration served_in{};  // The time of its last point read, however late, if it served any.
+  LastReads last_reads;
 };
 
 class Latencies {

@@ -58,7 +58,6 @@ void StoreHealth::OnEvidence(const Evidence& evidence, Instant now) {
       OnReadServed(now);
       break;
     case Signal::kReadBusy:
-      if (probe_ && evidence.sent_at > probe_->sent_at) probe_->overtaken = true;
       Doubt(evidence.signal, "a read was busy with no wait estimate", now);
       break;
     case Signal::kOverdue:
@@ -79,7 +78,10 @@ void StoreHealth::OnProbeResult(ProbeOutcome outcome, Instant now) {
   wants_trial_ = outcome == ProbeOutcome::kQueueIsLong;
   const bool predates_doubt =
       state_ == kSuspect && doubt_ != Signal::kOverdue && probe_->sent_at < since_;
-  const Duration took = now - probe_->sent_at;
+  // One that was sent earlier has waited for the outage, and not for a backlog.
+  const Duration backlog = on_probation_ && probe_->sent_at >= probation_ends_ - ProbationLength()
+                               ? now - probe_->sent_at
+                               : 0s;
   probe_.reset();
   silent_ &= outcome == ProbeOutcome::kUnanswered;
 
@@ -126,7 +128,7 @@ void StoreHealth::OnProbeResult(ProbeOutcome outcome, Instant now) {
   }
   next_probe_ = now + Pause(outcome == ProbeOutcome::kUnanswered && ping_answered, now);
   if (state_ == kProbation)
-    next_probe_ = std::max(next_probe_, now + std::min(kRestPerWait * took, kIdleProbePeriod));
+    next_probe_ = std::max(next_probe_, now + std::min(kRestPerWait * backlog, kIdleProbePeriod));
 }
 
 void StoreHealth::OnPingResult(bool answered, Instant now) {
@@ -150,8 +152,8 @@ void StoreHealth::ProbeAfresh(Instant now) {
   ProbeBy(now);
 }
 
-void StoreHealth::OnReadsServed(Instant now) {
-  if (state_ == kHealthy && !request_overdue_) next_probe_ = now + Pause(false, now);
+void StoreHealth::OnReadsServed(Instant when) {
+  if (state_ == kHealthy && !request_overdue_) next_probe_ = when + Pause(false, when);
 }
 
 StoreHealth::Check StoreHealth::Wake(Instant now) {
@@ -256,11 +258,6 @@ StoreHealth::Check StoreHealth::OnProbeOverdue(Probe& probe, Instant now) {
     if (IsServing(state_)) {
       doubt_ = Signal::kOverdue;
       Enter(kSuspect, "a probe is overdue", now);
-    }
-    if (probe.overtaken) {
-      probe.ping = Ping::kAnswered;
-      probe.next_look = now + kProbeOverdue;
-      return Check::kNone;
     }
     probe.ping = Ping::kOut;
     silent_ = true;

@@ -52,7 +52,7 @@ class StoreHealth {
   void ProbeAfresh(Instant now);
 
   // The clients' reads show what a routine probe would.
-  void OnReadsServed(Instant now);
+  void OnReadsServed(Instant when);
 
   // Call at next_wake(), and send what it returns. At most one probe and one ping are out.
   Check Wake(Instant now);
@@ -82,7 +82,6 @@ class StoreHealth {
     Instant next_look;  // When to act on its still being unanswered.
     Ping ping = Ping::kNotSent;
     bool may_queue = true;
-    bool overtaken = false;  // By a read that the store rejected, which says what a ping would.
   };
 
   bool DoubtsAPool() const;

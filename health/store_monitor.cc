@@ -99,7 +99,9 @@ void StoreMonitor::OnEvidence(StoreId store, const Evidence& evidence, Instant n
   Update(store, now, [&](Diagnosis& diagnosis) {
     const bool busy = evidence.signal == Signal::kReadBusy;
     if (busy) diagnosis.was_busy = {now + kBusyMemory};
-    if ((busy || evidence.signal == Signal::kOverdue) && IsOnlyOverloaded(diagnosis, now)) return;
+    if ((busy || evidence.signal == Signal::kOverdue) &&
+        IsOnlyOverloaded(diagnosis.last_reads, evidence.target.read_class, now))
+      return;
     diagnosis.heard_from |= evidence.signal == Signal::kReadServed;
     diagnosis.health.OnEvidence(evidence, now);
   });
@@ -109,19 +111,25 @@ void StoreMonitor::OnLatency(StoreId store, const LatencySample& sample, Instant
   Update(store, now, [&](Diagnosis& diagnosis) {
     if (TreatmentOf(store).path() == 0) latencies_.Add(store, sample, now);
     if (sample.late > 0) diagnosis.loses_packets = sample.loses_packets;
-    if (sample.served_in == Duration()) return;
-    diagnosis.heard_from = true;
-    diagnosis.served_at = now;
-    diagnosis.served_in = sample.served_in;
-    diagnosis.health.OnReadsServed(now);
+    // Each worker tells what it knows, which may be old.
+    LastReads& last_reads = diagnosis.last_reads;
+    if (sample.last_reads.latest() > last_reads.latest()) {
+      last_reads.point_read_time = sample.last_reads.point_read_time;
+      diagnosis.heard_from = true;
+      if (sample.gauge == Gauge::kRead) diagnosis.health.OnReadsServed(sample.last_reads.latest());
+    }
+    std::ranges::transform(last_reads.by_pool, sample.last_reads.by_pool,
+                           last_reads.by_pool.begin(), std::ranges::max);
   });
 }
 
-// A store that still serves is not stuck, however full its queue. It would soon be half-dead by
+// A pool that still serves is not stuck, however full its queue. It would soon be half-dead by
 // chance, and a fleet's probes, lookups and follower reads would then keep every queue full.
-bool StoreMonitor::IsOnlyOverloaded(const Diagnosis& store, Instant now) {
-  return now < store.served_at + kServingMemory &&
-         (now < store.served_at + kMemoryPerReadTime * store.served_in || AreMostBusy(now));
+bool StoreMonitor::IsOnlyOverloaded(const LastReads& last_reads, const ReadClass& read_class,
+                                    Instant now) {
+  const Instant served_at = last_reads.by_pool.at(read_class.pool());
+  return now < served_at + kServingMemory &&
+         (now < served_at + kMemoryPerReadTime * last_reads.point_read_time || AreMostBusy(now));
 }
 
 bool StoreMonitor::AreMostBusy(Instant now) {
@@ -130,7 +138,7 @@ bool StoreMonitor::AreMostBusy(Instant now) {
   int serving = 0;
   int busy = 0;
   for (const auto& [id, entry] : stores_) {
-    if (now >= entry.diagnosis.served_at + kServingMemory) continue;
+    if (now >= entry.diagnosis.last_reads.latest() + kServingMemory) continue;
     ++serving;
     busy += entry.diagnosis.was_busy ? 1 : 0;
   }
@@ -152,7 +160,9 @@ void StoreMonitor::OnProbeResult(StoreId store, StoreId via, ProbeOutcome outcom
   Update(store, now, [&](Diagnosis& diagnosis) {
     diagnosis.heard_from |= outcome != ProbeOutcome::kNotSent;
     const bool says_nothing =
-        outcome == ProbeOutcome::kRejected && IsOnlyOverloaded(diagnosis, now);
+        outcome == ProbeOutcome::kRejected &&
+        IsOnlyOverloaded(diagnosis.last_reads, diagnosis.health.probe_order().target.read_class,
+                         now);
     diagnosis.health.OnProbeResult(says_nothing ? ProbeOutcome::kNotSent : outcome, now);
     if (ProbesACutLink(diagnosis, via)) diagnosis.health.ProbeAfresh(now);
   });

@@ -77,7 +77,7 @@ class StoreMonitor {
   template <typename Change>
   void Update(StoreId store, Instant now, Change change);
   void RunChecks(StoreId store, Diagnosis& diagnosis, Instant now);
-  bool IsOnlyOverloaded(const Diagnosis& store, Instant now);
+  bool IsOnlyOverloaded(const LastReads& last_reads, const ReadClass& read_class, Instant now);
   bool AreMostBusy(Instant now);
   // 0 if none is fit.
   StoreId ChooseNeighbour(StoreId store, StoreId in_use);

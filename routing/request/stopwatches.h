@@ -27,8 +27,6 @@ class GaugeTally {
     return std::exchange(sample_, {});
   }
 
-  void OnServed(Duration time) { sample_.served_in = time; }
-
   // From its last late read, before it is tried with another. Each costs the store twice, as a read
   // and as its hedge's proof, so a fleet's trials could keep a store that is short of CPU behind.
   bool has_rested(Instant now) const {

@@ -62,12 +62,14 @@ void StoreContext::NoteReply(const Command& command, const RequestFacts& facts, 
     NoteReadTook(command, now - sent_at);
     if (command.gauge == Gauge::kNone) tails_.at(TailOf(command)).Add(now - sent_at);
   }
-  if (reply.kind == ReplyKind::kServed && command.gauge == Gauge::kRead)
-    gauges_[0].OnServed(std::max(now - sent_at, Duration(1)));
   if (command.is_read() && reply.kind == ReplyKind::kBusyWithWait) throttled_at_ = now;
   const std::optional<Signal> signal = SignalOf(command, reply);
   if (!signal) return;
   last_read_reply_.at(facts.read_class.pool()) = now;
+  if (reply.kind == ReplyKind::kServed) {
+    last_reads_.by_pool.at(facts.read_class.pool()) = now;
+    if (command.gauge == Gauge::kRead) last_reads_.point_read_time = now - sent_at;
+  }
   if (IsNews(*signal, sent_at, treatment_))
     Report({*signal, sent_at, {facts.route, facts.read_class}}, now);
 }
@@ -96,6 +98,7 @@ void StoreContext::NoteTime(const Command& command, Duration latency, Instant no
       gauges_.at(static_cast<size_t>(command.gauge)).Add(command.gauge, late, latency, now);
   if (!sample) return;
   sample->loses_packets = now < lossy_at_ + kLossMemory;
+  sample->last_reads = last_reads_;
   worker_.reports.ReportLatency(id_, *sample);
 }
 

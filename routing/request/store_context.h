@@ -115,6 +115,7 @@ class StoreContext {
   Instant next_departure_ = kLongAgo;
   bool scored_slow_ = false;
   Duration slow_read_time_{};  // The longest of its last few point reads.
+  LastReads last_reads_;
   std::array<GaugeTally, 2> gauges_;
   std::array<TailTime, 3> tails_;  // Of batches of keys, scans and the coprocessor.
   Instant last_reply_ = kLongAgo;

@@ -93,11 +93,18 @@ class OverloadTest : public testing::Test, StoreChecks {
     for (StoreId store = 1; store <= 3; ++store) stores_.Watch(store, "8.5.0", now_);
   }
 
-  void Serve(StoreId store, Duration time) { stores_.OnLatency(store, {.served_in = time}, now_); }
+  void Serve(StoreId store, Duration time) { Serve(store, time, now_); }
 
-  StoreState After(Duration delay, StoreId store, Signal signal) {
+  void Serve(StoreId store, Duration time, Instant when) {
+    LastReads last_reads;
+    last_reads.point_read_time = time;
+    last_reads.by_pool.at(ReadClass().pool()) = when;
+    stores_.OnLatency(store, {.last_reads = last_reads}, now_);
+  }
+
+  StoreState After(Duration delay, StoreId store, Signal signal, const ReadClass& read_class = {}) {
     now_ += delay;
-    stores_.OnEvidence(store, {signal, now_}, now_);
+    stores_.OnEvidence(store, {signal, now_, {.read_class = read_class}}, now_);
     stores_.Wake(now_);
     return stores_.StatusOf(store).state;
   }
@@ -120,6 +127,13 @@ TEST_F(OverloadTest, AStoreWhoseLongQueueMovesIsNeitherDoubtedNorProbedUntilItSt
   EXPECT_EQ(After(500ms, 1, Signal::kOverdue), StoreState::kHealthy);
   EXPECT_EQ(probes_, 0);
   EXPECT_EQ(After(500ms, 1, Signal::kReadBusy), StoreState::kSuspect);
+}
+
+TEST_F(OverloadTest, NeitherAnotherPoolsReadNorAnOldOneExcusesAStore) {
+  Serve(1, 400ms);
+  EXPECT_EQ(After(10ms, 1, Signal::kReadBusy, {.coprocessor = true}), StoreState::kSuspect);
+  Serve(2, 400ms, now_ - 1min);
+  EXPECT_EQ(After(10ms, 2, Signal::kReadBusy), StoreState::kSuspect);
 }
 
 TEST_F(OverloadTest, AProbeThatAMovingQueueRejectsSaysNothing) {

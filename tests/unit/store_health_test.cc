@@ -220,28 +220,23 @@ TEST_F(StoreHealthTest, OnlyAProbeThatLooksIntoLateRequestsJoinsALongQueue) {
   EXPECT_EQ(health_.state(), kHalfDead);
 }
 
-TEST_F(StoreHealthTest, AReadThatIsRejectedAfterTheProbeWasSentSavesThePing) {
-  EXPECT_EQ(Wake(), Check::kProbe);
-  now_ += 1ms;
-  See(Signal::kReadBusy);
-  EXPECT_EQ(Wake(), Check::kNone);
-  EXPECT_FALSE(health_.silent());
-  EXPECT_EQ(Wake(), Check::kNone);
-  EXPECT_EQ(health_.state(), kHalfDead);
-}
-
 TEST_F(StoreHealthTest, ALongProbationTakesFewProbes) {
   for (int relapse = 0; relapse < 4; ++relapse) {
     ProbeUntil(kHalfDead, kRejected);
     Probe(kAnswered);
   }
+  const Instant began = now_;
   int probes = 0;
   while (probes < 100 && Probe(kAnswered) != kHealthy) ++probes;
-  EXPECT_LE(probes, 6) << "in 8 s";
+  EXPECT_LE(probes, 6);
+  EXPECT_LE(now_ - began, 10s) << "it is 8 s long";
 }
 
 TEST_F(StoreHealthTest, AStoreThatWorksOffABacklogIsProbedSeldom) {
   ProbeUntil(kHalfDead, kRejected);
+  EXPECT_EQ(Wake(), Check::kProbe);
+  health_.OnProbeResult(kAnswered, now_ += 4s);
+  EXPECT_LT(health_.next_wake(), now_ + 1s) << "that probe waited for the outage";
   EXPECT_EQ(Wake(), Check::kProbe);
   health_.OnProbeResult(kAnswered, now_ += 400ms);
   EXPECT_EQ(health_.state(), kProbation);
