@@ -238,7 +238,8 @@ void World::RunFor(Duration duration) {
     Event event = std::move(events_.back());
     events_.pop_back();
     at_this_instant = event.at == now_ ? at_this_instant + 1 : 0;
-    Require(at_this_instant < 1'000'000, "time passes");
+    // A fleet's first lookups all come at once.
+    Require(at_this_instant < 5'000'000, "time passes");
     now_ = event.at;
     event.run();
   }
