@@ -29,7 +29,12 @@ void LinkWatch::SetDoubt(Doubt doubt) {
   checks_ = 0;
   if (doubt == Doubt::kNone) checked_ = false;
   // On a detour, it is the neighbour's turn to be doubted.
-  if (bad() && doubt == Doubt::kOutOfReach) next_round_ = kLongAgo;
+  if (bad() && doubt == Doubt::kOutOfReach) {
+    next_round_ = kLongAgo;
+    // Its answer in this round came before the doubt.
+    if (round_ && std::exchange(round_->through, std::nullopt)) round_->through_sent = kNever;
+    if (round_) round_->must_compare = true;
+  }
   Hurry();
 }
 

@@ -89,6 +89,8 @@ func TestAWriteThatDiesWithTheStoreOnADetourHasAnUnknownOutcome(t *testing.T) {
 		e.Error(got.failure, "%v", got)
 		e.NotEqual(codes.Canceled, status.Code(got.failure))
 		e.waitForVerdict("down")
+		// Until then it is only out of this host's reach, and no election is awaited.
+		e.waitUntil("the neighbour has lost it too", func() bool { return e.stores()[illStore].ViaStore == 0 })
 		store.MoveLeaders()
 		e.requireHint(e.send(transport, wire.RawGet(e.atIllStore(illKey), illKey)), illKey)
 	})

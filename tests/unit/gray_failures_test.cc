@@ -173,9 +173,9 @@ class LinkWatchTest : public testing::Test {
 
   LinkWatch link_;
   int pings_ = 0;
+  Instant now_;
 
  private:
-  Instant now_;
   Instant direct_ends_ = kNever;
   Instant through_ends_ = kNever;
   bool direct_answered_ = false;
@@ -217,6 +217,18 @@ TEST_F(LinkWatchTest, ACutLinkIsOneNoMoreWhenTheStoreDies) {
   pings_ = 0;
   Run(5min, kLinkPingTimeout, kLinkPingTimeout);
   EXPECT_LE(pings_, 30);
+}
+
+TEST_F(LinkWatchTest, ADoubtOnADetourIsCheckedAtOnceThoughARoundIsUnderWay) {
+  link_.SetDoubt(LinkWatch::Doubt::kOutOfReach);
+  Run(1100ms, kLinkPingTimeout, 2ms);
+  link_.SetDoubt(LinkWatch::Doubt::kNone);
+  Run(100ms, kLinkPingTimeout, 2ms);
+  ASSERT_TRUE(link_.cut());
+  link_.SetDoubt(LinkWatch::Doubt::kOutOfReach);
+  ASSERT_EQ(link_.Wake(now_), LinkWatch::Ping::kThroughNeighbour);
+  link_.OnThrough(2, false, now_);
+  EXPECT_FALSE(link_.cut());
 }
 
 TEST_F(LinkWatchTest, AStoreThatIsFarOrPausedIsAsSlowByEitherWay) {
