@@ -76,7 +76,10 @@ func (e *env) commit(store int, value string) {
 	e.t.Helper()
 	prewrite := e.prewrite(store, value)
 	e.Equal(done, e.ask(store, prewrite))
-	e.Equal(done, e.ask(store, wire.Commit(e.at(store, e.txnKey), e.txnKey, prewrite.Prewrite().StartVersion)))
+	commit := wire.Commit(e.at(store, e.txnKey), e.txnKey, prewrite.Prewrite().StartVersion)
+	// One that PD has not given out could be the next transaction's start.
+	commit.Commit().CommitVersion = e.now()
+	e.Equal(done, e.ask(store, commit))
 }
 
 func withPriority(priority kvrpcpb.CommandPri, request *tikvrpc.Request) *tikvrpc.Request {
