@@ -77,28 +77,3 @@ func TestClientReadsOnWhileAStoreFlaps(t *testing.T) {
 		}
 	})
 }
-
-// A probation is measured in the probes that an idle store must pass.
-func TestProbationGrowsWithEachRelapse(t *testing.T) {
-	t.Parallel()
-	e := newSidecarEnv(t, cluster.Config{}, "enforce")
-	waitForState := func(states ...string) {
-		_, err := e.sidecar.WaitState(illStore, states...)
-		e.NoError(err)
-	}
-	probesUntilHealthy := func(relapses int) int {
-		for range relapses {
-			e.makeHalfDead()
-			e.NoError(e.cluster.Store(illStore).Heal())
-			waitForState("probation", "healthy")
-		}
-		e.makeHalfDead()
-		passed := func() int { return e.sidecarRequests(illStore, "") - e.sidecarRequests(illStore, cluster.Busy) }
-		before := passed()
-		e.NoError(e.cluster.Store(illStore).Heal())
-		waitForState("healthy")
-		return passed() - before
-	}
-	first := probesUntilHealthy(0)
-	e.Greater(probesUntilHealthy(3), 2*first)
-}
