@@ -67,6 +67,8 @@ func slowDisk(ctx context.Context, s *stage) error {
 	return wait.Sleep(ctx, 5*time.Second)
 }
 
+// restartInTurn waits for each store to lead again before it stops the next, as TiUP and TiDB Operator
+// do. One that only answers has not caught up, so writes would have no quorum.
 func restartInTurn(ctx context.Context, s *stage) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
@@ -75,7 +77,7 @@ func restartInTurn(ctx context.Context, s *stage) error {
 			return err
 		}
 		if err := errors.Join(s.awaitNoLeaders(ctx, store), s.Strike(store, testbed.Killed), wait.Sleep(ctx, 2*time.Second),
-			s.Heal(ctx, store), s.Readmit(ctx, store)); err != nil {
+			s.Heal(ctx, store), s.Readmit(ctx, store), s.leaders.Spread(ctx, 1, 2, 3)); err != nil {
 			return err
 		}
 	}
