@@ -12,6 +12,8 @@ import (
 	"tikv-sidecar/tests/testbed/network"
 )
 
+const storeHeartbeatPeriod = 10 * time.Second
+
 // A script makes a fault, and returns when that is to be healed.
 type script func(ctx context.Context, s *stage) error
 
@@ -68,7 +70,8 @@ func slowDisk(ctx context.Context, s *stage) error {
 }
 
 // restartInTurn waits for each store to lead again before it stops the next, as TiUP and TiDB Operator
-// do. One that only answers has not caught up, so writes would have no quorum.
+// do. One that only answers has not caught up: writes would have no quorum, and a leader that is handed
+// to it can be lost until an election. So PD waits for a heartbeat in which it is not busy.
 func restartInTurn(ctx context.Context, s *stage) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
@@ -77,7 +80,7 @@ func restartInTurn(ctx context.Context, s *stage) error {
 			return err
 		}
 		if err := errors.Join(s.awaitNoLeaders(ctx, store), s.Strike(store, testbed.Killed), wait.Sleep(ctx, 2*time.Second),
-			s.Heal(ctx, store), s.Readmit(ctx, store), s.leaders.Spread(ctx, 1, 2, 3)); err != nil {
+			s.Heal(ctx, store), s.Readmit(ctx, store), wait.Sleep(ctx, storeHeartbeatPeriod), s.leaders.Spread(ctx, 1, 2, 3)); err != nil {
 			return err
 		}
 	}
