@@ -28,14 +28,19 @@ void LinkWatch::SetDoubt(Doubt doubt) {
   if (std::exchange(doubt_, doubt) == doubt) return;
   checks_ = 0;
   if (doubt == Doubt::kNone) checked_ = false;
-  // On a detour, it is the neighbour's turn to be doubted.
-  if (bad() && doubt == Doubt::kOutOfReach) {
-    next_round_ = kLongAgo;
-    // Its answer in this round came before the doubt.
-    if (round_ && std::exchange(round_->through, std::nullopt)) round_->through_sent = kNever;
-    if (round_) round_->must_compare = true;
-  }
+  if (bad() && doubt == Doubt::kOutOfReach) DoubtNeighbour();
   Hurry();
+}
+
+// On a detour, it is the neighbour's turn to be doubted.
+void LinkWatch::DoubtNeighbour() {
+  next_round_ = kLongAgo;
+  if (!round_) return;
+  round_->must_compare = true;
+  if (!round_->through) return;
+  // That answer came before the doubt.
+  round_->through.reset();
+  round_->through_sent = kNever;
 }
 
 void LinkWatch::Hurry() {

@@ -58,6 +58,7 @@ class LinkWatch {
     StoreId neighbour = 0;
   };
 
+  void DoubtNeighbour();
   bool WantsComparison() const;
   void EndRoundIfOver(Instant now);
   void EndCheck(Instant now);
