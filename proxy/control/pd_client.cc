@@ -93,7 +93,9 @@ void PdClient::ScanRegions(const std::string& start_key, OnAnswer<RegionPage> on
 // Any member serves etcd, even while PD has no leader.
 void PdClient::CallEtcd(std::string_view method, std::string request, RpcClient::OnDone on_done) {
   if (view_.route.known()) {
-    rpc_.Call({view_.route.address, method, std::move(request), kEtcdTimeout}, std::move(on_done));
+    Rpc rpc{view_.route.address, method, std::move(request), kEtcdTimeout};
+    rpc.repeatable = false;  // Some of these change etcd.
+    rpc_.Call(std::move(rpc), std::move(on_done));
   } else {
     loop_.Post(
         [on_done = std::move(on_done)]() mutable { on_done(absl::UnavailableError("no PD")); });

@@ -17,6 +17,9 @@ struct Rpc {
   std::pair<std::string, std::string> metadata;  // Optional.
   // It dials afresh. The new connection replaces the one in use only if it brings an answer.
   bool on_new_connection = false;
+  // It is sent once more, within `timeout`, if a connection that was kept turns out to be lost. A
+  // NAT or the server's keepalive may have ended that one, which says nothing about the server.
+  bool repeatable = true;
 };
 
 // The way to a store.
@@ -44,7 +47,7 @@ class RpcClient {
   explicit RpcClient(Loop& loop) : loop_(loop) {}
 
   // `on_done` is called once, on the loop, and never from here. Errors are as in SideCall.
-  void Call(const Rpc& rpc, OnDone on_done, SideCall::OnMessage on_message = nullptr);
+  void Call(Rpc rpc, OnDone on_done, SideCall::OnMessage on_message = nullptr);
   bool IsConnectedTo(const Address& server) const;
   // The next call to `server` resolves and dials afresh.
   void Redial(const Address& server) { servers_.erase(server.ToString()); }
@@ -68,12 +71,17 @@ class RpcClient {
   };
 
   struct OpenCall {
+    Rpc rpc;
+    Instant deadline;
+    OnDone on_done;
+    SideCall::OnMessage on_message;
     std::shared_ptr<Line> line;
     std::optional<SideCall> call;
   };
 
   std::shared_ptr<Line> LineTo(const Address& address);
-  void OnEnded(const OpenCall& open, bool was_new, const absl::Status& status);
+  void OnEnded(OpenCall& open, absl::StatusOr<std::string> answer);
+  void KeepOrDropLine(const OpenCall& open, const absl::Status& status);
 
   Loop& loop_;
   absl::flat_hash_map<std::string, Server> servers_;

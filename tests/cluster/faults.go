@@ -126,6 +126,9 @@ func (s *Store) Heal() error {
 	return s.Start()
 }
 
+// ExpireConnections makes each open connection to a running store fail when it is next used.
+func (s *Store) ExpireConnections() { s.currentProcess().listener.ExpireConnections() }
+
 // LoseNextReply makes the store apply the next write of a command, such as "Commit", and then reset
 // all its connections in place of answering.
 func (s *Store) LoseNextReply(command string) { s.doomedCommand.Store(&command) }

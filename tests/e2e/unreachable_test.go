@@ -152,3 +152,18 @@ func TestStalledStoreIsDialledSparinglyAndATombstoneNever(t *testing.T) {
 		e.Zero(dialsDuringChecks(successor.ID, checks/2))
 	})
 }
+
+// A NAT does this to idle connections, and so does the store's keepalive while the sidecar is stalled.
+func TestAProbeOnAConnectionThatHasExpiredBlamesNoStore(t *testing.T) {
+	t.Parallel()
+	e := newSidecarEnv(t, cluster.Config{Stores: 3}, "enforce")
+	for answered := 1; answered <= 2; answered++ {
+		for _, store := range e.cluster.Stores() {
+			e.waitUntil("a routine probe is answered", func() bool {
+				return e.metric("probes_total", "store", fmt.Sprint(store.ID), "result", "ok") >= answered
+			})
+			store.ExpireConnections()
+		}
+	}
+	e.Zero(e.metric("probes_total", "result", "unreachable"))
+}

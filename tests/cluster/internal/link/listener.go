@@ -112,13 +112,22 @@ func (l *Listener) StrandConnections() {
 	}
 }
 
+// ExpireConnections does what a NAT does to idle connections: nothing more comes from them, and the
+// next byte that is sent on one brings a reset. New ones work.
+func (l *Listener) ExpireConnections() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for c := range l.conns {
+		c.expired.Store(true)
+	}
+}
+
 // ResetConnections ends every connection with a TCP reset.
 func (l *Listener) ResetConnections() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for c := range l.conns {
-		c.Conn.(*net.TCPConn).SetLinger(0)
-		c.Conn.Close()
+		c.reset()
 	}
 }
 
@@ -139,12 +148,17 @@ type conn struct {
 	net.Conn
 	listener  *Listener
 	stranded  atomic.Bool
+	expired   atomic.Bool
 	closed    chan struct{}
 	closeOnce sync.Once
 }
 
 func (c *conn) Read(data []byte) (int, error) {
 	n, err := c.Conn.Read(data)
+	if c.expired.Load() {
+		c.reset()
+		return 0, net.ErrClosed
+	}
 	// The wait comes second, because a silence usually starts during the blocking read.
 	if !c.outlastSilence() {
 		return 0, net.ErrClosed
@@ -156,7 +170,15 @@ func (c *conn) Write(data []byte) (int, error) {
 	if !c.outlastSilence() {
 		return 0, net.ErrClosed
 	}
+	if c.expired.Load() {
+		return len(data), nil
+	}
 	return c.Conn.Write(data)
+}
+
+func (c *conn) reset() {
+	c.Conn.(*net.TCPConn).SetLinger(0)
+	c.Conn.Close()
 }
 
 // Close is put off during a silence, or the server's own keepalive would break it.
