@@ -11,6 +11,7 @@ import (
 
 	"tikv-sidecar/tests/cluster"
 	"tikv-sidecar/tests/harness"
+	"tikv-sidecar/tests/harness/wait"
 )
 
 const journalLength = 4096
@@ -32,6 +33,16 @@ func (e *env) awaitEnd(storeID uint64) harness.Incident {
 	})
 	e.Len(e.incidentsOf(storeID), 1)
 	return e.incidentsOf(storeID)[0]
+}
+
+func (e *env) incidentsFile() string { return filepath.Join(e.sidecar.StateDir, "incidents.json") }
+
+func (e *env) awaitEndOnDisk() {
+	e.t.Helper()
+	e.eventually("the incident's end is on disk", func() bool {
+		text, err := os.ReadFile(e.incidentsFile())
+		return err == nil && decode[incidentList](e, string(text)).Incidents[0].EndUnixMS != 0
+	})
 }
 
 func TestAnIncidentCountsEachRequestOnceAndAgreesWithTheMetrics(t *testing.T) {
@@ -110,11 +121,7 @@ func TestAnIncidentOutlivesAnUpgradeARestartAndACrash(t *testing.T) {
 	e.awaitState(illStore, "down")
 	e.NoError(e.cluster.Store(illStore).Heal())
 	ended := e.awaitEnd(illStore)
-	e.eventually("its end is on disk", func() bool {
-		text, err := os.ReadFile(filepath.Join(e.sidecar.StateDir, "incidents.json"))
-		e.NoError(err)
-		return decode[incidentList](e, string(text)).Incidents[0].EndUnixMS != 0
-	})
+	e.awaitEndOnDisk()
 	crashed, err := e.sidecar.Crash(syscall.SIGKILL)
 	e.NoError(err)
 	e.NoError(e.sidecar.WaitOtherServer(crashed))
@@ -122,11 +129,26 @@ func TestAnIncidentOutlivesAnUpgradeARestartAndACrash(t *testing.T) {
 	e.Len(linesMatching(e.sidecar.Log(), `store 1 .*incident \d+ ended`), 1)
 }
 
+func TestAnIncidentThatCouldNotBeSavedIsSavedOnceItCanBe(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t).withCluster(smallCluster).withSidecar()
+	obstacle := e.incidentsFile() + ".new"
+	e.NoError(os.Mkdir(obstacle, 0o700))
+	e.readUntilState(illStore, e.evictKilled(illStore)[0], "down")
+	e.NoError(e.cluster.Store(illStore).Heal())
+	e.awaitEnd(illStore)
+	wait.Sleep(e.ctx, time.Second) // The save that its end asks for fails too.
+	e.NoFileExists(e.incidentsFile())
+	e.NoError(os.Remove(obstacle))
+	e.awaitEndOnDisk()
+	e.Len(linesMatching(e.sidecar.Log(), `cannot .*incidents\.json`), 1)
+}
+
 func TestADamagedFileOfIncidentsIsSetAsideAndStopsNothing(t *testing.T) {
 	t.Parallel()
 	e := newEnv(t).withCluster(smallCluster).withSidecar()
 	e.NoError(e.sidecar.Stop())
-	file := filepath.Join(e.sidecar.StateDir, "incidents.json")
+	file := e.incidentsFile()
 	e.NoError(os.WriteFile(file, []byte(`{"format":1,"inci`), 0o600))
 	e.NoError(e.sidecar.Relaunch())
 	e.NoError(e.sidecar.WaitReady())
