@@ -2,19 +2,9 @@
 
 #include <functional>
 
+#include "proxy/relay/grpc_headers.h"
+
 namespace sidecar {
-namespace {
-
-// The client's metadata goes along, but not a timeout that has been running.
-Headers HeadersOf(const FollowerRead::Order& order) {
-  Headers headers{{":path", std::string(kKvServicePrefix).append(order.command.method)}};
-  for (const Header& header : order.client_headers) {
-    if (header.name != ":path" && header.name != "grpc-timeout") headers.Add(header);
-  }
-  return headers;
-}
-
-}  // namespace
 
 FollowerRead::FollowerRead(StoreService& leader, StoreService& follower, const Order& order,
                            OnReply on_reply)
@@ -26,8 +16,10 @@ FollowerRead::FollowerRead(StoreService& leader, StoreService& follower, const O
   const std::string request = AsFollowerRead(order.request, peer());
   Upstream& upstream = follower.side_upstream();
   if (seat_.Take(follower, upstream, order.client_headers, command_, request, *this)) return;
-  call_.emplace(upstream, HeadersOf(order), request,
-                [this](const absl::StatusOr<std::string_view>& response) {
+  call_.emplace(upstream,
+                HeadersOnBehalfOf(order.client_headers,
+                                  std::string(kKvServicePrefix).append(command_.method)),
+                request, [this](const absl::StatusOr<std::string_view>& response) {
                   OnResponse(response.ok() ? std::optional(*response) : std::nullopt);
                 });
 }

@@ -68,11 +68,8 @@ bool ReadFold::MakeRoom(const Headers& client) {
   }
   // Behind other calls, it would take all its reads with it.
   if (!upstream_.has_room()) return false;
-  Headers request{{":path", std::string(kKvServicePrefix).append(kBatchMethod)}};
-  for (const Header& header : client) {
-    if (header.name != ":path" && header.name != "grpc-timeout") request.Add(header);
-  }
-  stream_ = &upstream_.Open(request, *this);
+  stream_ = &upstream_.Open(
+      HeadersOnBehalfOf(client, std::string(kKvServicePrefix).append(kBatchMethod)), *this);
   replies_ = std::make_shared<MessageReader>();
   idle_.FireIn(kIdleFoldLife);
   return true;

@@ -69,6 +69,14 @@ Headers OwnRequestHeaders(std::string_view path) {
           {"user-agent", kUserAgent}};
 }
 
+Headers HeadersOnBehalfOf(const Headers& client, std::string_view path) {
+  Headers headers{{":path", path}};
+  for (const Header& header : client) {
+    if (header.name != ":path" && header.name != "grpc-timeout") headers.Add(header);
+  }
+  return headers;
+}
+
 Headers WithStatus(Headers headers, const absl::Status& status) {
   // Abseil's codes are gRPC's.
   headers.Add({"grpc-status", std::to_string(status.raw_code())});

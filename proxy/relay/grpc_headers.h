@@ -15,6 +15,8 @@ inline constexpr std::string_view kHealthCheckPath = "/grpc.health.v1.Health/Che
 const Headers& ResponseHeaders();
 // For a call that the sidecar makes on its own account.
 Headers OwnRequestHeaders(std::string_view path);
+// The client's metadata goes along, but not a timeout that has been running.
+Headers HeadersOnBehalfOf(const Headers& client, std::string_view path);
 
 // Adds `status`, whose message may hold any bytes.
 Headers WithStatus(Headers headers, const absl::Status& status);
