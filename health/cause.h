@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "health/time.h"
+
 namespace sidecar {
 
 enum class Cause : uint8_t {
@@ -45,5 +47,22 @@ struct Ailment {
 
   bool operator==(const Ailment&) const = default;
 };
+
+// A brief one does not explain why requests went unanswered for minutes.
+inline constexpr int kWeightOfDiagnosis = 10;
+
+struct Lasting {
+  Cause cause;
+  Duration lasted;
+};
+
+// Whether `one` explains an incident better than `other`.
+constexpr bool Outweighs(Lasting one, Lasting other) {
+  if (!IsDiagnosis(one.cause) && !IsDiagnosis(other.cause)) return one.cause > other.cause;
+  const auto weight = [](Lasting lasting) {
+    return IsDiagnosis(lasting.cause) ? (lasting.lasted + 1s) * kWeightOfDiagnosis : lasting.lasted;
+  };
+  return weight(one) > weight(other);
+}
 
 }  // namespace sidecar

@@ -10,8 +10,6 @@ namespace {
 constexpr Duration kTimeToResume = 15s;
 // Throttling that has gone on for longer is not how an illness began.
 constexpr Duration kLongestPrelude = 10s;
-// A brief one does not explain why requests went unanswered for minutes.
-constexpr int kWeightOfDiagnosis = 10;
 
 uint64_t Milliseconds(Duration duration) { return static_cast<uint64_t>(duration / 1ms); }
 
@@ -134,14 +132,10 @@ Incidents::Open& Incidents::Begin(const Sighting& sighting, const Ailment& ailme
 
 void Incidents::Weigh(Open& open, const Ailment& ailment) {
   Incident& incident = RecordOf(open);
-  const auto weight = [&](Cause cause) {
-    const Duration lasted = open.lasted.at(static_cast<size_t>(cause));
-    return IsDiagnosis(cause) ? (lasted + 1s) * kWeightOfDiagnosis : lasted;
+  const auto lasting = [&](Cause cause) {
+    return Lasting{cause, open.lasted.at(static_cast<size_t>(cause))};
   };
-  const bool outweighs = IsDiagnosis(ailment.cause) || IsDiagnosis(incident.cause)
-                             ? weight(ailment.cause) > weight(incident.cause)
-                             : ailment.cause > incident.cause;
-  if (!outweighs) return;
+  if (!Outweighs(lasting(ailment.cause), lasting(incident.cause))) return;
   incident.cause = ailment.cause;
   incident.evidence = ailment.evidence;
   observer_.OnIncidentChanged(incident, false);

@@ -13,6 +13,8 @@ namespace sidecar {
 namespace {
 
 constexpr size_t kHostsNamed = 5;
+// Another host's times could overflow a Duration.
+constexpr uint64_t kLongestIncidentMs = 365 * 24h / 1ms;
 
 using Hosts = std::set<std::string>;
 
@@ -108,13 +110,14 @@ std::string ModesText(const std::vector<HostAnswer>& hosts) {
 // Incidents of one subject that overlap, on any hosts.
 struct Episode {
   void Add(const std::string& host, const Incident& incident) {
+    const Duration lasted =
+        std::min(incident.last_ms - incident.start_ms, kLongestIncidentMs) * 1ms;
+    Duration& longest = longest_by_cause[incident.cause];
+    longest = std::max(longest, lasted);
     if (hosts.empty()) {
       sum = incident;
     } else {
-      const bool outweighs = IsDiagnosis(incident.cause) && IsDiagnosis(sum.cause)
-                                 ? incident.last_ms - incident.start_ms > longest_ms
-                                 : incident.cause > sum.cause;
-      if (outweighs)
+      if (Outweighs({incident.cause, lasted}, {sum.cause, longest_by_cause.at(sum.cause)}))
         std::tie(sum.cause, sum.evidence) = std::tie(incident.cause, incident.evidence);
       sum.last_ms = std::max(sum.last_ms, incident.last_ms);
       sum.open |= incident.open;
@@ -125,13 +128,12 @@ struct Episode {
       sum.would += incident.would;
       sum.longest_wait_ms = std::max(sum.longest_wait_ms, incident.longest_wait_ms);
     }
-    longest_ms = std::max(longest_ms, incident.last_ms - incident.start_ms);
     hosts.insert(host);
   }
 
   std::string cluster;
   Incident sum;
-  uint64_t longest_ms = 0;
+  std::map<Cause, Duration> longest_by_cause;
   Hosts hosts;
 };
 

@@ -3,7 +3,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "proxy/commands/fleet.h"
 #include "proxy/control/state_dir.h"
+#include "proxy/incident_text.h"
 
 namespace sidecar {
 namespace {
@@ -122,6 +124,32 @@ TEST_F(IncidentsTest, ANewProcessGoesOnWithARecentOneAndEndsAnOldOne) {
   }
   ASSERT_EQ(ended_.size(), 1U);
   EXPECT_EQ(ended_[0].last_ms, kStartMs + 2000);
+}
+
+// Each on a host of its own, and all from the same moment.
+std::string CauseOfMerged(const std::vector<Lasting>& seen) {
+  std::vector<HostAnswer> hosts;
+  hosts.reserve(seen.size());
+  for (const auto& [cause, lasted] : seen) {
+    const Incident incident{.id = 1,
+                            .store = 1,
+                            .start_ms = 1000,
+                            .last_ms = 1000 + static_cast<uint64_t>(lasted / 1ms),
+                            .open = false,
+                            .cause = cause};
+    hosts.push_back({"host-" + std::to_string(hosts.size()),
+                     Json{{"cluster_id", "1"}, {"incidents", Json::array({JsonOf(incident)})}}});
+  }
+  return TextAt(FleetIncidents(hosts).json.at("incidents").at(0), "cause");
+}
+
+TEST(FleetIncidents, TheCauseIsWeighedAsOnOneHost) {
+  using enum Cause;
+  EXPECT_EQ(CauseOfMerged({{kUnanswered, 10min}, {kBadLink, 2s}}), "unanswered");
+  EXPECT_EQ(CauseOfMerged({{kBadLink, 2s}, {kUnanswered, 10min}}), "unanswered");
+  EXPECT_EQ(CauseOfMerged({{kUnanswered, 40s}, {kDown, 5s}, {kHalfDead, 30s}}), "half_dead");
+  EXPECT_EQ(CauseOfMerged({{kHalfDead, 5s}, {kHalfDead, 30s}, {kDown, 10s}}), "half_dead");
+  EXPECT_EQ(CauseOfMerged({{kThrottled, 10min}, {kFailing, 1s}}), "failing");
 }
 
 TEST(IncidentsFile, Format1IsReadWhole) {
