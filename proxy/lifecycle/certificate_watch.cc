@@ -12,6 +12,7 @@ constexpr Duration kReadPeriod = 500ms;
 void CertificateWatch::Use(const Credentials::Shared& credentials) {
   control_.SetNetwork(std::make_shared<Network>(Network{credentials, options_.address_map}));
   if (!credentials) return;
+  last_read_ = absl::UnknownError("not read yet");  // A read under way may be of the former files.
   control_.metrics().expiries = credentials->expiries();
   timer_.FireIn(kReadPeriod);
 }

@@ -215,24 +215,44 @@ func TestKubernetesSecretMayMoveToAnotherCA(t *testing.T) {
 	requireStreamsOpen()
 }
 
+func settingsOf(f certs.Files) string {
+	return fmt.Sprintf("ca = %q\ncert = %q\nkey = %q\n", f.CA, f.Cert, f.Key)
+}
+
 func TestReloadMayNameOtherFiles(t *testing.T) {
 	t.Parallel()
-	settings := func(f certs.Files) string { return fmt.Sprintf("ca = %q\ncert = %q\nkey = %q\n", f.CA, f.Cert, f.Key) }
 	first, second, third := authority.Issue(certs.SidecarSpec), authority.Issue(certs.SidecarSpec), authority.Issue(certs.SidecarSpec)
 	firstFiles, secondFiles := save(t, first), save(t, second)
 	e := newDirectEnv(t, secured)
 	e.sidecarFiles = certs.Files{}
-	requireStreamsOpen := e.throughSidecarWith(harness.Options{Config: settings(firstFiles)}).holdStreams()
+	requireStreamsOpen := e.throughSidecarWith(harness.Options{Config: settingsOf(firstFiles)}).holdStreams()
 
 	mismatched := certs.Files{CA: firstFiles.CA, Cert: secondFiles.Cert, Key: firstFiles.Key}
-	e.ErrorIs(e.sidecar.Reload(settings(mismatched)), harness.ErrReloadRefused)
+	e.ErrorIs(e.sidecar.Reload(settingsOf(mismatched)), harness.ErrReloadRefused)
 	e.ErrorIs(e.sidecar.Reload("# No TLS any more.\n"), harness.ErrReloadRefused)
 	e.requireListenersPresent(first)
 
-	e.NoError(e.sidecar.Reload(settings(secondFiles)))
+	e.NoError(e.sidecar.Reload(settingsOf(secondFiles)))
 	e.requireListenersPresent(second)
 	e.requireDialsPresent(second)
 	e.NoError(secondFiles.Replace(third))
 	e.waitUntilListenersPresent(third)
 	requireStreamsOpen()
+}
+
+// A new address-map has the reload ask every PD member, and a look at the old files waits behind it.
+func TestTheFormerFilesDoNotUndoASlowReload(t *testing.T) {
+	t.Parallel()
+	const twoLooks = 1100 * time.Millisecond
+	former, named := authority.Issue(certs.SidecarSpec), authority.Issue(certs.SidecarSpec)
+	e := newDirectEnv(t, secured)
+	e.sidecarFiles = certs.Files{}
+	e.throughSidecarWith(harness.Options{Config: settingsOf(save(t, former))})
+	e.cluster.PDMembers()[2].SetLinkCut(true)
+	e.pause(twoLooks)
+
+	e.NoError(e.sidecar.Reload(settingsOf(save(t, named)) + "address-map = ['unused=127.0.0.1']\n"))
+	e.pause(twoLooks)
+	e.requireListenersPresent(named)
+	e.Zero(e.metric("reloads_total", "what", "certificates"))
 }
