@@ -73,7 +73,8 @@ StoreService* KvAdapter::FindStoreAt(std::string_view address) {
 }
 
 OpenQuestion KvAdapter::Ask(const Question& question, OnWhereabouts on_answer) {
-  if (control_.held_requests >= kMaxHeldRequests) {
+  // One that is held already asks again and again, and does wait.
+  if (!question.known && control_.held_requests >= kMaxHeldRequests) {
     static ThrottledWarning warning;
     warning.Log(
         fmt::format("at the limit of {} held requests; further ones do not wait for a leader",
