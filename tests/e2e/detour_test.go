@@ -128,7 +128,17 @@ func TestNoDetourIsTakenInObserveModeOrThroughAStoreThatCannotForward(t *testing
 			}
 			e.throughSidecar(c.mode).cluster.Store(illStore).SetFaults(linkCut)
 			e.waitForVerdict("down")
+			wouldDetour := func() bool {
+				ctx, cancel := context.WithTimeout(e.ctx, briefWait)
+				defer cancel()
+				e.attempt(ctx, e.stores()[illStore].Listen, wire.Batch, wire.RawGet(e.atIllStore(illKey), illKey))
+				return e.metric("observed_interventions_total", "action", "detour") > 0
+			}
+			if c.mode == "observe" {
+				e.waitUntil("a detour would be taken", wouldDetour)
+			} else {
+				e.False(wouldDetour())
+			}
 			e.Zero(e.forwardedRequests(""))
-			e.Equal(c.mode == "observe", e.metric("observed_interventions_total", "action", "detour") > 0)
 		})
 }

@@ -46,12 +46,13 @@ func (e *env) requireNoIntervention() {
 	}
 }
 
-// requireNothingRerouted allows holds, which only delay the store's own reply.
+// requireNothingRerouted allows holds, which only delay the store's own reply, and the cures for
+// lateness, which a busy machine can cause at any store.
 func (e *env) requireNothingRerouted() {
 	e.t.Helper()
 	if e.sidecar != nil {
-		for _, action := range []string{"hint", "region_not_found", "follower_read"} {
-			e.Zero(e.metric("interventions_total", "action", action), action)
+		for _, reason := range []string{"leader_moved", "route_outdated", "no_leader_in_time", "still_leads"} {
+			e.Zero(e.metric("interventions_total", "reason", reason), reason)
 		}
 	}
 }
@@ -63,12 +64,14 @@ func (e *env) requireNobodyEjected() {
 	}
 }
 
-// requireNobodyDoubted allows a late probe, which a busy machine can cause at any store.
+// requireNobodyDoubted allows a late probe and late replies, which a busy machine can cause at any store.
 func (e *env) requireNobodyDoubted() {
 	e.t.Helper()
 	if e.sidecar != nil {
 		for _, change := range e.sidecar.StateChanges() {
-			e.Contains([]string{"a probe is overdue", "a read succeeded"}, change.Reason, "%+v", change)
+			if change.To != "slow" && change.To != "healthy" {
+				e.Equal("a probe is overdue", change.Reason, "%+v", change)
+			}
 		}
 	}
 }

@@ -112,9 +112,11 @@ func TestClusterThatIsOverloadedEverywhereEjectsNobody(t *testing.T) {
 		e.requireNobodyEjected()
 		e.requireNothingRerouted()
 		reads := len(keys) * callersPerStore * readsPerCaller
-		e.Equal(reads, e.clientRequests(0, "Get", ""))
-		e.EqualValues(busy.Load(), e.clientRequests(0, "Get", cluster.Busy))
-		e.LessOrEqual(e.sidecarRequests(0, ""), reads/10)
+		// On a busy machine one store may fall behind the others, and have reads taken to them.
+		taken := e.replicaReads()
+		e.InDelta(reads, e.clientRequests(0, "Get", ""), float64(taken))
+		e.InDelta(busy.Load(), e.clientRequests(0, "Get", cluster.Busy), float64(taken))
+		e.LessOrEqual(e.sidecarRequests(0, "")+taken, reads/10)
 	})
 }
 

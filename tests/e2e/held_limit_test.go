@@ -26,7 +26,10 @@ func TestRequestsPastTheLimitOfHeldOnesFailAsTheyWouldDirectly(t *testing.T) {
 		e.GreaterOrEqual(reply.ID, uint64(limit))
 		e.Error(reply.Failure)
 	}
-	e.waitUntil("the others are held", func() bool { return e.metric("held_requests") == limit })
+	e.waitUntil("the others are held", func() bool {
+		metrics, err := e.sidecar.Metrics() // Under a sanitizer, their questions can delay it for seconds.
+		return err == nil && metrics.Sum("tikv_sidecar_held_requests") == limit
+	})
 
 	e.cluster.Store(illStore).MoveLeaders()
 	leader, hinted := e.cluster.RegionOf(illKey).Leader.Id, map[uint64]bool{}

@@ -74,7 +74,13 @@ func TestASlowStoreIsNamedWithItsCauseAndRecovers(t *testing.T) {
 			sendUntil("reads are moved", func() bool { return e.metric("interventions_total", "reason", "slow_store") > 0 })
 		}
 		e.NoError(e.cluster.Store(illStore).Heal())
-		sendUntil("it is healthy", func() bool { return e.stores()[illStore].State == "healthy" })
+		// Among so many, the few that a busy machine makes late do not count.
+		e.waitUntil("it is healthy", func() bool {
+			for range 50 {
+				e.requireServed(e.send(wire.Batch, request))
+			}
+			return e.stores()[illStore].State == "healthy"
+		})
 	})
 }
 

@@ -67,7 +67,7 @@ func TestClientReadsOnWhileAStoreFlaps(t *testing.T) {
 			}
 			e.readBack(client, keys...)
 			e.waitForVerdict("half-dead")
-			e.NoError(store.Heal())
+			e.healAndDrain() // A read may have been hinted while it was still inside.
 			for _, key := range keys {
 				e.NoError(e.cluster.TransferLeader(e.cluster.RegionOf(key).Meta.Id, illStore))
 			}

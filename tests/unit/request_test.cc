@@ -74,6 +74,7 @@ class RequestTest : public testing::Test, Reports {
   bool at_latest_ = false;
   bool control_runs_ = true;
   std::vector<std::string> recorded_;
+  int timed_ = 0;
   std::unique_ptr<Request> request_;
   std::deque<StoreContext> stores_;
 
@@ -102,7 +103,7 @@ class RequestTest : public testing::Test, Reports {
   }
 
   void Report(StoreId /*store*/, const Evidence& /*evidence*/) override {}
-  void ReportLatency(StoreId /*store*/, const LatencySample& /*sample*/) override {}
+  void ReportLatency(StoreId /*store*/, const LatencySample& /*sample*/) override { ++timed_; }
   void ReportSlowScore(StoreId /*store*/, uint64_t /*score*/) override {}
   void ReportLeaderLeft() override {}
   void ReportDenial(RegionId /*region*/, StoreId /*store*/) override {}
@@ -199,6 +200,16 @@ TEST_F(RequestTest, OneReadTriesTheStoreForEachTrial) {
   Treat(1, tried);
   EXPECT_EQ(Arrive("KvGet"), "send");
   EXPECT_EQ(Arrive("KvGet"), "follower 2");
+}
+
+TEST_F(RequestTest, AThrottledWriteSaysNothingOfAStoresSpeed) {
+  Treat(1, kTimedStore);
+  EXPECT_EQ(Arrive("RawPut"), "send");
+  EXPECT_EQ(Busy(), "reply");
+  EXPECT_EQ(timed_, 0);
+  EXPECT_EQ(Arrive("RawPut"), "send");
+  EXPECT_EQ(Served(), "reply");
+  EXPECT_EQ(timed_, 1);
 }
 
 TEST_F(RequestTest, ABusyReadThatItsClientCouldTakeToAFollowerIsHeldBriefly) {
