@@ -102,7 +102,9 @@ func TestFollowerThatIsAheadOfANewLeaderIsNotTrusted(t *testing.T) {
 	e.NoError(e.sidecar.PinStore(illStore, "avoided", time.Hour))
 	got := e.send(wire.Batch, wire.Get(e.atIllStore(illKey), illKey, ts))
 	e.requireHint(got, illKey)
-	e.Equal(1, e.cluster.CountRequests(cluster.Requests{Store: chosen, ReplicaRead: true}))
+	e.waitUntil("the follower has had the read", func() bool {
+		return e.cluster.CountRequests(cluster.Requests{Store: chosen, ReplicaRead: true}) == 1
+	})
 }
 
 func TestAppliedIndexOfAnotherStoreAtTheLeadersAddressProvesNothing(t *testing.T) {

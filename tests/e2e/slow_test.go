@@ -52,15 +52,17 @@ func TestNothingIsHedgedWithTheSwitchOffOrInObserveMode(t *testing.T) {
 func TestASlowStoreIsNamedWithItsCauseAndRecovers(t *testing.T) {
 	t.Parallel()
 	forEachCase(t, map[string]cluster.Faults{
-		"reads":  {SlowReadShare: 1, SlowReadTime: 300 * time.Millisecond},
-		"writes": {LogWriteTime: 300 * time.Millisecond},
+		"reads":  {SlowReadShare: 1, SlowReadTime: 600 * time.Millisecond},
+		"writes": {LogWriteTime: 600 * time.Millisecond},
 	}, func(t *testing.T, faults cluster.Faults) {
-		e := newSidecarEnv(t, cluster.Config{}, "enforce")
+		e := newDirectEnv(t, cluster.Config{})
 		cause, request := "reads", wire.Get(e.atIllStore(illKey), illKey, e.commitForReading(illKey))
 		if faults.LogWriteTime > 0 {
 			cause, request = "writes", wire.RawPut(e.atIllStore(illKey), illKey, "value")
 		}
-		e.learnUsualTimes(request)
+		// Five times this is late, which is more than a busy machine adds.
+		e.cluster.Store(illStore).SetFaults(cluster.Faults{Delay: 40 * time.Millisecond})
+		e.throughSidecar("enforce").learnUsualTimes(request)
 		sendUntil := func(what string, done func() bool) {
 			e.waitUntil(what, func() bool {
 				e.requireServed(e.send(wire.Batch, request))
@@ -74,13 +76,7 @@ func TestASlowStoreIsNamedWithItsCauseAndRecovers(t *testing.T) {
 			sendUntil("reads are moved", func() bool { return e.metric("interventions_total", "reason", "slow_store") > 0 })
 		}
 		e.NoError(e.cluster.Store(illStore).Heal())
-		// Among so many, the few that a busy machine makes late do not count.
-		e.waitUntil("it is healthy", func() bool {
-			for range 50 {
-				e.requireServed(e.send(wire.Batch, request))
-			}
-			return e.stores()[illStore].State == "healthy"
-		})
+		sendUntil("it is healthy", func() bool { return e.stores()[illStore].State == "healthy" })
 	})
 }
 

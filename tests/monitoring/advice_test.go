@@ -58,9 +58,10 @@ func TestEveryAdvisedCommandWorksOnAPackagedHost(t *testing.T) {
 	start(t, commandAs(t, serviceUser, unit, "STATE_DIRECTORY="+packagedState))
 	eventually(t, func(t *assert.CollectT) {
 		response, err := (&http.Client{Transport: &http.Transport{}}).Get("http://" + packagedAdmin + "/readyz")
-		require.NoError(t, err)
-		response.Body.Close()
-		assert.Equal(t, http.StatusOK, response.StatusCode)
+		if assert.NoError(t, err) {
+			response.Body.Close()
+			assert.Equal(t, http.StatusOK, response.StatusCode)
+		}
 	})
 
 	for _, line := range commands {

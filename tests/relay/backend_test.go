@@ -41,10 +41,14 @@ type backend struct {
 
 func startBackend(t *testing.T, listener net.Listener, pd *stub.PD, options ...grpc.ServerOption) *backend {
 	b := &backend{listener: listener, pd: pd, handlers: map[string]handler{echoMethod: echo}}
+	// TiKV's rule and PD's. A store is pinged after a lost packet, which a busy loopback has too.
+	pings := keepalive.EnforcementPolicy{MinTime: time.Nanosecond, PermitWithoutStream: true}
+	if pd != nil {
+		pings = keepalive.EnforcementPolicy{MinTime: 5 * time.Second}
+	}
 	b.options = append([]grpc.ServerOption{
 		grpc.ForceServerCodec(stub.Codec{}), grpc.MaxRecvMsgSize(math.MaxInt32), grpc.UnknownServiceHandler(b.dispatch),
-		// PD's rule. Under grpc-go's own, the sidecar's pings would end a stream that is idle for 40 s.
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second}),
+		grpc.KeepaliveEnforcementPolicy(pings),
 	}, options...)
 	b.replaceServer()
 	go b.accept()
