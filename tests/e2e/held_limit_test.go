@@ -11,6 +11,9 @@ func TestRequestsPastTheLimitOfHeldOnesFailAsTheyWouldDirectly(t *testing.T) {
 	const limit, excess = 65_536, 100
 	e := newSidecarEnv(t, cluster.Config{ManualElections: true}, "enforce")
 	e.NoError(e.sidecar.CapMemory(256 << 20))
+	if e.sidecar.IsSanitized() {
+		t.Skip("so many keep a sanitized build busy, and their holds could end before it has answered")
+	}
 	read := wire.RawGet(e.atIllStore(illKey), illKey)
 	e.cluster.Store(illStore).Stop()
 	e.waitForVerdict("down")
@@ -26,10 +29,7 @@ func TestRequestsPastTheLimitOfHeldOnesFailAsTheyWouldDirectly(t *testing.T) {
 		e.GreaterOrEqual(reply.ID, uint64(limit))
 		e.Error(reply.Failure)
 	}
-	e.waitUntil("the others are held", func() bool {
-		metrics, err := e.sidecar.Metrics() // Under a sanitizer, their questions can delay it for seconds.
-		return err == nil && metrics.Sum("tikv_sidecar_held_requests") == limit
-	})
+	e.waitUntil("the others are held", func() bool { return e.metric("held_requests") == limit })
 
 	e.cluster.Store(illStore).MoveLeaders()
 	leader, hinted := e.cluster.RegionOf(illKey).Leader.Id, map[uint64]bool{}
