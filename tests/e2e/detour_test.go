@@ -129,9 +129,7 @@ func TestNoDetourIsTakenInObserveModeOrThroughAStoreThatCannotForward(t *testing
 			e.throughSidecar(c.mode).cluster.Store(illStore).SetFaults(linkCut)
 			e.waitForVerdict("down")
 			wouldDetour := func() bool {
-				ctx, cancel := context.WithTimeout(e.ctx, briefWait)
-				defer cancel()
-				e.attempt(ctx, e.stores()[illStore].Listen, wire.Batch, wire.RawGet(e.atIllStore(illKey), illKey))
+				e.tryIllStore(illKey, briefWait)
 				return e.metric("observed_interventions_total", "action", "detour") > 0
 			}
 			if c.mode == "observe" {

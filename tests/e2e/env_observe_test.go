@@ -19,12 +19,17 @@ func (e *env) waitForVerdict(state string) {
 	}
 	key := cluster.Key(0, "key")
 	e.waitUntil("the store is "+state, func() bool {
-		ctx, cancel := context.WithCancel(e.ctx)
-		defer cancel()
-		defer time.AfterFunc(250*time.Millisecond, cancel).Stop()
-		e.attempt(ctx, e.stores()[illStore].Listen, wire.Batch, wire.RawGet(e.atIllStore(key), key))
+		e.tryIllStore(key, 250*time.Millisecond)
 		return e.stores()[illStore].State == state
 	})
+}
+
+// tryIllStore gives the sidecar one read to judge by, whatever becomes of it.
+func (e *env) tryIllStore(key []byte, patience time.Duration) {
+	ctx, cancel := context.WithCancel(e.ctx)
+	defer cancel()
+	defer time.AfterFunc(patience, cancel).Stop()
+	e.attempt(ctx, e.stores()[illStore].Listen, wire.Batch, wire.RawGet(e.atIllStore(key), key))
 }
 
 func (e *env) stores() map[uint64]harness.Store {
