@@ -41,7 +41,8 @@ func (e *env) awaitEndOnDisk() {
 	e.t.Helper()
 	e.eventually("the incident's end is on disk", func() bool {
 		text, err := os.ReadFile(e.incidentsFile())
-		return err == nil && decode[incidentList](e, string(text)).Incidents[0].EndUnixMS != 0
+		e.NoError(err)
+		return decode[incidentList](e, string(text)).Incidents[0].EndUnixMS != 0
 	})
 }
 
@@ -140,6 +141,10 @@ func TestAnIncidentThatCouldNotBeSavedIsSavedOnceItCanBe(t *testing.T) {
 	wait.Sleep(e.ctx, time.Second) // The save that its end asks for fails too.
 	e.NoFileExists(e.incidentsFile())
 	e.NoError(os.Remove(obstacle))
+	e.eventually("the file is there", func() bool {
+		_, err := os.Stat(e.incidentsFile())
+		return err == nil
+	})
 	e.awaitEndOnDisk()
 	e.Len(linesMatching(e.sidecar.Log(), `cannot .*incidents\.json`), 1)
 }
