@@ -95,10 +95,8 @@ func TestOnlyTheSidecarsUserItsGroupAndRootChangeAnything(t *testing.T) {
 		admin, process := start(e, "closed", "127.0.0.1")
 		server := harness.ChildrenOf(process.PID())[0]
 		e.NoError(syscall.Kill(server, syscall.SIGSTOP))
-		conn, err := net.Dial("tcp", admin)
-		e.NoError(err)
-		e.NoError(e.newPost(admin, "/v1/mode", changes["/v1/mode"]).Write(conn))
-		e.NoError(conn.Close())
+		e.eventually("all its threads have stopped", func() bool { return isStopped(server) })
+		e.postAndHangUp(admin, "/v1/mode")
 		e.NoError(syscall.Kill(server, syscall.SIGCONT))
 		e.eventually("it is refused", func() bool { return len(linesMatching(process.Output(), "the sender is unknown")) > 0 })
 		e.Contains(e.succeeded(e.run("status", "--admin", admin)), "in enforce mode")
@@ -126,4 +124,24 @@ func TestAWebPageWhoseNameLeadsToLoopbackReadsNothing(t *testing.T) {
 			e.Equal(status, e.exchange(request).status, "%s%s", host, path)
 		}
 	}
+}
+
+func (e *env) postAndHangUp(admin, path string) {
+	// Another test's child would keep the socket open between its fork and its exec.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	conn, err := net.Dial("tcp", admin)
+	e.NoError(err)
+	e.NoError(e.newPost(admin, path, changes[path]).Write(conn))
+	e.NoError(conn.Close())
+}
+
+func isStopped(pid int) bool {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))
+	for _, thread := range threads {
+		if status, _ := os.ReadFile(thread); len(linesMatching(string(status), `^State:\s+T`)) == 0 {
+			return false
+		}
+	}
+	return len(threads) > 0
 }
